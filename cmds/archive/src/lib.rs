@@ -1,0 +1,6 @@
+//! tar, gzip and zip.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! symbols, refs, repomap, ast and tokens.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! diff, cmp and patch.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! edit and apply_patch.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

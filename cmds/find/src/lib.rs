@@ -1,0 +1,6 @@
+//! find and xargs.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! grep and rg.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! The jq language.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,1 @@
+//! POSIX and GNU regular expressions and shell patterns.

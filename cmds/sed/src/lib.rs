@@ -1,0 +1,6 @@
+//! The stream editor.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,6 @@
+//! A bash-compatible shell.
+
+use agentbox_tool::Tool;
+
+/// The tools of this family.
+pub const TOOLS: &[Tool] = &[];

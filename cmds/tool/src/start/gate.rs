@@ -1,0 +1,62 @@
+//! The authority that a process asks before it starts a command.
+
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::StartError;
+use crate::Exit;
+
+/// A call's way back to the runtime. It lives in memory that forks inherit, so nothing that a
+/// script does to its environment or its descriptors removes it.
+pub trait Gate: Send + Sync + std::fmt::Debug {
+    /// The host programs that may run.
+    fn host_programs(&self) -> &HostPrograms;
+
+    /// Judges a command that goes by each of `names`. The error is the reason for a refusal.
+    /// `dir` is where it will run, if not in the working directory.
+    fn permit(&self, names: &[&str], args: &[OsString], dir: Option<&Path>) -> Result<(), String>;
+
+    /// Whether `name` is a tool that runs in the server.
+    fn provides(&self, name: &str) -> bool;
+
+    /// Runs such a tool on this process's streams.
+    fn run_provided(&self, name: &str, args: &[OsString]) -> Exit;
+
+    /// The descriptor that the gate speaks through, which a fork must keep.
+    fn descriptor(&self) -> RawFd;
+}
+
+/// Which of the host's programs may run under a [`Gate`].
+#[derive(Debug, Default)]
+pub struct HostPrograms {
+    /// Programs allowed by name. Each wins its name from a built-in tool.
+    pub named: Vec<String>,
+    /// Whether every program in `path` or under `roots` is allowed.
+    pub all: bool,
+    /// The server's `PATH`.
+    pub path: Vec<PathBuf>,
+    /// The folders that a call works in.
+    pub roots: Vec<PathBuf>,
+}
+
+static GATE: OnceLock<Box<dyn Gate>> = OnceLock::new();
+
+/// Puts this process and its forks under `gate`, for good.
+pub fn install_gate(gate: Box<dyn Gate>) {
+    GATE.get_or_init(|| gate);
+}
+
+/// The gate that this process is under. On the plain command line there is none.
+pub fn gate() -> Option<&'static dyn Gate> {
+    GATE.get().map(Box::as_ref)
+}
+
+/// Judges a shell builtin as the tool that has its name, if there is one.
+pub fn permit_builtin(name: &str, args: impl FnOnce() -> Vec<OsString>) -> Result<(), StartError> {
+    match gate().and_then(|gate| Some((gate, crate::installed().get(name)?))) {
+        Some((gate, tool)) => gate.permit(&[tool.name], &args(), None).map_err(StartError::Refused),
+        None => Ok(()),
+    }
+}

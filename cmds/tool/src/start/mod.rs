@@ -1,0 +1,246 @@
+//! The one way to start a command.
+//!
+//! A name is looked up in the registry first, and a registry tool runs in a
+//! fork with no `exec`. Under a [`Gate`] every command is judged here, with its
+//! real arguments, so a tool must have no second way to start one.
+
+mod gate;
+mod resolve;
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::{fmt, io};
+
+pub use gate::{Gate, HostPrograms, gate, install_gate, permit_builtin};
+pub use resolve::{is_executable, locate};
+
+use crate::output::write_stderr;
+use crate::process::{self, Child};
+use crate::text::cause;
+use crate::{Error, Exit};
+use resolve::Target;
+
+/// A command to start. It inherits whatever is not set.
+///
+/// Flush pending output first, or the command's output will come before it.
+#[derive(Debug)]
+pub struct Command {
+    argv: Vec<OsString>,
+    arg0: Option<OsString>,
+    search_path: Option<OsString>,
+    environment: Option<Vec<OsString>>,
+    dir: Option<PathBuf>,
+    streams: [Option<OwnedFd>; 3],
+}
+
+impl Command {
+    /// A command word and its arguments.
+    pub fn new<W: Into<OsString>>(argv: impl IntoIterator<Item = W>) -> Self {
+        let argv = argv.into_iter().map(Into::into).collect();
+        Self {
+            argv,
+            arg0: None,
+            search_path: None,
+            environment: None,
+            dir: None,
+            streams: [None, None, None],
+        }
+    }
+
+    /// `sh -c SCRIPT`.
+    pub fn script(script: &[u8]) -> Self {
+        Self::new([OsStr::new("sh"), OsStr::new("-c"), OsStr::from_bytes(script)])
+    }
+
+    /// The whole environment, as `NAME=VALUE` entries.
+    pub fn environment(self, entries: Vec<OsString>) -> Self {
+        Self { environment: Some(entries), ..self }
+    }
+
+    /// Where to look for programs. The default is the `PATH` of the command's environment.
+    pub fn search_path(self, path: impl Into<OsString>) -> Self {
+        Self { search_path: Some(path.into()), ..self }
+    }
+
+    /// What the command sees as its own name. It plays no part in finding or judging it.
+    pub fn arg0(self, arg0: impl Into<OsString>) -> Self {
+        Self { arg0: Some(arg0.into()), ..self }
+    }
+
+    /// The working directory, where a relative command word starts too.
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: Some(dir.into()), ..self }
+    }
+
+    /// Standard input.
+    pub fn stdin(self, fd: impl Into<OwnedFd>) -> Self {
+        self.stream(0, fd.into())
+    }
+
+    /// Standard output.
+    pub fn stdout(self, fd: impl Into<OwnedFd>) -> Self {
+        self.stream(1, fd.into())
+    }
+
+    /// Standard error.
+    pub fn stderr(self, fd: impl Into<OwnedFd>) -> Self {
+        self.stream(2, fd.into())
+    }
+
+    fn stream(mut self, number: usize, fd: OwnedFd) -> Self {
+        self.streams[number] = Some(fd);
+        self
+    }
+
+    /// Finds what the command word names, and has it judged.
+    pub fn clear(self) -> Result<Cleared, StartError> {
+        let cleared = self.resolve()?;
+        if let Some(gate) = gate() {
+            let Cleared { command, target } = &cleared;
+            gate.permit(&target.names(), &command.argv[1..], command.dir.as_deref())
+                .map_err(StartError::Refused)?;
+        }
+        Ok(cleared)
+    }
+
+    /// Clears the command, and starts it in a new process.
+    pub fn spawn(self) -> Result<Child, StartError> {
+        Ok(self.clear()?.spawn()?)
+    }
+
+    /// Clears the command, starts it, and waits for it.
+    pub fn status(self) -> Result<ExitStatus, StartError> {
+        Ok(self.spawn()?.wait()?)
+    }
+
+    fn resolve(mut self) -> Result<Cleared, StartError> {
+        let inherited = || match &self.environment {
+            Some(entries) => entries
+                .iter()
+                .find_map(|entry| entry.as_bytes().strip_prefix(b"PATH="))
+                .map(|path| OsStr::from_bytes(path).to_owned()),
+            None => std::env::var_os("PATH"),
+        };
+        let path = self.search_path.clone().or_else(inherited);
+        let target = resolve::resolve(&mut self.argv, path.as_deref(), self.dir.as_deref())?;
+        Ok(Cleared { command: self, target })
+    }
+}
+
+/// A command that was found and may run.
+#[derive(Debug)]
+pub struct Cleared {
+    command: Command,
+    target: Target,
+}
+
+impl Cleared {
+    /// Starts it in a new process. The streams that it was given are closed in this one.
+    pub fn spawn(self) -> io::Result<Child> {
+        match process::fork()? {
+            Some(child) => Ok(child),
+            None => self.exec(),
+        }
+    }
+
+    /// Turns this process into the command, as `exec` does.
+    pub fn exec(self) -> ! {
+        let Self { mut command, target } = self;
+        let word = command.argv[0].clone();
+        let error = match (command.adopt(), target) {
+            (Err(error), _) => error,
+            (Ok(()), Target::Program { file, .. }) => process::execute(&file, &command.argv),
+            (Ok(()), Target::Tool(tool)) => {
+                process::shed_inheritance(gate().map(Gate::descriptor));
+                process::exit(crate::run(tool, command.argv))
+            }
+            (Ok(()), Target::Provided(gate, name)) => {
+                process::shed_inheritance(Some(gate.descriptor()));
+                process::exit(gate.run_provided(&name, &command.argv[1..]))
+            }
+        };
+        let error = StartError::from(error);
+        write_stderr(&[word.as_bytes(), b": ", error.to_string().as_bytes(), b"\n"].concat());
+        process::exit(error.exit())
+    }
+}
+
+impl Command {
+    /// Gives this process the command's streams, directory and environment.
+    fn adopt(&mut self) -> io::Result<()> {
+        for (number, stream) in (0..).zip(std::mem::take(&mut self.streams)) {
+            if let Some(fd) = stream {
+                process::redirect(fd.as_fd(), number)?;
+                // It may be `number` itself. Otherwise it is close-on-exec, and goes with the rest.
+                std::mem::forget(fd);
+            }
+        }
+        if let Some(dir) = &self.dir {
+            std::env::set_current_dir(dir)?;
+        }
+        if let Some(entries) = &self.environment {
+            process::set_environment(entries);
+        }
+        if let Some(arg0) = self.arg0.take() {
+            self.argv[0] = arg0;
+        }
+        Ok(())
+    }
+}
+
+/// Why a command did not start. It displays as the cause alone, to follow the command's name.
+#[derive(Debug)]
+pub enum StartError {
+    /// Nothing has the name.
+    NotFound,
+    /// The name is a host program's, and was not allowed.
+    HostProgram(String),
+    /// Visibility, policy or approval said no, for this reason.
+    Refused(String),
+    /// The file cannot be run, or the process could not be made.
+    Io(io::Error),
+}
+
+impl StartError {
+    /// 127 where there is no such command, otherwise 126.
+    pub fn exit(&self) -> Exit {
+        Exit::new(if matches!(self, Self::NotFound | Self::HostProgram(_)) { 127 } else { 126 })
+    }
+
+    /// The cause, with `not_found` as the words for a missing command.
+    pub fn describe(&self, not_found: &str) -> String {
+        match self {
+            Self::NotFound => not_found.to_owned(),
+            Self::HostProgram(name) => format!("{not_found}\n{}", host_program_hint(name)),
+            Self::Refused(reason) => reason.clone(),
+            Self::Io(error) => cause(error),
+        }
+    }
+
+    /// `SUBJECT: cause`, with [`exit`](Self::exit) as its status.
+    pub fn about(&self, subject: impl fmt::Display) -> Error {
+        Error::new(format!("{subject}: {self}")).with_exit(self.exit().code())
+    }
+}
+
+/// The line that follows the report of an unknown command which the host has.
+pub fn host_program_hint(name: &str) -> String {
+    format!(
+        "agentbox: '{name}' is a host program; starting agentbox with `--host {name}` allows it"
+    )
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe("No such file or directory"))
+    }
+}
+
+impl From<io::Error> for StartError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotFound { Self::NotFound } else { Self::Io(error) }
+    }
+}
