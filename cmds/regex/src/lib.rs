@@ -1,1 +1,3 @@
 //! POSIX and GNU regular expressions and shell patterns.
+
+pub mod glob;

@@ -1,0 +1,211 @@
+//! Shell patterns, matched as `fnmatch` matches them, in polynomial time.
+//!
+//! ```
+//! use agentbox_regex::glob::{Options, Pattern};
+//!
+//! assert!(Pattern::new(b"*.[ch]", Options::default()).matches(b"src/main.c"));
+//! ```
+
+mod bracket;
+mod groups;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use bracket::Bracket;
+
+/// How a pattern is read and matched. The default is `fnmatch` with no flags, on UTF-8.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Letters match in either case.
+    pub ignore_case: bool,
+    /// `?(..)`, `*(..)`, `+(..)`, `@(..)` and `!(..)` are groups.
+    pub extended: bool,
+    /// Only a `/` in the pattern matches a `/`.
+    pub pathname: bool,
+    /// Only a `.` in the pattern matches a leading `.`; with `pathname`, also one after a `/`.
+    pub period: bool,
+    /// Each byte is a character. Otherwise only a byte that is not part of valid UTF-8 is.
+    pub bytes: bool,
+    /// A backslash is an ordinary character.
+    pub no_escape: bool,
+    /// The pattern also matches a text that goes on with a `/` after the match.
+    pub leading_dir: bool,
+}
+
+/// A compiled pattern. Every string is one: what is malformed stands for itself.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    tokens: Vec<Token>,
+    options: Options,
+    has_groups: bool,
+}
+
+/// Which of several matches is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The one with the fewest characters.
+    Shortest,
+    /// The one with the most.
+    Longest,
+}
+
+#[derive(Clone, Debug)]
+enum Token {
+    Literal(Unit),
+    Any,
+    Star,
+    Bracket(Box<Bracket>),
+    Group(Box<groups::Group>),
+}
+
+/// A character's code point, or `RAW` plus a byte that is no character.
+type Unit = u32;
+const RAW: Unit = 0x11_0000;
+
+/// The first character of a text that is not empty, and its length.
+#[inline]
+fn decode(text: &[u8], bytes: bool) -> (Unit, usize) {
+    match text[0] {
+        byte @ ..0x80 => (byte.into(), 1),
+        byte if bytes => (RAW + Unit::from(byte), 1),
+        byte => match bstr::decode_utf8(text) {
+            (Some(character), length) => (character.into(), length),
+            (None, _) => (RAW + Unit::from(byte), 1),
+        },
+    }
+}
+
+fn lower(unit: Unit) -> Unit {
+    char::from_u32(unit).and_then(|c| c.to_lowercase().next()).map_or(unit, Unit::from)
+}
+
+impl Pattern {
+    /// Compiles `pattern`.
+    pub fn new(pattern: &[u8], options: Options) -> Self {
+        let tokens = parse::tokens(pattern, options, 0);
+        let has_groups = tokens.iter().any(|token| matches!(token, Token::Group(_)));
+        Self { tokens, options, has_groups }
+    }
+
+    /// Whether it has no wildcard, and so matches one text only, case apart.
+    pub fn is_literal(&self) -> bool {
+        self.tokens.iter().all(|token| matches!(token, Token::Literal(_)))
+    }
+
+    /// Whether it matches the whole of `text`.
+    pub fn matches(&self, text: &[u8]) -> bool {
+        let is_end = |end| end == text.len() || (self.options.leading_dir && text[end] == b'/');
+        if self.has_groups {
+            return groups::ends(self, text).into_iter().any(is_end);
+        }
+        let mut found = false;
+        self.each_end(text, Extent::Longest, |end| {
+            found = is_end(end);
+            found
+        });
+        found
+    }
+
+    /// The length of a start of `text` that it matches.
+    pub fn prefix(&self, text: &[u8], extent: Extent) -> Option<usize> {
+        if self.has_groups {
+            let ends = groups::ends(self, text);
+            return if extent == Extent::Shortest { ends.first() } else { ends.last() }.copied();
+        }
+        let mut found = None;
+        self.each_end(text, extent, |end| {
+            found = Some(end);
+            extent == Extent::Shortest
+        });
+        found
+    }
+
+    /// Where an end of `text` that it matches starts.
+    pub fn suffix(&self, text: &[u8], extent: Extent) -> Option<usize> {
+        if self.floats() && !self.matches(text) {
+            return None;
+        }
+        let fits =
+            |&start: &usize| self.starts_character(text, start) && self.matches(&text[start..]);
+        match extent {
+            Extent::Shortest => (0..=text.len()).rev().find(fits),
+            Extent::Longest => (0..=text.len()).find(fits),
+        }
+    }
+
+    /// The leftmost part of `text` that it matches, as long as can be.
+    pub fn find(&self, text: &[u8]) -> Option<std::ops::Range<usize>> {
+        let last = if self.floats() { 0 } else { text.len() };
+        (0..=last)
+            .filter(|&start| self.starts_character(text, start))
+            .find_map(|start| Some(start..start + self.prefix(&text[start..], Extent::Longest)?))
+    }
+
+    /// Whether a match that starts anywhere implies one that starts at the beginning.
+    fn floats(&self) -> bool {
+        matches!(self.tokens.first(), Some(Token::Star))
+            && !(self.options.pathname || self.options.period)
+    }
+
+    fn starts_character(&self, text: &[u8], at: usize) -> bool {
+        self.options.bytes
+            || text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80)
+            || (1..=at.min(3)).all(|back| decode(&text[at - back..], false).1 <= back)
+    }
+
+    /// Gives `stop` the ends of matches, in rising order, until it returns true. With no groups,
+    /// only the latest star ever needs to take more.
+    fn each_end(&self, text: &[u8], extent: Extent, mut stop: impl FnMut(usize) -> bool) {
+        let (mut next, mut at) = (0, 0);
+        let mut star = None;
+        loop {
+            let advanced = match self.tokens.get(next) {
+                None if stop(at) => return,
+                None => None,
+                Some(Token::Star) if self.is_hidden(text, at) => None,
+                Some(Token::Star) => {
+                    let is_last = next + 1 == self.tokens.len();
+                    if is_last && extent == Extent::Longest && !self.options.pathname {
+                        at = text.len();
+                    }
+                    star = Some((next + 1, at));
+                    Some(at)
+                }
+                Some(token) => self.step(token, text, at),
+            };
+            if let Some(end) = advanced {
+                (next, at) = (next + 1, end);
+                continue;
+            }
+            let Some((after, from)) = star else { return };
+            let Some(end) = self.step(&Token::Any, text, from) else { return };
+            star = Some((after, end));
+            (next, at) = (after, end);
+        }
+    }
+
+    /// Where `token`, which matches one character, ends if it matches at `at`.
+    #[inline]
+    fn step(&self, token: &Token, text: &[u8], at: usize) -> Option<usize> {
+        let byte = *text.get(at)?;
+        let (unit, length) = decode(&text[at..], self.options.bytes);
+        let fits = match token {
+            Token::Literal(wanted) => {
+                *wanted == unit || (self.options.ignore_case && *wanted == lower(unit))
+            }
+            _ if (self.options.pathname && byte == b'/') || self.is_hidden(text, at) => false,
+            Token::Bracket(bracket) => bracket.contains(unit, self.options.ignore_case),
+            _ => true,
+        };
+        fits.then_some(at + length)
+    }
+
+    /// Whether there is a period at `at` that no wildcard may match.
+    #[inline]
+    fn is_hidden(&self, text: &[u8], at: usize) -> bool {
+        self.options.period
+            && text.get(at) == Some(&b'.')
+            && (at == 0 || (self.options.pathname && text[at - 1] == b'/'))
+    }
+}

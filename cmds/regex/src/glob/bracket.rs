@@ -1,0 +1,93 @@
+//! Bracket expressions such as `[!a-z[:digit:]]`.
+
+use bstr::ByteSlice;
+
+use super::{Options, Unit, decode, lower};
+
+#[derive(Clone, Debug)]
+pub(super) struct Bracket {
+    negated: bool,
+    ranges: Vec<(Unit, Unit)>,
+    classes: Vec<fn(char) -> bool>,
+}
+
+impl Bracket {
+    /// Reads what follows a `[`, and says how much that was. `None` if it is never closed.
+    pub(super) fn parse(text: &[u8], options: Options) -> Option<(Self, usize)> {
+        let negated = matches!(text.first()?, b'!' | b'^');
+        let mut bracket = Self { negated, ranges: Vec::new(), classes: Vec::new() };
+        let first = usize::from(negated);
+        let mut at = first;
+        while *text.get(at)? != b']' || at == first {
+            if let Some(name) = delimited(&text[at..], b':') {
+                bracket.classes.push(class(name));
+                at += name.len() + 4;
+                continue;
+            }
+            let low = member(text, &mut at, options)?;
+            let mut high = low;
+            if text.get(at) == Some(&b'-') && *text.get(at + 1)? != b']' {
+                at += 1;
+                high = member(text, &mut at, options)?;
+            }
+            let fold = |unit| if options.ignore_case { lower(unit) } else { unit };
+            bracket.ranges.push((fold(low), fold(high)));
+        }
+        Some((bracket, at + 1))
+    }
+
+    pub(super) fn contains(&self, unit: Unit, ignore_case: bool) -> bool {
+        let folded = if ignore_case { lower(unit) } else { unit };
+        let listed = self.ranges.iter().any(|&(low, high)| (low..=high).contains(&folded))
+            || char::from_u32(unit).is_some_and(|c| self.classes.iter().any(|class| class(c)));
+        listed != self.negated
+    }
+}
+
+/// The name in `[:name:]`, `[=name=]` or `[.name.]`.
+fn delimited(text: &[u8], mark: u8) -> Option<&[u8]> {
+    const LONGEST_NAME: usize = 32;
+    let rest = text.strip_prefix(&[b'[', mark])?;
+    Some(&rest[..rest[..rest.len().min(LONGEST_NAME)].find([mark, b']'])?])
+}
+
+fn member(text: &[u8], at: &mut usize, options: Options) -> Option<Unit> {
+    let rest = &text[*at..];
+    if let Some(name) = delimited(rest, b'.').or_else(|| delimited(rest, b'='))
+        && !name.is_empty()
+        && let (unit, length) = decode(name, options.bytes)
+        && length == name.len()
+    {
+        *at += length + 4;
+        return Some(unit);
+    }
+    *at += usize::from(rest[0] == b'\\' && !options.no_escape);
+    text.get(*at)?;
+    let (unit, length) = decode(&text[*at..], options.bytes);
+    *at += length;
+    Some(unit)
+}
+
+fn is_space(c: char) -> bool {
+    c.is_whitespace() && !matches!(c, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}')
+}
+
+fn class(name: &[u8]) -> fn(char) -> bool {
+    match name {
+        b"alnum" => char::is_alphanumeric,
+        b"alpha" => char::is_alphabetic,
+        b"ascii" => |c| c.is_ascii(),
+        b"blank" => |c| is_space(c) && !matches!(c, '\n'..='\r' | '\u{2028}' | '\u{2029}'),
+        b"cntrl" => char::is_control,
+        b"digit" => |c| c.is_ascii_digit(),
+        b"graph" => |c| !c.is_control() && !is_space(c),
+        b"lower" => char::is_lowercase,
+        b"print" => |c| !c.is_control(),
+        b"punct" => |c| !c.is_control() && !is_space(c) && !c.is_alphanumeric(),
+        b"space" => is_space,
+        b"upper" => char::is_uppercase,
+        b"word" => |c| c.is_alphanumeric() || c == '_',
+        b"xdigit" => |c| c.is_ascii_hexdigit(),
+        _ => |_| false,
+    }
+}

@@ -1,0 +1,117 @@
+//! Matches patterns that have groups, by following every possible position at once.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Pattern, Token};
+
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub(super) kind: Kind,
+    pub(super) branches: Vec<Vec<Token>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Optional,
+    AnyNumber,
+    AtLeastOne,
+    One,
+    Not,
+}
+
+/// Offsets into the text, rising, with no repeats.
+type Positions = Vec<usize>;
+
+/// The lengths of all the starts of `text` that `pattern` matches.
+pub(super) fn ends(pattern: &Pattern, text: &[u8]) -> Positions {
+    Search { pattern, text, known: HashMap::new() }.sequence(&pattern.tokens, vec![0], false)
+}
+
+struct Search<'a> {
+    pattern: &'a Pattern,
+    text: &'a [u8],
+    /// Where an inner group ends from a start. Without this, nesting would multiply the work.
+    known: HashMap<(*const Group, usize), Positions>,
+}
+
+fn sorted(mut positions: Positions) -> Positions {
+    positions.sort_unstable();
+    positions.dedup();
+    positions
+}
+
+impl Search<'_> {
+    fn sequence(&mut self, tokens: &[Token], mut from: Positions, is_inner: bool) -> Positions {
+        for token in tokens {
+            if from.is_empty() {
+                break;
+            }
+            from = match token {
+                Token::Star => self.star(&from),
+                Token::Group(group) if is_inner => self.inner_group(group, &from),
+                Token::Group(group) => self.group(group, from),
+                _ => {
+                    from.iter().filter_map(|&at| self.pattern.step(token, self.text, at)).collect()
+                }
+            };
+        }
+        from
+    }
+
+    fn star(&self, from: &[usize]) -> Positions {
+        let mut ends = Positions::new();
+        for &start in from {
+            if ends.last() < Some(&start) && !self.pattern.is_hidden(self.text, start) {
+                let step = |&at: &usize| self.pattern.step(&Token::Any, self.text, at);
+                ends.extend(std::iter::successors(Some(start), step));
+            }
+        }
+        ends
+    }
+
+    fn inner_group(&mut self, group: &Group, from: &[usize]) -> Positions {
+        let mut ends = Positions::new();
+        for &start in from {
+            let key = (std::ptr::from_ref(group), start);
+            if !self.known.contains_key(&key) {
+                let found = self.group(group, vec![start]);
+                self.known.insert(key, found);
+            }
+            ends.extend(&self.known[&key]);
+            if ends.len() > 2 * self.text.len() {
+                ends = sorted(ends);
+            }
+        }
+        sorted(ends)
+    }
+
+    fn once(&mut self, group: &Group, from: &[usize]) -> Positions {
+        let branches = group.branches.iter();
+        sorted(branches.flat_map(|branch| self.sequence(branch, from.to_vec(), true)).collect())
+    }
+
+    fn group(&mut self, group: &Group, mut from: Positions) -> Positions {
+        let mut ends = BTreeSet::new();
+        if matches!(group.kind, Kind::Optional | Kind::AnyNumber) {
+            ends.extend(&from);
+        }
+        match group.kind {
+            Kind::One => return self.once(group, &from),
+            Kind::Optional => ends.extend(self.once(group, &from)),
+            Kind::AnyNumber | Kind::AtLeastOne => {
+                while !from.is_empty() {
+                    from = self.once(group, &from);
+                    from.retain(|&end| ends.insert(end));
+                }
+            }
+            Kind::Not => {
+                for start in from {
+                    let matched = self.once(group, &[start]);
+                    let reachable = self.star(&[start]).into_iter();
+                    ends.extend(reachable.filter(|end| matched.binary_search(end).is_err()));
+                }
+            }
+        }
+        ends.into_iter().collect()
+    }
+}
