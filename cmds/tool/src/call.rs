@@ -73,6 +73,9 @@ pub fn run(tool: &Tool, mut argv: Vec<OsString>) -> Exit {
     if argv.is_empty() {
         argv.push(tool.name.into());
     }
+    if !tool.shows_environment {
+        crate::defaults::supply();
+    }
     let called = Path::new(&argv[0]).file_name();
     let name = tool.names().find(|name| called == Some(name.as_ref())).unwrap_or(tool.name);
     let mut call = Call { out: Out::stdout(), tool: *tool, name, argv, status: Exit::SUCCESS };

@@ -19,6 +19,7 @@ pub struct Tool {
     /// What it can do by itself, apart from the commands that it starts.
     pub caps: &'static [Cap],
     pub(crate) failure: Exit,
+    pub(crate) shows_environment: bool,
     pub(crate) entry: fn(&mut Call) -> Result<Exit>,
 }
 
@@ -33,6 +34,7 @@ impl Tool {
             group: None,
             caps: &[],
             failure: Exit::FAILURE,
+            shows_environment: false,
             entry,
         }
     }
@@ -65,6 +67,11 @@ impl Tool {
     /// Sets the exit code of an [`Error`](crate::Error) that carries none. The default is 1.
     pub const fn fails_with(self, code: u8) -> Self {
         Self { failure: Exit::new(code), ..self }
+    }
+
+    /// Gives the tool the call's environment alone, with no default `PATH`, `HOME` or `TMPDIR`.
+    pub const fn shows_environment(self) -> Self {
+        Self { shows_environment: true, ..self }
     }
 
     /// The name, then the aliases.

@@ -8,6 +8,7 @@
 
 mod call;
 mod declaration;
+pub mod defaults;
 mod error;
 pub mod input;
 pub mod locale;

@@ -80,6 +80,12 @@ pub fn set_environment(entries: &[OsString]) {
     unsafe { environ = leak_array(entries.iter().map(|entry| entry.as_bytes())) };
 }
 
+/// Sets one variable. The name holds no `=`, and neither holds a NUL.
+pub fn set_variable(name: impl AsRef<std::ffi::OsStr>, value: impl AsRef<std::ffi::OsStr>) {
+    // SAFETY: no other thread reads the environment.
+    unsafe { std::env::set_var(name, value) };
+}
+
 /// The environment as `NAME=VALUE` entries, in order.
 pub fn environment() -> Vec<OsString> {
     std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref())).collect()

@@ -31,14 +31,37 @@ pub trait Gate: Send + Sync + std::fmt::Debug {
 /// Which of the host's programs may run under a [`Gate`].
 #[derive(Debug, Default)]
 pub struct HostPrograms {
-    /// Programs allowed by name. Each wins its name from a built-in tool.
-    pub named: Vec<String>,
+    /// Programs allowed by name, each with its file, links resolved. Each wins its name from a
+    /// built-in tool.
+    pub named: Vec<(String, PathBuf)>,
     /// Whether every program in `path` or under `roots` is allowed.
     pub all: bool,
-    /// The server's `PATH`.
+    /// The server's `PATH`, links resolved.
     pub path: Vec<PathBuf>,
     /// The folders that a call works in.
     pub roots: Vec<PathBuf>,
+}
+
+impl HostPrograms {
+    /// The file of the program that was allowed by this name.
+    pub fn file(&self, name: &str) -> Option<&Path> {
+        self.named.iter().find(|(named, _)| named == name).map(|(_, file)| file.as_path())
+    }
+
+    pub(super) fn is_in_root(&self, real: &Path) -> bool {
+        self.roots.iter().any(|root| real.starts_with(root))
+    }
+
+    /// Whether `file` leads to a named program, or to another installation of one that a call
+    /// cannot have made, as a virtual environment's `python` does. Its own name proves nothing.
+    pub(super) fn includes(&self, file: &Path) -> bool {
+        let Ok(real) = file.canonicalize() else { return false };
+        let is_installed_as = |name: &str| {
+            !self.is_in_root(&real)
+                && real.with_file_name(name).canonicalize().is_ok_and(|it| it == real)
+        };
+        self.named.iter().any(|(name, file)| *file == real || is_installed_as(name))
+    }
 }
 
 static GATE: OnceLock<Box<dyn Gate>> = OnceLock::new();

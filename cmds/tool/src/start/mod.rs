@@ -20,7 +20,7 @@ pub use resolve::{is_executable, locate};
 use crate::output::write_stderr;
 use crate::process::{self, Child};
 use crate::text::cause;
-use crate::{Error, Exit};
+use crate::{Error, Exit, defaults};
 use resolve::Target;
 
 /// A command to start. It inherits whatever is not set.
@@ -98,7 +98,10 @@ impl Command {
     /// Finds what the command word names, and has it judged.
     pub fn clear(self) -> Result<Cleared, StartError> {
         let cleared = self.resolve()?;
-        if let Some(gate) = gate() {
+        // The server judges a provided tool as it runs it, which no caller can skip.
+        if let Some(gate) = gate()
+            && !matches!(cleared.target, Target::Provided(..))
+        {
             let Cleared { command, target } = &cleared;
             gate.permit(&target.names(), &command.argv[1..], command.dir.as_deref())
                 .map_err(StartError::Refused)?;
@@ -124,7 +127,7 @@ impl Command {
                 .map(|path| OsStr::from_bytes(path).to_owned()),
             None => std::env::var_os("PATH"),
         };
-        let path = self.search_path.clone().or_else(inherited);
+        let path = self.search_path.clone().or_else(inherited).or_else(|| defaults::get("PATH"));
         let target = resolve::resolve(&mut self.argv, path.as_deref(), self.dir.as_deref())?;
         Ok(Cleared { command: self, target })
     }
@@ -152,7 +155,10 @@ impl Cleared {
         let word = command.argv[0].clone();
         let error = match (command.adopt(), target) {
             (Err(error), _) => error,
-            (Ok(()), Target::Program { file, .. }) => process::execute(&file, &command.argv),
+            (Ok(()), Target::Program { file, .. }) => {
+                defaults::supply();
+                process::execute(&file, &command.argv)
+            }
             (Ok(()), Target::Tool(tool)) => {
                 process::shed_inheritance(gate().map(Gate::descriptor));
                 process::exit(crate::run(tool, command.argv))

@@ -57,10 +57,10 @@ pub(super) fn resolve(
             word
         } else {
             let name = word.to_str().unwrap_or_default();
-            let on_host = || search(&word, search_path, here);
+            let named = || Some(gate()?.host_programs().file(name)?.to_owned());
+            let on_host = || search(&word, search_path, here).or_else(named);
             match (installed().get(name), gate()) {
                 (Some(tool), _) if !is_named(name) => return Ok(Target::Tool(tool)),
-                (Some(tool), _) if on_host().is_none() => return Ok(Target::Tool(tool)),
                 (None, Some(gate)) if gate.provides(name) => {
                     return Ok(Target::Provided(gate, name.to_owned()));
                 }
@@ -99,7 +99,7 @@ fn has_slash(word: &Path) -> bool {
 }
 
 fn is_named(name: &str) -> bool {
-    gate().is_some_and(|gate| gate.host_programs().named.iter().any(|named| named == name))
+    gate().is_some_and(|gate| gate.host_programs().file(name).is_some())
 }
 
 fn file_name(path: &Path) -> String {
@@ -165,10 +165,9 @@ fn classify(
         let folder =
             full.parent().and_then(|parent| Path::new(".").join(parent).canonicalize().ok());
         let folder = folder.unwrap_or_default();
-        let in_root = host.roots.iter().any(|root| folder.starts_with(root));
-        let on_path = !in_root
-            && host.path.iter().any(|dir| dir.canonicalize().is_ok_and(|dir| dir == folder));
-        if names.iter().any(|name| host.named.contains(name)) || (on_path && host.all) {
+        let in_root = host.is_in_root(&folder);
+        let on_path = !in_root && host.path.contains(&folder);
+        if host.includes(&full) || (on_path && host.all) {
             return Ok(Some(Target::Program { file, names }));
         }
         if on_path {

@@ -1,0 +1,37 @@
+//! Variables that a call did not give, held back until a command that may need them starts.
+//!
+//! `env` alone then prints only what the call gave, while `env sh` still has a `PATH`.
+
+use std::ffi::{OsStr, OsString};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::process;
+
+static HELD: Mutex<Vec<(OsString, OsString)>> = Mutex::new(Vec::new());
+
+fn held() -> MutexGuard<'static, Vec<(OsString, OsString)>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Holds these variables for this process and its forks.
+pub fn hold(variables: Vec<(OsString, OsString)>) {
+    *held() = variables;
+}
+
+/// Drops the held variables whose names match, as `env -i` and `env -u` must.
+pub fn forget(matches: impl Fn(&OsStr) -> bool) {
+    held().retain(|(name, _)| !matches(name));
+}
+
+pub(crate) fn get(name: &str) -> Option<OsString> {
+    held().iter().find(|(held, _)| held == name).map(|(_, value)| value.clone())
+}
+
+/// Moves the held variables into the environment, where it lacks them.
+pub(crate) fn supply() {
+    for (name, value) in std::mem::take(&mut *held()) {
+        if std::env::var_os(&name).is_none() {
+            process::set_variable(&name, &value);
+        }
+    }
+}
