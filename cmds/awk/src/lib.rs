@@ -1,6 +1,108 @@
-//! The awk language.
+//! The awk language, as POSIX defines it and gawk extends it.
+//!
+//! A program passes through the lexer, the parser, the resolver and the compiler, and its
+//! bytecode runs on the register machine in `vm`.
 
-use agentbox_tool::Tool;
+mod ast;
+mod bytecode;
+mod cli;
+mod compiler;
+mod lexer;
+mod parser;
+mod resolver;
+mod runtime;
+mod source;
+mod vm;
 
-/// The tools of this family.
-pub const TOOLS: &[Tool] = &[];
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
+
+use bytecode::Code;
+use compiler::Refusal;
+use runtime::chars::Encoding;
+use source::Mistake;
+
+/// The tools of this crate.
+pub const TOOLS: &[Tool] = &[Tool::new("awk", run)
+    .aliases(&["gawk"])
+    .synopsis("Process records and fields with an awk program")
+    .usage("awk [-F FS] [-v NAME=VALUE]... PROGRAM [FILE]...")
+    .group(Group::Textutils)
+    .caps(&[Cap::SpawnsProcesses])
+    .fails_with(2)];
+
+fn run(call: &mut Call) -> Result<Exit> {
+    let invocation = cli::parse(call)?;
+    let source = &invocation.source;
+    let mut warnings = Vec::new();
+    let translated = translate(&source.text, invocation.encoding, &mut warnings);
+    for Mistake { at, message } in warnings {
+        call.warn(format!("{}: warning: {message}", source.locate(at)));
+    }
+    match translated {
+        Ok(code) => vm::run(call, &code, &invocation),
+        Err(Refusal::Invalid(mistake)) => {
+            source.explain(&mistake).into_iter().for_each(|line| call.warn(line));
+            Ok(Exit::FAILURE)
+        }
+        Err(Refusal::Fatal(Mistake { at, message })) => {
+            Err(Error::new(format!("{}: fatal: {message}", source.locate(at))))
+        }
+    }
+}
+
+fn translate(
+    text: &[u8],
+    encoding: Encoding,
+    warnings: &mut Vec<Mistake>,
+) -> Result<Code, Refusal> {
+    /// More than any pass needs for one level of the tree, even unoptimised.
+    const STACK_PER_LEVEL: usize = 16 * 1024;
+    const LEVELS_ON_OWN_STACK: usize = 128;
+    let tokens = lexer::tokenize(text, warnings).map_err(Refusal::Invalid)?;
+    let levels = tokens.len().min(parser::MAX_DEPTH);
+    let passes = || {
+        let program = parser::parse(tokens).map_err(Refusal::Invalid)?;
+        let symbols = resolver::resolve(&program).map_err(Refusal::Invalid)?;
+        compiler::compile(&program, symbols, encoding)
+    };
+    if levels <= LEVELS_ON_OWN_STACK {
+        passes()
+    } else {
+        stacker::grow(levels * STACK_PER_LEVEL, passes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn translates(text: &str) -> bool {
+        translate(format!("{text}\n").as_bytes(), Encoding::Utf8, &mut Vec::new()).is_ok()
+    }
+
+    #[test]
+    fn any_run_of_tokens_is_compiled_or_refused() {
+        let words: Vec<_> =
+            "x y[ ] ( ) { } ; , 1 \"s\" /r/ $ ++ - ! = += < > | ? : ~ in if else for \
+            while do getline print delete length sub( f( function return \n"
+                .split(' ')
+                .collect();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut program =
+            || (0..rng.usize(1..9)).map(|_| words[rng.usize(..words.len())]).collect::<Vec<_>>();
+        let compiled =
+            (0..30_000).filter(|_| translates(&format!("{{ {} }}", program().join(" ")))).count();
+        assert!((500..15_000).contains(&compiled), "{compiled}");
+    }
+
+    #[test]
+    fn nesting_is_refused_past_the_limit_and_not_before() {
+        for (open, close) in
+            [("(", ")"), ("!", ""), ("$", ""), ("x=", ""), ("", "+1"), ("int(", ")")]
+        {
+            let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+            assert!(translates(&nested(parser::MAX_DEPTH - 10)), "{open}{close}");
+            assert!(!translates(&nested(parser::MAX_DEPTH + 10)), "{open}{close}");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Characters in byte strings. In UTF-8, a byte that belongs to no character counts as one.
+
+use std::borrow::Cow;
+
+use super::text::Text;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Bytes,
+    Utf8,
+}
+
+impl Encoding {
+    /// The cheapest encoding that gives the same answers for `text`.
+    #[inline]
+    pub fn of(self, text: &Text) -> Self {
+        if self == Self::Utf8 && !text.is_ascii() { Self::Utf8 } else { Self::Bytes }
+    }
+
+    #[inline]
+    pub fn count(self, text: &[u8]) -> usize {
+        match self {
+            Self::Bytes => text.len(),
+            Self::Utf8 => text
+                .utf8_chunks()
+                .map(|chunk| chunk.valid().chars().count() + chunk.invalid().len())
+                .sum(),
+        }
+    }
+
+    /// The length in bytes of the first `count` characters, or of all if there are fewer.
+    #[inline]
+    pub fn skip(self, text: &[u8], mut count: usize) -> usize {
+        if self == Self::Bytes {
+            return count.min(text.len());
+        }
+        let mut at = 0;
+        while count > 0 && at < text.len() {
+            let (step, characters) = match text[at..].first_chunk::<8>() {
+                Some(block) if count >= 8 && block.is_ascii() => (8, 8),
+                _ => match bstr::decode_utf8(&text[at..]) {
+                    (Some(_), length) => (length, 1),
+                    (None, _) => (1, 1),
+                },
+            };
+            (at, count) = (at + step, count - characters);
+        }
+        at
+    }
+
+    /// Appends `text` in one case. A character whose other case is several stays as it is.
+    pub fn recase(self, text: &[u8], case: Case, out: &mut Vec<u8>) {
+        if self == Self::Bytes {
+            return match case {
+                Case::Lower => out.extend(text.iter().map(u8::to_ascii_lowercase)),
+                Case::Upper => out.extend(text.iter().map(u8::to_ascii_uppercase)),
+            };
+        }
+        for chunk in text.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                let changed = match case {
+                    Case::Lower => c.to_lowercase().next(),
+                    Case::Upper => {
+                        Some(c.to_uppercase()).filter(|all| all.len() == 1).and_then(Iterator::last)
+                    }
+                };
+                out.extend_from_slice(changed.unwrap_or(c).encode_utf8(&mut [0; 4]).as_bytes());
+            }
+            out.extend_from_slice(chunk.invalid());
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Case {
+    Lower,
+    Upper,
+}
+
+/// How text is read when it is matched or compared.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub encoding: Encoding,
+    pub ignore_case: bool,
+}
+
+impl Reading {
+    /// `text` as it is to be compared.
+    #[inline]
+    pub fn fold(self, text: &[u8]) -> Cow<'_, [u8]> {
+        if !self.ignore_case {
+            return Cow::Borrowed(text);
+        }
+        let mut folded = Vec::new();
+        self.encoding.recase(text, Case::Lower, &mut folded);
+        Cow::Owned(folded)
+    }
+}

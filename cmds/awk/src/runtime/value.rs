@@ -1,0 +1,162 @@
+//! Values, and the conversions and comparisons between them.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::array::Array;
+use super::number;
+use super::pattern::Pattern;
+use super::text::Text;
+
+pub type SharedArray = Rc<RefCell<Array>>;
+
+/// Where a method takes a `format`, it is `CONVFMT` or `OFMT`.
+#[derive(Clone, Default)]
+pub enum Value {
+    #[default]
+    Unset,
+    Number(f64),
+    String(Text),
+    /// Text from outside the program, which compares as a number if it looks like one.
+    Input(Text),
+    Regex(Rc<Pattern>),
+    Array(SharedArray),
+}
+
+impl Value {
+    pub fn string(bytes: &[u8]) -> Self {
+        Self::String(Text::new(bytes))
+    }
+
+    pub fn input(bytes: &[u8]) -> Self {
+        Self::Input(Text::new(bytes))
+    }
+
+    #[inline(always)]
+    pub fn set_number(&mut self, number: f64) {
+        match self {
+            Self::Number(own) => *own = number,
+            _ => *self = Self::Number(number),
+        }
+    }
+
+    /// Becomes `kind(bytes)`, in the buffer that it has if it can.
+    #[inline(always)]
+    pub fn set_text(&mut self, kind: fn(Text) -> Self, bytes: &[u8]) {
+        let text = match std::mem::take(self) {
+            Self::String(mut text) | Self::Input(mut text) => {
+                text.set(bytes);
+                text
+            }
+            _ => Text::new(bytes),
+        };
+        // What is replaced is `Unset`, so there is no destructor to call.
+        std::mem::forget(std::mem::replace(self, kind(text)));
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, value: &Self) {
+        match value {
+            Self::Number(number) => self.set_number(*number),
+            _ => *self = value.clone(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn number(&self) -> f64 {
+        match self {
+            Self::Number(number) => *number,
+            Self::String(text) | Self::Input(text) => number::prefix(text).0,
+            _ => 0.0,
+        }
+    }
+
+    /// The number, if the value compares as one.
+    #[inline]
+    pub fn numeric(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Input(text) => number::whole(text),
+            Self::Unset => Some(0.0),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_true(&self) -> bool {
+        self.numeric().map_or_else(|| !self.bytes(b"").is_empty(), |number| number != 0.0)
+    }
+
+    #[inline]
+    pub fn write(&self, format: &[u8], out: &mut Vec<u8>) {
+        match self {
+            Self::Number(number) => number::write(*number, format, out),
+            _ => out.extend_from_slice(self.held_bytes()),
+        }
+    }
+
+    #[inline]
+    pub fn bytes(&self, format: &[u8]) -> Cow<'_, [u8]> {
+        match self {
+            Self::Number(number) => {
+                let mut bytes = Vec::new();
+                number::write(*number, format, &mut bytes);
+                Cow::Owned(bytes)
+            }
+            _ => Cow::Borrowed(self.held_bytes()),
+        }
+    }
+
+    #[inline]
+    pub fn text(&self, format: &[u8]) -> Text {
+        match self {
+            Self::String(text) | Self::Input(text) => text.clone(),
+            _ => Text::new(&self.bytes(format)),
+        }
+    }
+
+    #[inline(always)]
+    fn held_bytes(&self) -> &[u8] {
+        match self {
+            Self::String(text) | Self::Input(text) => text,
+            Self::Regex(pattern) => pattern.source(),
+            _ => b"",
+        }
+    }
+
+    /// Compares as numbers if both are numeric, otherwise by `as_text`. NaN has no order.
+    #[inline]
+    pub fn compare(
+        &self,
+        other: &Self,
+        format: &[u8],
+        as_text: impl FnOnce(&[u8], &[u8]) -> Ordering,
+    ) -> Option<Ordering> {
+        if !matches!(other, Self::String(_))
+            && let Some(left) = self.numeric()
+            && let Some(right) = other.numeric()
+        {
+            return left.partial_cmp(&right);
+        }
+        Some(as_text(&self.bytes(format), &other.bytes(format)))
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Unset => "untyped",
+            Self::Number(_) => "number",
+            Self::Input(_) if self.numeric().is_some() => "strnum",
+            Self::String(_) | Self::Input(_) => "string",
+            Self::Regex(_) => "regexp",
+            Self::Array(_) => "array",
+        }
+    }
+}
+
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        Self::Number(count as f64)
+    }
+}
