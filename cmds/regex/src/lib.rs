@@ -20,12 +20,16 @@ mod engine;
 mod error;
 pub mod glob;
 mod lines;
+mod matches;
 mod options;
 mod parse;
 mod regex;
+#[cfg(test)]
+mod tests;
 mod tree;
 pub mod utf8;
 
 pub use error::Error;
+pub use matches::Matches;
 pub use options::{Dialect, Extent, Options, Syntax};
 pub use regex::{Captures, Regex};

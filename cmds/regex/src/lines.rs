@@ -7,6 +7,7 @@ use regex_automata::Input;
 
 use crate::engine::filter::Filter;
 use crate::regex::WORTH_A_FILTER;
+use crate::tree::Node;
 use crate::{Error, Regex};
 
 /// A required literal this long is rare enough to be looked for before anything else.
@@ -43,6 +44,23 @@ impl Regex {
             start = end + 1;
         }
         Ok(None)
+    }
+
+    /// Whether some part of the pattern can match the line terminator.
+    pub fn may_span_lines(&self) -> bool {
+        let terminator = self.shared.options.terminator;
+        self.names_terminator()
+            || self
+                .shared
+                .tree
+                .any(&|node| matches!(node, Node::Class(c) if c.bytes.has(terminator)))
+    }
+
+    /// Whether the pattern spells out the line terminator, which no single line holds.
+    pub fn names_terminator(&self) -> bool {
+        let terminator = self.shared.options.terminator;
+        let tree = &self.shared.tree;
+        tree.any(&|node| matches!(node, Node::Literal { bytes, .. } if bytes.contains(&terminator)))
     }
 
     #[inline]

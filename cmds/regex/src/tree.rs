@@ -170,10 +170,19 @@ impl Node {
         1 + self.children().iter().map(Self::height).max().unwrap_or(0)
     }
 
+    /// Whether it, or a node within it, passes `test`.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
     /// Whether a finite automaton can match it.
     pub fn is_regular(&self) -> bool {
-        !matches!(self, Self::Backref { .. } | Self::Around { .. } | Self::Atomic(_) | Self::Keep)
-            && self.children().iter().all(Self::is_regular)
+        !self.any(&|node| {
+            matches!(
+                node,
+                Self::Backref { .. } | Self::Around { .. } | Self::Atomic(_) | Self::Keep
+            )
+        })
     }
 
     pub fn may_be_empty(&self) -> bool {

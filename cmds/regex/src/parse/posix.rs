@@ -106,7 +106,7 @@ impl Parser<'_> {
         Ok(Node::concat(nodes))
     }
 
-    fn repetitions(&mut self, mut node: Node, has_text: bool) -> Result<Node, Error> {
+    fn repetitions(&mut self, mut node: Node, mut has_text: bool) -> Result<Node, Error> {
         while let operator = self.cursor.rest
             && let Some((min, max)) = self.repetition()?
         {
@@ -114,6 +114,7 @@ impl Parser<'_> {
                 let shown = if operator[0] == b'{' { b"{...}" } else { &operator[..1] };
                 let shown = String::from_utf8_lossy(shown);
                 self.facts.warnings.push(format!("{shown} at start of expression"));
+                has_text = operator[0] == b'{';
             }
             node = node.repeat(min, max, true);
             check_nesting(node.height() / 3)?;
