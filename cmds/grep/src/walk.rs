@@ -1,0 +1,213 @@
+//! The files under the operands, depth first and in the byte order of their names.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use agentbox_tool::input::Input;
+use rustix::fs::{self, FileType, Mode, OFlags, RawDir};
+
+/// One step of a walk.
+pub enum Item {
+    Stdin,
+    /// A file that was named.
+    Operand(Vec<u8>),
+    /// A file that was found in a directory.
+    Found(Vec<u8>),
+    Failed(Vec<u8>, io::Error),
+    /// A link to a directory that the walk is already in.
+    Loop(Vec<u8>),
+    /// Something to say that is no failure, such as a bad line in an ignore file.
+    Notice(String),
+}
+
+/// Which files and directories a tool wants.
+pub trait Selector {
+    /// `path` is an operand.
+    fn admits_operand(&mut self, path: &[u8], kind: FileType) -> bool;
+
+    fn admits(&mut self, path: &[u8], name: &[u8], kind: FileType) -> bool;
+
+    /// The walk goes into a directory. `prefix` is what the paths of its entries start with.
+    /// Returns what went wrong in reading its rules.
+    fn enter(&mut self, _prefix: &[u8], _entries: &[Entry]) -> Vec<Item> {
+        Vec::new()
+    }
+
+    fn leave(&mut self) {}
+}
+
+pub struct Entry {
+    pub name: Vec<u8>,
+    kind: FileType,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// With none, a directory operand is handed over like a file.
+    pub max_depth: Option<usize>,
+    pub follows_links: bool,
+    pub stays_on_device: bool,
+}
+
+/// A device and an inode.
+type Identity = (u64, u64);
+
+struct Directory {
+    prefix: Vec<u8>,
+    /// Those still to come, the next one last.
+    entries: Vec<Entry>,
+    /// Known only where the settings need it.
+    identity: Option<Identity>,
+}
+
+pub struct Walk<S> {
+    operands: std::vec::IntoIter<OsString>,
+    settings: Settings,
+    selector: S,
+    open: Vec<Directory>,
+    problems: Vec<Item>,
+    listing: Vec<u8>,
+}
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn open(path: &[u8]) -> io::Result<Input> {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOCTTY;
+    Ok(File::from(fs::open(path, flags, Mode::empty())?).into())
+}
+
+fn kind_of(path: &[u8], follows_link: bool) -> io::Result<FileType> {
+    let status = if follows_link { fs::stat(path) } else { fs::lstat(path) };
+    Ok(FileType::from_raw_mode(status?.st_mode))
+}
+
+impl<S: Selector> Walk<S> {
+    /// With no operand it walks the working directory, and paths have no `./`.
+    pub fn new(operands: Vec<OsString>, settings: Settings, selector: S) -> Self {
+        let is_implicit = operands.is_empty();
+        let mut walk = Self {
+            operands: operands.into_iter(),
+            settings,
+            selector,
+            open: Vec::new(),
+            problems: Vec::new(),
+            listing: Vec::new(),
+        };
+        if is_implicit {
+            let problem = walk.descend(Vec::new());
+            walk.problems.extend(problem);
+        }
+        walk
+    }
+
+    fn operand(&mut self, path: Vec<u8>) -> Option<Item> {
+        if path == b"-" {
+            return Some(Item::Stdin);
+        }
+        match kind_of(&path, true) {
+            Err(error) => Some(Item::Failed(path, error)),
+            Ok(kind) if !self.selector.admits_operand(&path, kind) => None,
+            Ok(FileType::Directory) if self.settings.max_depth.is_some() => self.descend(path),
+            Ok(_) => Some(Item::Operand(path)),
+        }
+    }
+
+    fn entry(&mut self, path: Vec<u8>, Entry { name, mut kind }: Entry) -> Option<Item> {
+        let follows_link = self.settings.follows_links;
+        if kind == FileType::Unknown || (kind == FileType::Symlink && follows_link) {
+            kind = match kind_of(&path, follows_link) {
+                Ok(kind) => kind,
+                Err(error) => {
+                    let is_wanted = self.selector.admits(&path, &name, FileType::RegularFile);
+                    return is_wanted.then_some(Item::Failed(path, error));
+                }
+            };
+        }
+        if kind == FileType::Symlink || !self.selector.admits(&path, &name, kind) {
+            return None;
+        }
+        if kind == FileType::Directory { self.descend(path) } else { Some(Item::Found(path)) }
+    }
+
+    fn descend(&mut self, path: Vec<u8>) -> Option<Item> {
+        if Some(self.open.len()) >= self.settings.max_depth {
+            return None;
+        }
+        let shown: &[u8] = if path.is_empty() { b"." } else { &path };
+        let (entries, identity) = match self.list(shown) {
+            Ok(listed) => listed,
+            Err(error) => return Some(Item::Failed(shown.to_vec(), error)),
+        };
+        if let Some((device, _)) = identity {
+            if self.open.iter().any(|above| above.identity == identity) {
+                return Some(Item::Loop(path));
+            }
+            let top = self.open.first().and_then(|top| top.identity);
+            if self.settings.stays_on_device && top.is_some_and(|top| top.0 != device) {
+                return None;
+            }
+        }
+        let mut prefix = path;
+        if !prefix.is_empty() {
+            prefix.truncate(prefix.iter().rposition(|&byte| byte != b'/').map_or(0, |at| at + 1));
+            prefix.push(b'/');
+        }
+        self.problems.extend(self.selector.enter(&prefix, &entries));
+        self.open.push(Directory { prefix, entries, identity });
+        None
+    }
+
+    fn list(&mut self, path: &[u8]) -> io::Result<(Vec<Entry>, Option<Identity>)> {
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::DIRECTORY;
+        let directory = File::from(fs::open(path, flags, Mode::empty())?);
+        let mut identity = None;
+        if self.settings.follows_links || self.settings.stays_on_device {
+            let status = directory.metadata()?;
+            identity = Some((status.dev(), status.ino()));
+        }
+        self.listing.reserve(32 * 1024);
+        let mut listing = RawDir::new(directory, self.listing.spare_capacity_mut());
+        let mut entries = Vec::new();
+        while let Some(entry) = listing.next().transpose()? {
+            let name = entry.file_name().to_bytes();
+            if !matches!(name, b"." | b"..") {
+                entries.push(Entry { name: name.to_vec(), kind: entry.file_type() });
+            }
+        }
+        entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
+        Ok((entries, identity))
+    }
+}
+
+impl<S: Selector> Iterator for Walk<S> {
+    type Item = Item;
+
+    fn next(&mut self) -> Option<Item> {
+        loop {
+            if let Some(problem) = self.problems.pop() {
+                return Some(problem);
+            }
+            let item = if let Some(directory) = self.open.last_mut() {
+                let Some(entry) = directory.entries.pop() else {
+                    self.open.pop();
+                    self.selector.leave();
+                    continue;
+                };
+                let path = [directory.prefix.as_slice(), &entry.name].concat();
+                self.entry(path, entry)
+            } else {
+                let operand = self.operands.next()?;
+                self.operand(operand.into_vec())
+            };
+            if item.is_some() {
+                return item;
+            }
+        }
+    }
+}
