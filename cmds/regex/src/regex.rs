@@ -35,7 +35,7 @@ pub(crate) struct Compiled {
     pub options: Options,
     facts: Facts,
     program: Program,
-    /// Text that every match contains.
+    /// Text without which nothing matches. A look-behind may need it before the match.
     pub required: Option<Finder<'static>>,
     /// Whether that text is the whole pattern.
     pub is_literal: bool,
@@ -170,6 +170,7 @@ impl Regex {
         }
         let is_sparse = scratch.density < 2;
         if let Some(required) = &compiled.required
+            && (start == 0 || compiled.program.is_regular)
             && (compiled.is_literal || is_sparse || (start == 0 && rest.len() < SHORT_TEXT))
         {
             let Some(at) = required.find(rest) else { return Ok(false) };

@@ -47,6 +47,7 @@ fn ways(node: &Node, text: &[u8], way: Way) -> Vec<Way> {
             }
             more
         }
+        Node::Back(1) => moved((0..at).rfind(|&before| !utf8::splits(text, before))),
         Node::Back(_) | Node::Keep => unreachable!("not generated"),
     };
     let mut seen = std::collections::HashSet::new();
@@ -74,7 +75,10 @@ fn pattern(rng: &mut Rng, depth: u32, perl: bool) -> String {
     let piece = |rng: &mut Rng| {
         let atom = match rng.u32(..12) {
             0 => return pick(rng, &["^", "$", r"\b", r"\B", r"\1"]).to_owned(),
-            1 if perl => return pick(rng, &["(?=a)", "(?!b|é)", "(?>a|ab)", "a*+"]).to_owned(),
+            1 if perl => {
+                return pick(rng, &["(?=a)", "(?<=b)", "(?<!a|é)", "(?!b|é)", "(?>a|ab)", "a*+"])
+                    .to_owned();
+            }
             1 => return pick(rng, &[r"\<", r"\>"]).to_owned(),
             2 | 3 if depth > 0 => format!("({})", pattern(rng, depth - 1, perl)),
             4 if depth > 0 => {
@@ -93,7 +97,7 @@ fn pattern(rng: &mut Rng, depth: u32, perl: bool) -> String {
 
 /// The syntaxes differ in how a loop over nothing ends, which the naive matcher leaves out.
 fn loops_over_nothing(node: &Node) -> bool {
-    matches!(node, Node::Repeat { node, max: UNBOUNDED, .. } if node.may_be_empty())
+    matches!(node, Node::Repeat { node, max: 2.., .. } if node.may_be_empty())
         || node.children().iter().any(loops_over_nothing)
 }
 

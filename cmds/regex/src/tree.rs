@@ -195,13 +195,15 @@ impl Node {
         }
     }
 
-    /// The longest text that every match is seen to contain.
+    /// The longest text that is seen to be in every match, or in what it must look around at.
     pub fn required(&self) -> &[u8] {
         match self {
             Self::Literal { bytes, fold } if !fold || !bytes.iter().any(u8::is_ascii_lowercase) => {
                 bytes
             }
-            Self::Alternate(_) | Self::Repeat { min: 0, .. } | Self::Around { .. } => &[],
+            Self::Alternate(_)
+            | Self::Repeat { min: 0, .. }
+            | Self::Around { negated: true, .. } => &[],
             _ => {
                 let candidates = self.children().iter().map(Self::required);
                 candidates.max_by_key(|text| text.len()).unwrap_or(&[])

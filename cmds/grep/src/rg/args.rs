@@ -308,6 +308,15 @@ impl Args {
         if self.null_data { 0 } else { b'\n' }
     }
 
+    /// What ends a line that rg makes up, such as a count.
+    pub fn line_end(&self) -> &'static [u8] {
+        match (self.null_data, self.crlf) {
+            (true, _) => b"\0",
+            (_, true) => b"\r\n",
+            _ => b"\n",
+        }
+    }
+
     fn ignore_nothing(&mut self, off: bool) {
         let files = self.no_ignore.files;
         self.no_ignore =

@@ -65,7 +65,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     };
     let items = in_order(Walk::new(paths, walking, Rules::new(args)?), args);
     let separator =
-        if layout.has_heading { vec![args.terminator()] } else { context_separator(args) };
+        if layout.has_heading { args.line_end().to_vec() } else { context_separator(args) };
     let threads = if args.lists_files { Some(1) } else { args.threads };
     let rg = Rg { search: &search, regex, buffer: Vec::new(), tally: Tally::default() };
     let mut total = Tally::default();
@@ -127,7 +127,7 @@ fn context_separator(args: &Args) -> Vec<u8> {
     if args.no_context_separator {
         return Vec::new();
     }
-    [args.context_separator.as_deref().unwrap_or(b"--"), &[args.terminator()]].concat()
+    [args.context_separator.as_deref().unwrap_or(b"--"), args.line_end()].concat()
 }
 
 fn in_order<'a>(walk: Walk<Rules<'a>>, args: &Args) -> Box<dyn Iterator<Item = Item> + 'a> {

@@ -191,7 +191,7 @@ impl Printer<'_, '_, '_> {
                 self.out.separate();
             }
             if layout.has_heading && self.shows_path {
-                self.path(&[args.terminator()]);
+                self.path(args.line_end());
             }
         } else if follows_gap && layout.has_context {
             self.put(&super::context_separator(args));
@@ -294,10 +294,7 @@ impl Printer<'_, '_, '_> {
         } else {
             self.put(format!("[Omitted long line with {} matches]", matches.len()).as_bytes());
         }
-        if args.crlf && text.len() == whole.len() {
-            self.put(b"\r");
-        }
-        self.put(&[args.terminator()]);
+        self.put(if text.len() == whole.len() { args.line_end() } else { &whole[text.len()..] });
     }
 
     fn highlight(&mut self, text: &[u8], mut at: usize, matches: &[Range<usize>]) {
@@ -342,11 +339,9 @@ impl Printer<'_, '_, '_> {
                 }
                 let count = if by_line { summary.selected } else { self.stats.matches };
                 self.put(itoa::Buffer::new().format(count).as_bytes());
-                self.put(&[args.terminator()]);
+                self.put(args.line_end());
             }
-            Report::MatchingFiles | Report::OtherFiles if is_success => {
-                self.path(&[args.terminator()])
-            }
+            Report::MatchingFiles | Report::OtherFiles if is_success => self.path(args.line_end()),
             _ => {}
         }
         is_success

@@ -57,6 +57,7 @@ impl Program {
             reported_slots,
             utf8: options.utf8,
             is_regular,
+            has_backrefs: tree.any(&|node| matches!(node, Node::Backref { .. })),
             first: Guard::OPEN,
         })
     }
@@ -201,9 +202,10 @@ impl Compiler {
         if max != UNBOUNDED {
             (0..min).try_for_each(|_| self.copy(node))?;
             let mut holes = Vec::new();
-            for _ in min..max {
+            let shuns_empty = self.options.wants_longest() && node.may_be_empty();
+            for round in min..max {
                 holes.push(self.hole());
-                self.copy(node)?;
+                if shuns_empty && round > 0 { self.nonempty(node)? } else { self.copy(node)? }
             }
             holes.into_iter().for_each(|hole| self.choose(hole, hole + 1, greedy));
             return Ok(());
@@ -227,21 +229,28 @@ impl Compiler {
     /// One or more rounds of what may match nothing. In Perl an empty round ends the loop; in
     /// POSIX only the first may be empty.
     fn guarded_loop(&mut self, node: &Node, greedy: bool) -> Result<(), Error> {
-        let slot = self.new_slots(1);
         if self.options.wants_longest() {
             self.copy(node)?;
             let again = self.hole();
-            self.push(Inst::Save(slot));
-            self.copy(node)?;
-            self.insts.extend([Inst::Progress { slot, exit: None }, Inst::Jump(again)]);
+            self.nonempty(node)?;
+            self.push(Inst::Jump(again));
             self.choose(again, again + 1, greedy);
         } else {
+            let slot = self.new_slots(1);
             let body = self.push(Inst::Save(slot));
             self.node(node)?;
             self.push(Inst::Progress { slot, exit: Some(self.insts.len() + 2) });
             let again = self.hole();
             self.choose(again, body, greedy);
         }
+        Ok(())
+    }
+
+    fn nonempty(&mut self, node: &Node) -> Result<(), Error> {
+        let slot = self.new_slots(1);
+        self.push(Inst::Save(slot));
+        self.copy(node)?;
+        self.push(Inst::Progress { slot, exit: None });
         Ok(())
     }
 

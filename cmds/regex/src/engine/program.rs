@@ -86,6 +86,7 @@ pub struct Program {
     pub utf8: bool,
     /// Whether the Pike VM can run it.
     pub is_regular: bool,
+    pub has_backrefs: bool,
     pub first: Guard,
 }
 
@@ -126,7 +127,7 @@ impl Program {
     #[inline]
     pub fn leading_run(&self) -> Option<&Class> {
         match self.after_saves(0) {
-            Inst::Run(run) if run.max == UNBOUNDED && self.is_regular => Some(&run.class),
+            Inst::Run(run) if run.max == UNBOUNDED && !self.has_backrefs => Some(&run.class),
             _ => None,
         }
     }
@@ -165,7 +166,9 @@ impl Program {
                     next = Some(split.targets[0]);
                 }
                 Inst::Jump(target) => next = Some(*target),
-                Inst::Look(_) | Inst::Save(_) | Inst::Close { .. } => next = Some(pc + 1),
+                Inst::Look(_) | Inst::Save(_) | Inst::Close { .. } | Inst::Enter(_) => {
+                    next = Some(pc + 1)
+                }
                 _ => break,
             }
             match next.or_else(|| pending.pop()) {

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use agentbox_tool::{Error, Result};
 
 use self::reader::Reader;
+use crate::BAD_IO;
 use crate::args::Args;
 use crate::script::{Action, Address, Command, End, Part, Script, Selection, When};
 
@@ -71,7 +72,7 @@ impl Parser<'_> {
             let found = if label.is_empty() { Some(&end) } else { self.labels.get(label) };
             let missing = || Error::new([b"can't find label for jump to `", label, b"'"].concat());
             if let Action::Branch(_, target) = &mut self.script.commands[index].action {
-                *target = *found.ok_or_else(missing)?;
+                *target = *found.ok_or_else(|| missing().with_exit(BAD_IO))?;
             }
         }
         Ok(self.script)
