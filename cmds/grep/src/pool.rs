@@ -11,6 +11,7 @@ use std::thread;
 
 use agentbox_tool::{Call, Result};
 
+use crate::search::{Flow, GO_ON, STOP};
 use crate::walk::Item;
 
 const BATCH: usize = 24;
@@ -50,6 +51,15 @@ pub struct Output<'a, 'c> {
 impl Output<'_, '_> {
     #[inline]
     pub fn put(&mut self, bytes: &[u8]) {
+        if self.held.bytes.len() + bytes.len() >= MOST_HELD {
+            self.put_and_flush(bytes);
+        } else if !bytes.is_empty() {
+            self.held.bytes.extend_from_slice(bytes);
+        }
+    }
+
+    #[cold]
+    fn put_and_flush(&mut self, bytes: &[u8]) {
         for piece in bytes.chunks(MOST_HELD) {
             self.held.bytes.extend_from_slice(piece);
             if self.held.bytes.len() >= MOST_HELD {
@@ -74,15 +84,19 @@ impl Output<'_, '_> {
         self.flush();
     }
 
-    /// Whether nothing more will be printed.
-    pub fn has_ended(&self) -> bool {
-        self.pool.has_ended()
+    /// Says whether more lines are wanted.
+    #[inline]
+    pub fn after_line(&mut self, flushes: bool) -> Flow {
+        if flushes {
+            self.flush();
+        }
+        if self.pool.has_ended() { STOP } else { GO_ON }
     }
 
     /// Waits for this batch's turn, and prints what it holds.
     pub fn flush(&mut self) {
         let mut state = self.pool.lock();
-        while state.turn != self.ticket && !self.has_ended() {
+        while state.turn != self.ticket && !self.pool.has_ended() {
             state = self.pool.wait(state);
         }
         self.pool.print(&mut state, &mut self.held, true);

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::{ControlFlow, Range};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use agentbox_regex::Regex;
 use agentbox_tool::{Error, Result};
@@ -68,8 +68,8 @@ pub const STOP: Flow = Ok(ControlFlow::Break(()));
 pub trait Sink {
     fn line(&mut self, line: &Line) -> Flow;
 
-    /// Called before each read but the first.
-    fn before_read(&mut self) {}
+    /// Shows what was found so far.
+    fn flush(&mut self) {}
 }
 
 #[derive(Default)]
@@ -175,7 +175,10 @@ impl<S: Sink> Scan<'_, S> {
                 self.discard(buffer);
             }
             fresh = buffer.len();
-            self.sink.before_read();
+            if input.as_raw_fd() == rustix::stdio::raw_stdin() {
+                // The next read may wait for long.
+                self.sink.flush();
+            }
             is_last = read_more(input, buffer, chunk)? == 0;
         }
     }
@@ -258,6 +261,7 @@ impl<S: Sink> Scan<'_, S> {
         start
     }
 
+    #[inline]
     fn select(&mut self, text: &[u8], line: Range<usize>) -> Flow {
         proceed!(self.trailing_context(text, line.start));
         self.summary.selected += 1;
@@ -272,6 +276,7 @@ impl<S: Sink> Scan<'_, S> {
         self.hand_over(text, line, true)
     }
 
+    #[inline]
     fn trailing_context(&mut self, text: &[u8], end: usize) -> Flow {
         while self.after_left > 0 && self.unhanded() < end {
             self.after_left -= 1;
@@ -288,6 +293,7 @@ impl<S: Sink> Scan<'_, S> {
         self.counted_to = to;
     }
 
+    #[inline]
     fn hand_over(&mut self, buffer: &[u8], range: Range<usize>, is_selected: bool) -> Flow {
         self.count_lines(buffer, range.start);
         let offset = self.base + range.start as u64;

@@ -28,6 +28,10 @@ impl ByteSet {
         self.0 = std::array::from_fn(|word| self.0[word] | other.0[word]);
     }
 
+    pub fn count(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
     pub fn meets(&self, other: &Self) -> bool {
         (0..4).any(|word| self.0[word] & other.0[word] != 0)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 use regex_automata::Input;
 
 use crate::engine::filter::Filter;
@@ -12,6 +12,8 @@ use crate::{Error, Regex};
 
 /// A required literal this long is rare enough to be looked for before anything else.
 const TELLING_LENGTH: usize = 3;
+/// If a line must start with one of so few bytes, most lines are settled by their first.
+const FEW_BYTES: u32 = 16;
 
 /// A position in a line that may match.
 struct Candidate<'a> {
@@ -69,6 +71,19 @@ impl Regex {
         let scratch = &mut **self.scratch.borrow_mut();
         let is_telling = compiled.is_literal
             || compiled.required.as_ref().is_some_and(|text| text.needle().len() >= TELLING_LENGTH);
+        let first = &compiled.program.first;
+        if compiled.required.is_none()
+            && compiled.program.is_anchored()
+            && first.bytes.count() <= FEW_BYTES
+        {
+            let terminator = compiled.options.terminator;
+            let later = memchr_iter(terminator, &lines[start..]).map(|end| start + end + 1);
+            let at = [start].into_iter().chain(later).find(|&at| {
+                let line = lines.get(at..=at).filter(|byte| *byte != [terminator]);
+                first.admits(line.unwrap_or_default(), 0)
+            })?;
+            return Some(Candidate { at, filter: None });
+        }
         if !is_telling && scratch.work + lines.len() >= WORTH_A_FILTER {
             let build = || Filter::new(&compiled.tree, Some(compiled.options.terminator));
             if let Some(filter) = compiled.line_filter.get_or_init(build) {

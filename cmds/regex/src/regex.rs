@@ -34,7 +34,7 @@ pub(crate) struct Compiled {
     pub tree: Node,
     pub options: Options,
     facts: Facts,
-    program: Program,
+    pub program: Program,
     /// Text without which nothing matches. A look-behind may need it before the match.
     pub required: Option<Finder<'static>>,
     /// Whether that text is the whole pattern.

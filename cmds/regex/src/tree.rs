@@ -1,7 +1,7 @@
 //! The parsed form of a pattern, whatever its syntax.
 
 use crate::class::{Class, Named};
-use crate::utf8;
+use crate::{Options, Syntax, utf8};
 
 /// The upper count of a repetition that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -51,7 +51,7 @@ pub enum Look {
     LineEnd(u8),
     Word {
         edge: Edge,
-        unicode: bool,
+        words: Words,
     },
 }
 
@@ -74,10 +74,10 @@ impl Look {
             Self::LastLineEnd => matches!(text[at..], [] | [b'\n']),
             Self::LineStart(terminator) => at == 0 || text[at - 1] == terminator,
             Self::LineEnd(terminator) => text.get(at).is_none_or(|&byte| byte == terminator),
-            Self::Word { edge, unicode } => {
+            Self::Word { edge, words } => {
                 let (head, tail) = text.split_at(at);
-                let before = is_word(head.last(), || utf8::last(head).filter(|_| unicode));
-                let after = is_word(tail.first(), || utf8::first(tail).filter(|_| unicode));
+                let before = words.has(head.last(), || utf8::last(head));
+                let after = words.has(tail.first(), || utf8::first(tail));
                 match edge {
                     Edge::Either => before != after,
                     Edge::Neither => before == after,
@@ -91,12 +91,35 @@ impl Look {
     }
 }
 
-#[inline]
-fn is_word(byte: Option<&u8>, decode: impl Fn() -> Option<char>) -> bool {
-    match byte {
-        Some(0x80..) => decode().is_some_and(|c| Named::Word.has(c)),
-        Some(byte) => byte.is_ascii_alphanumeric() || *byte == b'_',
-        None => false,
+/// Which characters beyond ASCII words are made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Words {
+    Ascii,
+    /// Letters and digits.
+    Alphanumeric,
+    /// Those, and the marks that combine with them.
+    Unicode,
+}
+
+impl Words {
+    pub fn of(options: Options) -> Self {
+        match options.syntax {
+            _ if !options.utf8 => Self::Ascii,
+            Syntax::Perl => Self::Ascii,
+            Syntax::Rust => Self::Unicode,
+            _ => Self::Alphanumeric,
+        }
+    }
+
+    /// `byte` is part of the character that `decode` gives.
+    #[inline]
+    fn has(self, byte: Option<&u8>, decode: impl Fn() -> Option<char>) -> bool {
+        match (byte, self) {
+            (Some(0x80..), Self::Alphanumeric) => decode().is_some_and(|c| Named::Word.has(c)),
+            (Some(0x80..), Self::Unicode) => decode().is_some_and(regex_syntax::is_word_character),
+            (Some(byte), _) => byte.is_ascii_alphanumeric() || *byte == b'_',
+            (None, _) => false,
+        }
     }
 }
 

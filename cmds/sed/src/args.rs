@@ -50,6 +50,7 @@ const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("--posix", "allow no GNU extension", |a| a.posix = true),
     Opt::flag("--sandbox", "refuse the e, r and w commands", |a| a.sandbox = true),
     Opt::flag("-b --binary", "", |_| {}),
+    Opt::optional("--debug", "", "", |_, _| Err(Error::new("--debug is not supported"))),
 ];
 
 /// The settings, with a script in them, and the files.

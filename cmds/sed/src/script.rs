@@ -80,7 +80,7 @@ pub enum Action {
     InsertFile(OsString),
     AppendLine(usize),
     Substitute(Box<Substitution>),
-    Translate(Box<Translation>),
+    Translate(Translation),
     Write(Part, usize),
     Clear,
 }
@@ -128,7 +128,7 @@ pub enum Case {
 }
 
 pub enum Translation {
-    Bytes([u8; 256]),
+    Bytes(Box<[u8; 256]>),
     Characters(Vec<(Vec<u8>, Vec<u8>)>),
 }
 

@@ -205,7 +205,6 @@ impl Grep<'_> {
             out,
             name: shows_name.then_some(name),
             width: if args.initial_tab { number_width(input, args) } else { 0 },
-            may_block: input.is_stdin(),
             has_withheld: false,
         };
         let mut summary =

@@ -17,8 +17,6 @@ pub struct Printer<'a, 'o, 'c> {
     pub name: Option<&'a [u8]>,
     /// The least width of numbers.
     pub width: usize,
-    /// Whether a read may wait for long, so that what was found should be shown first.
-    pub may_block: bool,
     /// Whether binary data was kept out of the output.
     pub has_withheld: bool,
 }
@@ -46,16 +44,11 @@ impl Sink for Printer<'_, '_, '_> {
         } else if has_matches {
             self.only_matches(line, text)?;
         }
-        if args.line_buffered {
-            self.out.flush();
-        }
-        if self.out.has_ended() { STOP } else { GO_ON }
+        self.out.after_line(args.line_buffered)
     }
 
-    fn before_read(&mut self) {
-        if self.may_block {
-            self.out.flush();
-        }
+    fn flush(&mut self) {
+        self.out.flush();
     }
 }
 

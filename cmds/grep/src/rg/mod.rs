@@ -200,7 +200,6 @@ impl Worker for Rg<'_> {
             out,
             path,
             shows_path: args.with_filename.unwrap_or(shows_path),
-            may_block: is_stdin,
             stats: Stats::default(),
         };
         if args.lists_files {

@@ -67,7 +67,6 @@ pub struct Printer<'a, 'o, 'c> {
     pub out: &'a mut Output<'o, 'c>,
     pub path: &'a [u8],
     pub shows_path: bool,
-    pub may_block: bool,
     pub stats: Stats,
 }
 
@@ -119,16 +118,11 @@ impl Sink for Printer<'_, '_, '_> {
             }
             _ => {}
         }
-        if args.line_buffered {
-            self.out.flush();
-        }
-        if self.out.has_ended() { STOP } else { GO_ON }
+        self.out.after_line(args.line_buffered)
     }
 
-    fn before_read(&mut self) {
-        if self.may_block {
-            self.out.flush();
-        }
+    fn flush(&mut self) {
+        self.out.flush();
     }
 }
 
@@ -239,7 +233,9 @@ impl Printer<'_, '_, '_> {
             self.head(Place { column: matches.first().map(|found| found.start + 1), ..place });
             return self.body(place, text, matches);
         }
-        for found in listed {
+        // Of a multi-line match, -o leaves out a line that gives only its terminator.
+        let is_blank = |found: &Range<usize>| text[found.clone()] == [args.terminator()];
+        for found in listed.iter().filter(|found| !(args.only_matching && is_blank(found))) {
             let offset = place.offset + found.start as u64;
             self.head(Place { offset, column: Some(found.start + 1), ..place });
             if args.only_matching {

@@ -18,7 +18,7 @@ struct Allowance {
 /// For a pattern that the Pike VM can take over.
 const SHORT: Allowance = Allowance { steps: 4096, steps_per_byte: 64, frames: 1 << 18 };
 /// For one that it cannot.
-const LONG: Allowance = Allowance { steps: 500_000_000, steps_per_byte: 256, frames: 1 << 23 };
+const LONG: Allowance = Allowance { steps: 100_000_000, steps_per_byte: 256, frames: 1 << 23 };
 
 #[derive(Clone, Copy, Debug)]
 enum Frame {

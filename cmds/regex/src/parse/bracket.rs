@@ -31,6 +31,9 @@ pub fn parse(cursor: &mut Cursor, options: Options) -> Result<Class, Error> {
                 add_range(low, item(cursor, options)?, options, &mut class)?;
             }
             Item::Unit(unit) | Item::Equivalent(unit) => unit.add_up_to(unit, &mut class),
+            Item::Named(Named::Upper | Named::Lower) if options.ignore_case => {
+                class.add_named(Named::Alpha, options.utf8);
+            }
             Item::Named(named) => class.add_named(named, options.utf8),
         }
         if starts_range(cursor) {

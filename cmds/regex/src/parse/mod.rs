@@ -8,7 +8,7 @@ mod posix;
 mod rust;
 
 use crate::class::Class;
-use crate::tree::{Edge, Look, Node};
+use crate::tree::{Edge, Look, Node, Words};
 use crate::{Error, Extent, Options, Syntax, utf8};
 
 /// How deeply groups and repetitions may nest.
@@ -35,7 +35,7 @@ pub fn parse(patterns: &[&[u8]], options: Options) -> Result<(Node, Facts), Erro
         Syntax::Rust => rust::parse(pattern, options, &mut facts),
     });
     let tree = Node::alternate(trees.collect::<Result<_, _>>()?);
-    let word = |edge| Look::Word { edge, unicode: options.utf8 && options.syntax != Syntax::Perl };
+    let word = |edge| Look::Word { edge, words: Words::of(options) };
     let (before, after) = match options.extent {
         Extent::Any => return Ok((tree, facts)),
         Extent::Word => (word(Edge::NoneBefore), word(Edge::NoneAfter)),

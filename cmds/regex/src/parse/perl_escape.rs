@@ -3,7 +3,7 @@
 use super::perl::{Parser, no_such_group, unsupported};
 use super::{Cursor, Unit, rust};
 use crate::class::{Class, Named};
-use crate::tree::{Edge, Look, Node};
+use crate::tree::{Edge, Look, Node, Words};
 use crate::{Error, Syntax};
 
 impl Parser<'_> {
@@ -25,10 +25,10 @@ impl Parser<'_> {
             return Ok(self.reference(self.base + number));
         }
         self.cursor = before;
-        let unicode = self.knows_unicode();
+        let words = Words::of(self.options);
         Ok(match self.cursor.unit() {
-            Some(Unit::Char('b')) => Node::Look(Look::Word { edge: Edge::Either, unicode }),
-            Some(Unit::Char('B')) => Node::Look(Look::Word { edge: Edge::Neither, unicode }),
+            Some(Unit::Char('b')) => Node::Look(Look::Word { edge: Edge::Either, words }),
+            Some(Unit::Char('B')) => Node::Look(Look::Word { edge: Edge::Neither, words }),
             Some(Unit::Char('A')) => Node::Look(Look::Start),
             Some(Unit::Char('z')) => Node::Look(Look::End),
             Some(Unit::Char('Z')) => Node::Look(Look::LastLineEnd),

@@ -2,7 +2,7 @@
 
 use super::{Cursor, Facts, Unit, anchors, bracket, check_nesting};
 use crate::class::{Class, Named};
-use crate::tree::{Edge, Look, Node, UNBOUNDED};
+use crate::tree::{Edge, Look, Node, UNBOUNDED, Words};
 use crate::{Dialect, Error, Options, Syntax};
 
 /// `RE_DUP_MAX`.
@@ -226,7 +226,7 @@ impl Parser<'_> {
 
     fn escape(&mut self) -> Result<Node, Error> {
         let Options { utf8, ignore_case: fold, syntax, .. } = self.options;
-        let word = |edge| Node::Look(Look::Word { edge, unicode: utf8 });
+        let word = |edge| Node::Look(Look::Word { edge, words: Words::of(self.options) });
         let unit = self.cursor.unit().ok_or_else(|| Error::new("Trailing backslash"))?;
         Ok(match unit {
             Unit::Char(digit @ '1'..='9') if syntax != Syntax::Awk => {

@@ -4,7 +4,7 @@ use regex_syntax::hir::{self, Hir, HirKind};
 
 use super::{Facts, MOST_NESTED};
 use crate::class::Class;
-use crate::tree::{Edge, Look, Node, UNBOUNDED};
+use crate::tree::{Edge, Look, Node, UNBOUNDED, Words};
 use crate::{Error, Options};
 
 pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node, Error> {
@@ -84,7 +84,8 @@ impl Converter<'_> {
     fn look(&self, look: hir::Look) -> Node {
         use hir::Look as L;
         let unicode = hir::LookSet::singleton(look).contains_word_unicode();
-        let word = |edge| Look::Word { edge, unicode };
+        let words = if unicode { Words::Unicode } else { Words::Ascii };
+        let word = |edge| Look::Word { edge, words };
         let either = |make: fn(u8) -> Look| {
             Node::Alternate(vec![Node::Look(make(b'\n')), Node::Look(make(b'\r'))])
         };

@@ -228,7 +228,7 @@ impl Parser<'_> {
             b'q' => Action::Quit(number().unwrap_or(0) as u8),
             b'Q' => Action::QuitSilently(number().unwrap_or(0) as u8),
             b'x' => Action::Exchange,
-            b'y' => Action::Translate(Box::new(self.translation()?)),
+            b'y' => Action::Translate(self.translation()?),
             b'z' => Action::Clear,
             _ => return Err(self.unknown(letter)),
         })

@@ -187,6 +187,6 @@ impl Parser<'_> {
         }
         let mut table = std::array::from_fn(|byte| byte as u8);
         pairs.iter().for_each(|(from, to)| table[usize::from(from[0])] = to[0]);
-        Ok(Translation::Bytes(table))
+        Ok(Translation::Bytes(Box::new(table)))
     }
 }
