@@ -1,0 +1,1 @@
+//! Seeded properties of the parser and the expander.
