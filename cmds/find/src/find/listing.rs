@@ -1,0 +1,55 @@
+//! The line that `-ls` prints.
+
+use std::io::Write;
+
+use bstr::ByteSlice;
+use rustix::fs::{FileType, major, minor};
+
+use super::entry::{Clock, Entry, SECOND};
+use super::mode;
+use super::system::{Owner, System};
+
+const HOUR: i128 = 3600 * SECOND;
+const HALF_YEAR: i128 = 180 * 24 * HOUR;
+
+pub fn write(entry: &Entry, system: &System, out: &mut Vec<u8>) -> rustix::io::Result<()> {
+    let stat = entry.stat()?;
+    let size = match entry.kind {
+        FileType::BlockDevice | FileType::CharacterDevice => {
+            format!("{:3}, {:3}", major(stat.st_rdev), minor(stat.st_rdev))
+        }
+        _ => stat.st_size.to_string(),
+    };
+    let modified = Clock::Modification.of(stat);
+    let is_recent = (-HOUR..=HALF_YEAR).contains(&(system.started - modified));
+    // Writing to a vector cannot fail.
+    let _ = write!(
+        out,
+        "{:9} {:6} {} {:3} {:<8} {:<8} {size:>8} {} ",
+        stat.st_ino,
+        (stat.st_blocks + 1) / 2,
+        mode::letters(stat).as_bstr(),
+        stat.st_nlink,
+        system.name_or_id(Owner::User, stat).as_bstr(),
+        system.name_or_id(Owner::Group, stat).as_bstr(),
+        system.format_time(modified, if is_recent { "%b %e %H:%M" } else { "%b %e  %Y" }).as_bstr(),
+    );
+    escape(entry.path, out);
+    if let Some(target) = entry.link_target()? {
+        out.extend_from_slice(b" -> ");
+        escape(&target, out);
+    }
+    out.push(b'\n');
+    Ok(())
+}
+
+fn escape(name: &[u8], out: &mut Vec<u8>) {
+    for &byte in name {
+        match byte {
+            b'\\' | b' ' | b'"' => out.extend([b'\\', byte]),
+            8..=10 | 12 | 13 => out.extend([b'\\', b"btnvfr"[usize::from(byte - 8)]]),
+            b'!'..=b'~' => out.push(byte),
+            _ => out.extend(format!("\\{byte:03o}").bytes()),
+        }
+    }
+}
