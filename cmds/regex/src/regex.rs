@@ -110,6 +110,11 @@ impl Regex {
         names.find(|known| known.0.as_bytes() == name).map(|known| known.1)
     }
 
+    /// The name of a group, if it has one.
+    pub fn group_name(&self, group: usize) -> Option<&str> {
+        self.shared.facts.names.iter().find(|known| known.1 == group).map(|known| &*known.0)
+    }
+
     /// What GNU grep would warn of in the pattern.
     pub fn warnings(&self) -> &[String] {
         &self.shared.facts.warnings
