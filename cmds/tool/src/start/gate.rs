@@ -31,7 +31,7 @@ pub trait Gate: Send + Sync + std::fmt::Debug {
 /// Which of the host's programs may run under a [`Gate`].
 #[derive(Debug, Default)]
 pub struct HostPrograms {
-    /// Programs allowed by name, each with its file, links resolved. Each wins its name from a
+    /// Programs allowed by name, each with its file. Each wins its name from a
     /// built-in tool.
     pub named: Vec<(String, PathBuf)>,
     /// Whether every program in `path` or under `roots` is allowed.
@@ -60,20 +60,22 @@ impl HostPrograms {
             !self.is_in_root(&real)
                 && real.with_file_name(name).canonicalize().is_ok_and(|it| it == real)
         };
-        self.named.iter().any(|(name, file)| *file == real || is_installed_as(name))
+        self.named.iter().any(|(name, file)| {
+            file.canonicalize().is_ok_and(|file| file == real) || is_installed_as(name)
+        })
     }
 }
 
-static GATE: OnceLock<Box<dyn Gate>> = OnceLock::new();
+static GATE: OnceLock<&dyn Gate> = OnceLock::new();
 
 /// Puts this process and its forks under `gate`, for good.
-pub fn install_gate(gate: Box<dyn Gate>) {
+pub fn install_gate(gate: &'static dyn Gate) {
     GATE.get_or_init(|| gate);
 }
 
 /// The gate that this process is under. On the plain command line there is none.
 pub fn gate() -> Option<&'static dyn Gate> {
-    GATE.get().map(Box::as_ref)
+    GATE.get().copied()
 }
 
 /// Judges a shell builtin as the tool that has its name, if there is one.

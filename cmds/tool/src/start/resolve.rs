@@ -57,8 +57,7 @@ pub(super) fn resolve(
             word
         } else {
             let name = word.to_str().unwrap_or_default();
-            let named = || Some(gate()?.host_programs().file(name)?.to_owned());
-            let on_host = || search(&word, search_path, here).or_else(named);
+            let on_host = || named_or_found(name, search(&word, search_path, here));
             match (installed().get(name), gate()) {
                 (Some(tool), _) if !is_named(name) => return Ok(Target::Tool(tool)),
                 (None, Some(gate)) if gate.provides(name) => {
@@ -100,6 +99,18 @@ fn has_slash(word: &Path) -> bool {
 
 fn is_named(name: &str) -> bool {
     gate().is_some_and(|gate| gate.host_programs().file(name).is_some())
+}
+
+/// The file that was allowed under `name` wins over the rest of the server's `PATH`, but not over
+/// a folder that the call put there, such as a virtual environment's.
+fn named_or_found(name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
+    let Some(host) = gate().map(Gate::host_programs) else { return found };
+    let is_calls_own = |file: &&PathBuf| {
+        let folder = file.parent().and_then(|folder| folder.canonicalize().ok());
+        folder.is_none_or(|folder| !host.path.contains(&folder))
+    };
+    let chosen = found.as_ref().filter(is_calls_own).map(PathBuf::as_path).or(host.file(name));
+    chosen.map(Path::to_owned).or(found)
 }
 
 fn file_name(path: &Path) -> String {

@@ -1,0 +1,147 @@
+//! `timeout`: run a command, and signal it if it runs too long.
+
+use std::ffi::{OsStr, c_int};
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::start::Command;
+use agentbox_tool::text::quote;
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, process};
+use libc::{
+    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU,
+};
+use rustix::process::{Pid, WaitOptions, setpgid, waitpid};
+
+use crate::signals::{self, Handling};
+
+pub const TIMEOUT: Tool = Tool::new("timeout", run)
+    .synopsis("Run a command with a time limit")
+    .usage("timeout [-s SIGNAL] [-k TIME] TIME COMMAND [ARG]...")
+    .group(Group::Shellutils)
+    .caps(&[Cap::SpawnsProcesses])
+    .fails_with(crate::CANNOT_START);
+
+const TIMED_OUT: Exit = Exit::new(124);
+const WATCHED: [c_int; 6] = [SIGCHLD, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
+#[derive(Default)]
+struct Args {
+    signal: Option<c_int>,
+    kill_after: Option<Duration>,
+    foreground: bool,
+    preserve_status: bool,
+    verbose: bool,
+}
+
+const OPTIONS: &[Opt<Args>] = &[
+    Opt::value("-s --signal", "SIGNAL", "the signal to send (default TERM)", |args, name| {
+        signals::parse(&name.to_string_lossy()).map(|signal| args.signal = Some(signal))
+    }),
+    Opt::value("-k --kill-after", "TIME", "send KILL this long after the signal", |args, time| {
+        duration(&time).map(|time| args.kill_after = time)
+    }),
+    Opt::flag("-f --foreground", "signal the command alone, not its group", |args| {
+        args.foreground = true
+    }),
+    Opt::flag("-p --preserve-status", "exit as the command did", |args| {
+        args.preserve_status = true
+    }),
+    Opt::flag("-v --verbose", "report each signal sent", |args| args.verbose = true),
+];
+
+/// `None` is no limit.
+fn duration(word: &OsStr) -> Result<Option<Duration>> {
+    let text = word.to_string_lossy();
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0)];
+    let suffixed =
+        units.iter().find_map(|&(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)));
+    let (number, unit) = suffixed.unwrap_or((&text, 1.0));
+    match number.trim_start().parse::<f64>() {
+        Ok(number) if number >= 0.0 => {
+            Ok(Duration::try_from_secs_f64(number * unit).ok().filter(|_| number > 0.0))
+        }
+        _ => Err(Error::usage(format!("invalid time interval {}", quote(word)))),
+    }
+}
+
+fn run(call: &mut Call) -> Result<Exit> {
+    let (args, operands) = Parser::new(OPTIONS).stop_at_operand().parse(call)?;
+    let [limit, word, ..] = operands.as_slice() else { return Err(Error::usage("")) };
+    let limit = duration(limit)?;
+    let cleared = Command::new(&operands[1..])
+        .clear()
+        .map_err(|error| error.about(format_args!("failed to run command {}", quote(word))))?;
+    if !args.foreground {
+        // It fails only for a session leader, which has a group of its own already.
+        let _ = setpgid(None, None);
+    }
+    for signal in WATCHED {
+        signals::set(signal, Handling::Default);
+        signals::set(signal, Handling::Block);
+    }
+    let Some(child) = process::fork()? else {
+        for signal in WATCHED {
+            signals::set(signal, Handling::Unblock);
+        }
+        cleared.exec()
+    };
+    signals::set(SIGTTIN, Handling::Ignore);
+    signals::set(SIGTTOU, Handling::Ignore);
+    supervise(call, &args, word, child.id(), limit)
+}
+
+fn supervise(
+    call: &mut Call,
+    args: &Args,
+    word: &OsStr,
+    child: i32,
+    limit: Option<Duration>,
+) -> Result<Exit> {
+    let after = |time: Option<Duration>| Instant::now().checked_add(time?);
+    let (mut deadline, mut due) = (after(limit), args.signal.unwrap_or(SIGTERM));
+    let mut kill_after = args.kill_after;
+    let mut timed_out = false;
+    loop {
+        if let Some((_, status)) =
+            waitpid(Pid::from_raw(child), WaitOptions::NOHANG).map_err(io::Error::from)?
+        {
+            let status = ExitStatus::from_raw(status.as_raw());
+            let keeps_status =
+                !timed_out || args.preserve_status || status.signal() == Some(SIGKILL);
+            return Ok(if keeps_status { status.into() } else { TIMED_OUT });
+        }
+        let left = deadline
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let signal = match signals::take(&WATCHED, left) {
+            Some(SIGCHLD) => continue,
+            None if !left.is_zero() => continue,
+            None | Some(SIGALRM) => {
+                (timed_out, deadline) = (true, None);
+                due
+            }
+            Some(received) => received,
+        };
+        if let Some(time) = kill_after.take() {
+            (deadline, due) = (after(Some(time)), SIGKILL);
+        }
+        if args.verbose {
+            call.warn(format!(
+                "sending signal {} to command {}",
+                signals::name(signal),
+                quote(word)
+            ));
+        }
+        signals::send(child, signal);
+        if !args.foreground {
+            // This process is in the group too: its own copy of the signal is discarded.
+            signals::set(signal, Handling::Ignore);
+            signals::send(0, signal);
+            signals::take(&[signal], Duration::ZERO);
+            signals::send(child, SIGCONT);
+            signals::send(0, SIGCONT);
+        }
+    }
+}
