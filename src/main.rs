@@ -1,2 +1,5 @@
-//! The binary.
-fn main() {}
+//! The `agentbox` binary.
+
+fn main() -> std::process::ExitCode {
+    agentbox::init(agentbox::builtin_tools()).main()
+}

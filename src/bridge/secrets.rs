@@ -1,0 +1,89 @@
+//! Expands `${VAR}` in a server's settings, and keeps the values out of every message.
+
+use crate::config::ServerEntry;
+
+/// The values that were put in, each with the text that stood for it.
+#[derive(Clone, Default)]
+pub(super) struct Secrets(Vec<(String, String)>);
+
+impl Secrets {
+    /// The entry with its variables expanded. The error names one that is not set.
+    pub fn expand(entry: &ServerEntry) -> Result<(ServerEntry, Self), String> {
+        let (mut entry, mut secrets) = (entry.clone(), Self::default());
+        let variable = |name: &str| std::env::var(name).ok();
+        let mut dir = entry.dir.as_ref().and_then(|dir| dir.to_str()).map(str::to_owned);
+        let texts = entry
+            .command
+            .iter_mut()
+            .chain(entry.env.values_mut())
+            .chain(entry.headers.values_mut());
+        for text in texts.chain(&mut entry.url).chain(&mut dir) {
+            *text = secrets.expand_text(text, variable)?;
+        }
+        entry.dir = dir.map(Into::into).or(entry.dir);
+        secrets.0.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Ok((entry, secrets))
+    }
+
+    /// Knows `${VAR}`, `${VAR:-default}` and `${env:VAR}`.
+    fn expand_text(
+        &mut self,
+        mut text: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, (inside, after))) =
+            text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        {
+            let (name, default) = inside
+                .split_once(":-")
+                .map_or((inside, None), |(name, default)| (name, Some(default)));
+            let name = name.strip_prefix("env:").unwrap_or(name);
+            expanded += before;
+            match (variable(name).filter(|value| !value.is_empty() || default.is_none()), default) {
+                (Some(value), _) => {
+                    expanded += &value;
+                    self.0.push((value, format!("${{{name}}}")));
+                }
+                (None, Some(default)) => expanded += default,
+                (None, None) => {
+                    return Err(format!("its settings use ${{{name}}}, which is not set"));
+                }
+            }
+            text = after;
+        }
+        Ok(expanded + text)
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0
+            .iter()
+            .filter(|(value, _)| !value.is_empty())
+            .fold(text.to_owned(), |text, (value, name)| text.replace(value, name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hiding_undoes_expanding() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let variable = |name: &str| (name == "KEY").then(|| "s3cret".to_owned());
+        for _ in 0..500 {
+            let text: String = (0..rng.usize(..6))
+                .map(|_| rng.choice(["${KEY}", "$ ", "}", "é", "/"]).unwrap())
+                .collect();
+            let mut secrets = Secrets::default();
+            let expanded = secrets.expand_text(&text, variable).unwrap();
+            assert_eq!(expanded, text.replace("${KEY}", "s3cret"));
+            assert_eq!(secrets.hide(&expanded), text);
+        }
+        assert_eq!(
+            Secrets::default().expand_text("${NO:-a}${env:KEY}${", variable).unwrap(),
+            "as3cret${"
+        );
+        assert!(Secrets::default().expand_text("${NO}", variable).unwrap_err().contains("${NO}"));
+    }
+}

@@ -1,0 +1,158 @@
+//! The arguments of agentbox's own subcommands, and the configuration that they give.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::{Config, Error};
+
+/// A Unix userland for AI agents in one binary
+#[derive(Parser)]
+#[command(
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
+    subcommand_value_name = "TOOL | COMMAND",
+    after_help = "`agentbox TOOL ARG...` runs a tool as its GNU namesake would: no configuration, no sandbox.\n\
+                  `agentbox tools` lists the tools, and `agentbox TOOL --help` describes one."
+)]
+#[group(multiple = false)]
+pub(super) struct Cli {
+    /// Print the tools' names, aliases included
+    #[arg(long)]
+    pub list: bool,
+    /// Make a link in DIR for each tool; sh and bash only when named
+    #[arg(long, num_args = 1.., value_names = ["DIR", "TOOL"])]
+    pub install: Option<Vec<OsString>>,
+    /// Remove the links in DIR that lead to this program
+    #[arg(long, value_name = "DIR")]
+    pub uninstall: Option<PathBuf>,
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Serve MCP, on stdio or HTTP
+    Mcp(Mcp),
+    /// Run one call under the policy and the sandbox
+    Run(Run),
+    /// List the visible tools
+    Tools(Tools),
+    /// Check the configuration, the kernel and the bridged servers
+    Doctor(Options),
+    /// Print a shell's completions
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
+    #[command(external_subcommand)]
+    Tool(Vec<OsString>),
+}
+
+#[derive(Args)]
+pub(super) struct Mcp {
+    #[command(flatten)]
+    pub options: Options,
+    /// Serve streamable HTTP at /mcp; AGENTBOX_TOKEN sets the bearer token
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<String>,
+    /// Accept this name in the Host and Origin headers
+    #[arg(long, value_name = "NAME", requires = "http")]
+    pub http_host: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    pub options: Options,
+    /// The tool and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_names = ["TOOL", "ARG"], num_args = 1..)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(super) struct Tools {
+    #[command(flatten)]
+    pub options: Options,
+    /// Print what list_tools returns
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args, Clone)]
+#[command(args_override_self = true)]
+pub(super) struct Options {
+    /// The configuration [default: $AGENTBOX_CONFIG, or $XDG_CONFIG_HOME/agentbox/config.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A folder that calls can write [default: the working directory]
+    #[arg(long, value_name = "DIR")]
+    root: Vec<PathBuf>,
+    /// A further path that calls can read
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Let calls read the roots but not write them
+    #[arg(long)]
+    read_only: bool,
+    /// Let calls use the network
+    #[arg(long)]
+    network: bool,
+    /// Do not confine calls
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Allow a host program, or '*' for all on PATH and in the roots
+    #[arg(long, value_name = "PROGRAM")]
+    host: Vec<String>,
+    /// Show only the tools named so
+    #[arg(long, value_name = "TOOL")]
+    allow: Vec<String>,
+    /// Hide a tool, whatever is allowed
+    #[arg(long, value_name = "TOOL")]
+    deny: Vec<String>,
+    /// The time that a call may take [default: 120]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<f64>,
+    /// Put NAME and a dot before the MCP tools' names
+    #[arg(long, value_name = "NAME")]
+    prefix: Option<String>,
+    /// Offer a tool with a schema of its own, or 'none' to drop those named so far
+    #[arg(long, value_name = "NAME")]
+    typed: Vec<String>,
+    /// Bridge the servers in a file of mcpServers JSON
+    #[arg(long, value_name = "FILE")]
+    mcp_config: Vec<PathBuf>,
+}
+
+impl Options {
+    /// Reads the configuration, and lays the options over it.
+    pub fn load(&self) -> Result<Config, Error> {
+        let options = self.clone();
+        let mut config = options
+            .config
+            .or_else(Config::default_file)
+            .map(Config::load)
+            .transpose()?
+            .unwrap_or_default();
+        let sandbox = &mut config.sandbox;
+        sandbox.roots.extend(options.root);
+        sandbox.read.extend(options.read);
+        sandbox.read_only |= options.read_only;
+        sandbox.network |= options.network;
+        sandbox.enabled &= !options.no_sandbox;
+        config.host_programs.extend(options.host);
+        config.always_deny.extend(options.deny);
+        config.allow_tools.extend(options.allow);
+        config.default_timeout_seconds = options.timeout.unwrap_or(config.default_timeout_seconds);
+        config.prefix = options.prefix.unwrap_or(config.prefix);
+        for name in options.typed {
+            if name == "none" {
+                config.typed.clear();
+            }
+            config.typed.push(name);
+        }
+        options.mcp_config.iter().try_for_each(|file| config.add_mcp_config(file))?;
+        config.validate().map(|()| config)
+    }
+}

@@ -1,0 +1,140 @@
+//! `agentbox doctor`: checks the configuration, the kernel and each bridged server.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use agentbox_tool::Exit;
+use agentbox_tool::text::shell_word;
+
+use super::args::Options;
+use crate::runtime::State;
+use crate::{Agentbox, Config, Error, Request, sandbox};
+
+#[derive(Default)]
+struct Report {
+    text: String,
+    has_problem: bool,
+}
+
+impl Report {
+    fn ok(&mut self, finding: impl Display) {
+        self.text += &format!("ok       {finding}\n");
+    }
+
+    fn problem(&mut self, finding: impl Display) {
+        self.text += &format!("problem  {finding}\n");
+        self.has_problem = true;
+    }
+}
+
+pub(super) async fn main(agentbox: Agentbox, options: Options) -> Result<Exit, Error> {
+    let mut report = Report::default();
+    if let Err(error) = examine(agentbox, &options, &mut report).await {
+        report.problem(error);
+    }
+    super::print(&report.text)?;
+    Ok(if report.has_problem { Exit::FAILURE } else { Exit::SUCCESS })
+}
+
+async fn examine(agentbox: Agentbox, options: &Options, report: &mut Report) -> Result<(), Error> {
+    let config = options.load()?;
+    let sources: Vec<_> = config.sources.iter().map(shell_word).collect();
+    report.ok(format_args!(
+        "configuration: {}",
+        if sources.is_empty() { "the defaults".into() } else { sources.join(", ") }
+    ));
+    let runtime = agentbox.runtime(config.clone()).build().await?;
+    let state = runtime.state();
+    check_places(&state, report);
+    check_kernel(agentbox, &config, report).await?;
+    for (name, health) in runtime.server_health().await {
+        match health {
+            Ok(tools) => report.ok(format_args!("server {name}: {tools} tools")),
+            Err(why) => report.problem(format_args!("server {name}: {why}")),
+        }
+    }
+    state
+        .warnings
+        .iter()
+        .chain(&runtime.unmatched_names().await)
+        .for_each(|warning| report.problem(warning));
+    runtime.close().await;
+    Ok(())
+}
+
+fn check_places(state: &State, report: &mut Report) {
+    let places = &state.places;
+    if places.roots.is_empty() {
+        report.problem(
+            "there is no root, since this is / or the home directory; add one with --root DIR",
+        );
+    } else {
+        report.ok(format_args!("roots: {}", places.roots_text()));
+    }
+    for (name, file) in &places.hosts.named {
+        let real = Path::new(file).canonicalize().unwrap_or_default();
+        // A program usually needs what was installed beside it.
+        let installation = real
+            .ancestors()
+            .nth(2)
+            .filter(|&above| above != Path::new("/"))
+            .or(real.parent())
+            .unwrap_or(&real);
+        if places
+            .walls
+            .as_ref()
+            .is_none_or(|walls| real.parent().is_some_and(|folder| walls.can_read(folder)))
+        {
+            report.ok(format_args!("host program {name}: {}", shell_word(file)));
+        } else {
+            report.problem(format_args!(
+                "host program {name}: its other files may be out of reach; add --read {}",
+                shell_word(installation)
+            ));
+        }
+    }
+    for hook in &state.config.hooks {
+        let program = &hook.command[0];
+        let is_found = if program.contains('/') {
+            agentbox_tool::start::is_executable(program.as_ref())
+        } else {
+            places.find_on_path(program).is_some()
+        };
+        if !is_found {
+            report.problem(format_args!(
+                "the hook {} is not an executable file, so every call will fail",
+                shell_word(program)
+            ));
+        }
+    }
+}
+
+/// Makes a real call that needs the walls and the supervisor, under no rules, hooks or audit.
+async fn check_kernel(
+    agentbox: Agentbox,
+    config: &Config,
+    report: &mut Report,
+) -> Result<(), Error> {
+    if !config.sandbox.enabled {
+        report.ok("sandbox: off, as asked");
+        return Ok(());
+    }
+    let abi = sandbox::abi().map_err(Error::new)?;
+    let runtime = agentbox
+        .runtime(Config { sandbox: config.sandbox.clone(), ..Config::default() })
+        .build()
+        .await?;
+    let outcome = runtime
+        .execute(Request::new("chmod").args(["700", "."]).dir(runtime.temporary_dir()))
+        .await;
+    match outcome.exit_code {
+        0 => report.ok(format_args!("sandbox: Landlock ABI {abi} and seccomp")),
+        _ if agentbox_tool::installed().get("chmod").is_none() => report.ok(format_args!("sandbox: Landlock ABI {abi}")),
+        _ => report.problem(format_args!(
+            "sandbox: a call cannot change a file's mode ({}); it needs /proc, kernel.yama.ptrace_scope below 2, and no \
+             seccomp supervisor above agentbox, or else --no-sandbox",
+            outcome.stderr.trim_end()
+        )),
+    }
+    Ok(())
+}

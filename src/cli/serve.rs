@@ -1,0 +1,95 @@
+//! `agentbox mcp`.
+
+use std::net::{TcpListener, ToSocketAddrs};
+
+use agentbox_tool::Exit;
+use agentbox_tool::output::write_stderr;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::args::{Mcp, Options};
+use crate::{Agentbox, Error, HttpOptions, Runtime};
+
+pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
+    super::log_to_stderr();
+    let hangups = listen(SignalKind::hangup())?;
+    let termination = termination()?;
+    let options =
+        HttpOptions { token: std::env::var("AGENTBOX_TOKEN").ok(), hosts: args.http_host };
+    let listener = args.http.as_deref().map(|address| bind(address, &options)).transpose()?;
+    let runtime = agentbox.runtime(args.options.load()?).build().await?;
+    let upkeep = tokio::spawn(keep_configured(runtime.clone(), args.options, hangups));
+    let (server, shutdown) = (agentbox.server(runtime.clone()), async { _ = termination.await });
+    let served = match listener {
+        Some(listener) => {
+            if let Ok(address) = listener.local_addr() {
+                tracing::info!("serving MCP at http://{address}/mcp");
+            }
+            server.serve_http(listener, options, shutdown).await
+        }
+        None => {
+            if rustix::termios::isatty(rustix::stdio::stdin()) {
+                write_stderr(
+                    b"agentbox: waiting for an MCP client to send JSON-RPC on stdin; Ctrl-D ends it.\n\
+                      To give it to an agent: claude mcp add agentbox -- agentbox mcp\n",
+                );
+            }
+            server.serve_stdio(shutdown).await
+        }
+    };
+    upkeep.abort();
+    runtime.close().await;
+    served.map(|()| Exit::SUCCESS)
+}
+
+/// A bare port means loopback.
+fn bind(address: &str, options: &HttpOptions) -> Result<TcpListener, Error> {
+    let failure = |error| Error::io(format!("cannot listen on '{address}'"), &error);
+    let full = if address.parse::<u16>().is_ok() {
+        format!("127.0.0.1:{address}")
+    } else {
+        address.to_owned()
+    };
+    let addresses: Vec<_> = full.to_socket_addrs().map_err(failure)?.collect();
+    addresses.iter().try_for_each(|address| options.check(address.ip()))?;
+    TcpListener::bind(addresses.as_slice()).map_err(failure)
+}
+
+fn listen(kind: SignalKind) -> Result<Signal, Error> {
+    signal(kind).map_err(|error| Error::io("cannot handle signals", &error))
+}
+
+/// Completes with the signal that asks the program to end.
+pub(super) fn termination() -> Result<impl Future<Output = i32>, Error> {
+    let (mut terminate, mut interrupt) =
+        (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => libc::SIGTERM,
+            _ = interrupt.recv() => libc::SIGINT,
+        }
+    })
+}
+
+/// Reloads on SIGHUP, and reports the names that the bridged servers turn out not to have.
+async fn keep_configured(runtime: Runtime, options: Options, mut hangups: Signal) {
+    loop {
+        let report = async {
+            if !runtime.state().config.servers.is_empty() {
+                runtime
+                    .unmatched_names()
+                    .await
+                    .iter()
+                    .for_each(|message| tracing::warn!("{message}"));
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            _ = hangups.recv() => {}
+            () = report => {}
+        }
+        match async { runtime.reload(options.load()?).await }.await {
+            Ok(()) => tracing::info!("reloaded the configuration"),
+            Err(error) => tracing::error!("{error}; the old configuration stays in force"),
+        }
+    }
+}

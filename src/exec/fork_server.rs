@@ -1,0 +1,131 @@
+//! The fork server: a fresh, single-threaded copy of this program that forks a keeper on request.
+//!
+//! It starts with an empty environment and has read no configuration, so a worker's memory holds
+//! none of the server's secrets.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+
+use agentbox_tool::{Exit, process};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
+
+use super::{keeper, own_program, sys, wire};
+use crate::procfs;
+
+/// The `argv[0]` that tells the program to be a fork server.
+pub(super) const NAME: &str = "agentbox-fork-server";
+
+/// The server's handle on its fork server.
+pub(super) struct ForkServer {
+    socket: UnixStream,
+    child: Child,
+}
+
+impl ForkServer {
+    /// Starts one. It removes `private_dir` once the server has gone.
+    pub fn start(private_dir: &Path) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let child = Command::new(own_program())
+            .arg0(NAME)
+            .arg(private_dir)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs.try_clone()?))
+            .stdout(OwnedFd::from(theirs))
+            .spawn()?;
+        Ok(Self { socket, child })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// Asks for a keeper, and returns the socket that it will speak on.
+    pub fn keeper(&self) -> io::Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        wire::send_bytes(&self.socket, &[0], &[theirs.as_fd()])?;
+        Ok(ours)
+    }
+}
+
+impl Drop for ForkServer {
+    /// Returns once every process of every call has ended.
+    fn drop(&mut self) {
+        let _ = self.socket.shutdown(std::net::Shutdown::Both);
+        let _ = self.child.wait();
+    }
+}
+
+pub(super) fn run(private_dir: &Path) -> ! {
+    // A session of its own keeps the terminal's signals for the server to act on.
+    let _ = rustix::process::setsid();
+    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    let _ = std::env::set_current_dir("/");
+    let _ = rustix::thread::set_name(c"agentbox");
+    sys::close_from(3);
+    sys::reset_signals();
+    serve();
+    keeper::end_descendants();
+    crate::private_dir::remove(private_dir);
+    process::exit(Exit::SUCCESS)
+}
+
+fn serve() {
+    let socket = rustix::stdio::stdin();
+    let mut keepers: Vec<(i32, OwnedFd)> = Vec::new();
+    loop {
+        let watched = [socket].into_iter().chain(keepers.iter().map(|(_, pidfd)| pidfd.as_fd()));
+        let mut states: Vec<_> =
+            watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        if poll(&mut states, None).is_err() {
+            continue;
+        }
+        if states[0].revents().is_empty() {
+            bury(&mut keepers);
+            continue;
+        }
+        let mut fds = Vec::new();
+        if wire::receive_bytes(socket, &mut [0], &mut fds).is_err() {
+            return;
+        }
+        // On any failure the keeper's socket closes, which the server sees.
+        match fds.pop().map(|fd| (fd, process::fork())) {
+            Some((fd, Ok(None))) => {
+                drop(keepers);
+                keeper::serve(fd.into())
+            }
+            Some((_, Ok(Some(child)))) => {
+                let pidfd = Pid::from_raw(child.id())
+                    .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
+                keepers.extend(pidfd.map(|pidfd| (child.id(), pidfd)));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Reaps the keepers that have ended. One that was killed leaves its call's processes here.
+fn bury(keepers: &mut Vec<(i32, OwnedFd)>) {
+    loop {
+        while let Ok(Some((pid, _))) = rustix::process::wait(WaitOptions::NOHANG) {
+            keepers.retain(|&(keeper, _)| keeper != pid.as_raw_pid());
+        }
+        let mut strays = procfs::children(std::process::id() as i32);
+        strays.retain(|&child| keepers.iter().all(|&(keeper, _)| keeper != child));
+        if strays.is_empty() {
+            return;
+        }
+        for stray in strays.into_iter().filter_map(Pid::from_raw) {
+            let _ = rustix::process::kill_process(stray, Signal::KILL);
+            let _ = rustix::process::waitpid(Some(stray), WaitOptions::empty());
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A worker: waits for one job, takes on its streams, directory and environment, and runs it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use agentbox_tool::output::write_stderr;
+use agentbox_tool::start::{self, Command};
+use agentbox_tool::text::{cause, shell_quote};
+use agentbox_tool::{Cap, Exit, Tool, defaults, process};
+
+use super::gate::ChannelGate;
+use super::protocol::{Job, Setup};
+use super::{sys, wire};
+
+/// Above the descriptors that scripts name, and below those that make the kernel's table grow again.
+const CHANNEL_FD: i32 = 250;
+
+pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: Setup) -> ! {
+    sys::close_abandoned(keeper_socket.as_fd());
+    let channel = match rustix::io::fcntl_dupfd_cloexec(&channel, CHANNEL_FD) {
+        Ok(moved) => {
+            drop(channel);
+            UnixStream::from(moved)
+        }
+        Err(_) => channel,
+    };
+    let channel: &'static UnixStream = Box::leak(Box::new(channel));
+    defaults::hold(std::mem::take(&mut setup.defaults));
+    let gate = ChannelGate::install(channel, setup);
+    if take_empty_stdin().is_err() {
+        process::exit(Exit::FAILURE);
+    }
+    let Ok((job, streams)) = wire::receive::<Job>(channel) else { process::exit(Exit::FAILURE) };
+    if let Err(error) = adopt(&job, streams) {
+        fail(format!("cannot work in {}: {}", shell_quote(&job.dir), cause(&error)), Exit::new(2));
+    }
+    match builtin(&job.argv[0]) {
+        Some(tool) => {
+            let exit = agentbox_tool::run(tool, job.argv);
+            if !tool.caps.contains(&Cap::SpawnsProcesses) {
+                let _ = wire::send_bytes(channel, &[exit.code()], &[]);
+            }
+            process::exit(exit)
+        }
+        None => {
+            let word = job.argv[0].clone();
+            gate.excuse_once(job.cleared_as);
+            match Command::new(job.argv).clear() {
+                Ok(cleared) => cleared.exec(),
+                Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),
+            }
+        }
+    }
+}
+
+/// `/dev/null`, or where there is none, the ended pipe that the keeper left in its place.
+fn take_empty_stdin() -> io::Result<()> {
+    File::open("/dev/null").map_or(Ok(()), |null| process::redirect(null.as_fd(), 0))
+}
+
+fn adopt(job: &Job, streams: Vec<OwnedFd>) -> io::Result<()> {
+    for (stream, number) in streams.into_iter().zip([1, 2, 0]) {
+        process::redirect(stream.as_fd(), number)?;
+    }
+    process::set_environment(&job.environment);
+    std::env::set_current_dir(&job.dir)
+}
+
+/// The registry's tool of this name, unless a host program was given the name.
+fn builtin(word: &OsString) -> Option<&'static Tool> {
+    let name = word.to_str()?;
+    agentbox_tool::installed()
+        .get(name)
+        .filter(|_| start::gate().is_some_and(|gate| gate.host_programs().file(name).is_none()))
+}
+
+fn fail(message: String, exit: Exit) -> ! {
+    write_stderr(format!("agentbox: {message}\n").as_bytes());
+    process::exit(exit)
+}

@@ -1,0 +1,103 @@
+//! What `tools/list` offers: the two meta-tools, and the typed tools.
+
+use std::sync::Arc;
+
+use agentbox_tool::{Cap, Group};
+use rmcp::model::{Tool, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::runtime::{Listing, RunArguments, State};
+use crate::{Outcome, Runtime, ToolInfo, schema};
+
+pub(super) const LIST_TOOLS: &str = "list_tools";
+pub(super) const RUN_TOOL: &str = "run_tool";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ListArguments {
+    /// Words to look for in names and synopses
+    query: Option<String>,
+    /// fileutils, textutils, shellutils, shell, archive, code-intel, host or mcp
+    group: Option<String>,
+}
+
+impl ListArguments {
+    /// The tools that have the most of the query's words.
+    pub async fn select(self, runtime: &Runtime) -> Result<Vec<ToolInfo>, String> {
+        let group = self.group.filter(|name| !name.is_empty()).map(|name| {
+            let groups: Vec<_> = Group::ALL.iter().map(|group| group.name()).collect();
+            Group::from_name(&name).ok_or_else(|| {
+                format!("unknown group '{name}'; the groups are {}", groups.join(", "))
+            })
+        });
+        let mut tools = runtime.tools_in(group.transpose()?).await;
+        let query = self.query.unwrap_or_default().to_lowercase();
+        let score = |tool: &ToolInfo| {
+            let text = format!("{} {}", tool.name, tool.synopsis).to_lowercase();
+            query.split_whitespace().filter(|word| text.contains(word)).count()
+        };
+        if !query.trim().is_empty() {
+            let best = tools.iter().map(score).max().unwrap_or(0).max(1);
+            tools.retain(|tool| score(tool) == best);
+        }
+        Ok(tools)
+    }
+}
+
+pub(super) async fn all(runtime: &Runtime) -> Vec<Tool> {
+    let state = runtime.state();
+    let wire = |name: &str| state.config.spelling().on_wire(name);
+    let list = Tool::new(
+        wire(LIST_TOOLS),
+        format!("List the commands that {} can run, with their usage.", wire(RUN_TOOL)),
+        schema::of::<ListArguments>(),
+    )
+    .with_raw_output_schema(Arc::new(schema::of::<Listing>()))
+    .with_annotations(annotations(true, false));
+    let description = format!(
+        "Run one command, such as grep, cat, ls, sed or sh, with its arguments as a list. A non-zero exit_code is an \
+         ordinary result. Long output is cut, and kept whole in a file. {} names the commands.",
+        wire(LIST_TOOLS)
+    );
+    let run = Tool::new(wire(RUN_TOOL), description, schema::of::<RunArguments>())
+        .with_raw_output_schema(Arc::new(outcome_schema()))
+        .with_annotations(confined_annotations(&state, &[Cap::SpawnsProcesses]));
+    let typed =
+        [runtime.own_typed_tools(&state), runtime.provided_typed_tools(&state).await].concat();
+    let typed = typed.into_iter().map(|typed| {
+        let caps = typed.caps();
+        let hints = match typed.is_confined() {
+            true => confined_annotations(&state, &caps),
+            false => annotations(caps.contains(&Cap::ReadOnly), caps.contains(&Cap::NeedsNetwork)),
+        };
+        Tool::new(wire(&typed.name), typed.description, (typed.schema)()).with_annotations(hints)
+    });
+    [list, run].into_iter().chain(typed).collect()
+}
+
+/// Later releases may add fields, which a client that checks results must not reject.
+fn outcome_schema() -> Map<String, Value> {
+    let mut schema = schema::of::<Outcome>();
+    schema.shift_remove("additionalProperties");
+    schema
+}
+
+fn confined_annotations(state: &State, caps: &[Cap]) -> ToolAnnotations {
+    let reaches_out =
+        [Cap::SpawnsProcesses, Cap::NeedsNetwork].iter().any(|cap| caps.contains(cap))
+            && state.is_open_world();
+    annotations(
+        caps.contains(&Cap::ReadOnly) || (state.config.sandbox.read_only && !reaches_out),
+        reaches_out,
+    )
+}
+
+fn annotations(read_only: bool, open_world: bool) -> ToolAnnotations {
+    ToolAnnotations::new()
+        .read_only(read_only)
+        .destructive(!read_only)
+        .idempotent(read_only)
+        .open_world(open_world)
+}

@@ -1,0 +1,100 @@
+//! A call in flight, and the request that waits on it: cancellation, progress and questions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResponse, ProgressNotificationParam, ProtocolVersion};
+use rmcp::service::RequestContext;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Shared;
+use super::approval::{self, Asked, Relay};
+use super::results::Form;
+use crate::runtime::outcome::{FAILED, KILLED};
+use crate::{Outcome, Request, Runtime};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A running call. It is a task of its own, so that it can outlast a request that ends in a question.
+pub(super) struct Flight {
+    task: AbortOnDropHandle<Outcome>,
+    questions: mpsc::UnboundedReceiver<Asked>,
+    /// What a retry must repeat. It is kept only where the client can be asked by a retry.
+    pub request: Option<Request>,
+}
+
+impl Flight {
+    pub fn start(
+        runtime: &Runtime,
+        request: Request,
+        context: &RequestContext<RoleServer>,
+    ) -> Self {
+        let (relay, questions) = mpsc::unbounded_channel();
+        let can_ask =
+            context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
+        let asks_by_retry = context
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+        let kept = (can_ask && asks_by_retry).then(|| request.clone());
+        let runtime =
+            if can_ask { runtime.or_approver(Arc::new(Relay(relay))) } else { runtime.clone() };
+        let task =
+            AbortOnDropHandle::new(tokio::spawn(async move { runtime.execute(request).await }));
+        Self { task, questions, request: kept }
+    }
+}
+
+/// Waits until the call ends, or has a question that this request must end to ask.
+pub(super) async fn attend(
+    shared: &Arc<Shared>,
+    mut flight: Flight,
+    form: Form,
+    context: &RequestContext<RoleServer>,
+) -> CallToolResponse {
+    let mut progress = std::pin::pin!(report_progress(context));
+    let mut interrupted = std::pin::pin!(async {
+        tokio::select! {
+            () = context.ct.cancelled() => "the call was cancelled",
+            () = shared.stopping.cancelled() => "the call was stopped, since the server is shutting down",
+            () = &mut progress => "the client has gone",
+        }
+    });
+    let outcome = loop {
+        let asked = tokio::select! {
+            biased;
+            ended = &mut flight.task => break ended.unwrap_or_else(|error| Outcome::error(FAILED, format_args!("the call failed: {error}"))),
+            why = &mut interrupted => break Outcome::error(KILLED, why),
+            Some(asked) = flight.questions.recv() => asked,
+        };
+        if flight.request.is_some() {
+            return approval::park(shared, flight, asked).into();
+        }
+        tokio::select! {
+            () = approval::elicit(&context.peer, asked) => {}
+            why = &mut interrupted => break Outcome::error(KILLED, why),
+        }
+    };
+    form.render(outcome).into()
+}
+
+/// Tells a client that gave a token how long the call has run. It ends only if the client has gone.
+async fn report_progress(context: &RequestContext<RoleServer>) {
+    let Some(token) = context.meta.get_progress_token() else {
+        return std::future::pending().await;
+    };
+    let began = Instant::now();
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let seconds = began.elapsed().as_secs();
+        let progress = ProgressNotificationParam::new(token.clone(), seconds as f64)
+            .with_message(format!("running for {seconds} s"));
+        if context.peer.notify_progress(progress).await.is_err()
+            && context.peer.is_transport_closed()
+        {
+            return;
+        }
+    }
+}

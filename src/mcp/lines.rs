@@ -1,0 +1,139 @@
+//! Reads JSON-RPC messages, one a line, and says what is wrong with a line that is not one.
+
+use rmcp::model::ClientJsonRpcMessage;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+
+use crate::MAX_REQUEST_BYTES;
+
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+
+pub(super) struct Lines<R> {
+    input: BufReader<R>,
+    line: Vec<u8>,
+    /// Takes over from `line` once that passes the limit.
+    oversize: Option<Outline>,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(input: R) -> Self {
+        Self { input: BufReader::with_capacity(64 * 1024, input), line: Vec::new(), oversize: None }
+    }
+
+    /// The next message, or the error response that its line has earned. It can be cancelled and resumed.
+    pub async fn next(&mut self) -> Option<Result<ClientJsonRpcMessage, Value>> {
+        loop {
+            let chunk = self.input.fill_buf().await.unwrap_or_default();
+            let at_end = chunk.is_empty();
+            let newline = chunk.iter().position(|&byte| byte == b'\n');
+            let piece = &chunk[..newline.unwrap_or(chunk.len())];
+            if self.oversize.is_none() && self.line.len() + piece.len() > MAX_REQUEST_BYTES {
+                self.oversize.insert(Outline::default()).feed(&std::mem::take(&mut self.line));
+            }
+            match &mut self.oversize {
+                Some(outline) => outline.feed(piece),
+                None => self.line.extend(piece),
+            }
+            let used = piece.len() + usize::from(newline.is_some());
+            self.input.consume(used);
+            if newline.is_none() && !at_end {
+                continue;
+            }
+            if let Some(outline) = self.oversize.take() {
+                let message = format!(
+                    "the request passes the limit of {} MiB; send large data in parts",
+                    MAX_REQUEST_BYTES >> 20
+                );
+                return Some(Err(error(outline.id(), INVALID_REQUEST, &message)));
+            }
+            let line = std::mem::take(&mut self.line);
+            match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
+                [] if at_end => return None,
+                [] => {}
+                line => return Some(parse(line)),
+            }
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
+    serde_json::from_slice(line).map_err(|_| {
+        let mut outline = Outline::default();
+        outline.feed(line);
+        match serde_json::from_slice(line) {
+            Err(cause) => error(outline.id(), PARSE_ERROR, &format!("parse error: the line is not JSON: {cause}")),
+            Ok(Value::Array(_)) => error(Value::Null, INVALID_REQUEST, "batches are not supported; send one message a line"),
+            Ok(_) => error(outline.id(), INVALID_REQUEST, "not a JSON-RPC 2.0 message: it needs `jsonrpc`, a `method`, and an object as `params`"),
+        }
+    })
+}
+
+fn error(id: Value, code: i32, message: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
+
+/// The outermost level of a JSON text, in bounded memory: enough to find a request's `id`, wherever it stands.
+#[derive(Default)]
+struct Outline {
+    text: Vec<u8>,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Outline {
+    const LONGEST: usize = 4096;
+
+    fn feed(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let depth_before = self.depth;
+            match byte {
+                _ if self.escaped => self.escaped = false,
+                b'\\' if self.in_string => self.escaped = true,
+                b'"' => self.in_string = !self.in_string,
+                b'{' | b'[' if !self.in_string => self.depth += 1,
+                b'}' | b']' if !self.in_string => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            if depth_before.min(self.depth) <= 1 && self.text.len() < Self::LONGEST {
+                self.text.push(byte);
+            }
+        }
+    }
+
+    fn id(&self) -> Value {
+        let outline: Value = serde_json::from_slice(&self.text).unwrap_or_default();
+        Some(outline["id"].clone())
+            .filter(|id| id.is_string() || id.is_number())
+            .unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outline_finds_the_outer_id_in_any_pieces() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for id in 0..500 {
+            let mut noise = || -> String {
+                (0..rng.usize(..20)).map(|_| char::from(*rng.choice(b"\"\\{}[]id:,").unwrap())).collect()
+            };
+            let params = json!({"id": -1, noise(): [noise(), {"id": noise()}]});
+            let request = if id % 2 == 0 {
+                json!({"id": id, "params": params})
+            } else {
+                json!({"params": params, "method": noise(), "id": id})
+            };
+            let mut outline = Outline::default();
+            request
+                .to_string()
+                .as_bytes()
+                .chunks(rng.usize(1..9))
+                .for_each(|piece| outline.feed(piece));
+            assert_eq!(outline.id(), id);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The audit log: a JSON line for each call, and for each nested command that was refused or asked about.
+
+use std::ffi::OsString;
+use std::fs::{File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use agentbox_tool::text::{cause, shell_quote};
+use rustix::fs::FallocateFlags;
+use rustix::io::Errno;
+use serde::Serialize;
+
+use crate::{Error, lock};
+
+const FORMAT_VERSION: u32 = 1;
+
+pub(super) struct AuditLog {
+    path: PathBuf,
+    writer: Mutex<Writer>,
+}
+
+struct Writer {
+    file: File,
+    /// What could not be written yet. No call is admitted until it is.
+    unwritten: Vec<u8>,
+}
+
+impl AuditLog {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let file = open(path).map_err(|error| {
+            Error::io(format!("cannot open the audit log {}", shell_quote(path)), &error)
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            writer: Mutex::new(Writer { file, unwritten: Vec::new() }),
+        })
+    }
+
+    /// Makes sure, before something runs, that its line can be written.
+    pub fn check(&self) -> Result<(), String> {
+        lock(&self.writer).prepare(&self.path).map_err(|error| {
+            format!(
+                "refused: the audit log {} cannot be written: {}",
+                shell_quote(&self.path),
+                cause(&error)
+            )
+        })
+    }
+
+    fn write(&self, line: &Line) {
+        let writer = &mut *lock(&self.writer);
+        if serde_json::to_writer(&mut writer.unwritten, line).is_ok() {
+            writer.unwritten.push(b'\n');
+        }
+        if let Err(error) = writer.flush() {
+            tracing::error!(
+                "cannot write the audit log {}: {}",
+                shell_quote(&self.path),
+                cause(&error)
+            );
+        }
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.mode() & 0o077 != 0 {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
+impl Writer {
+    fn prepare(&mut self, path: &Path) -> io::Result<()> {
+        const ROOM: u64 = 64 * 1024;
+        if self.file.metadata()?.nlink() == 0 {
+            // Lines written to a file that was removed would be lost. A link put in its place is not followed.
+            if path.is_symlink() {
+                return Err(Errno::LOOP.into());
+            }
+            self.file = open(path)?;
+        }
+        self.flush()?;
+        // An empty write finds a device that takes nothing, and reserving room finds a full disk.
+        rustix::io::write(&self.file, &[])?;
+        match rustix::fs::fallocate(
+            &self.file,
+            FallocateFlags::KEEP_SIZE,
+            self.file.metadata()?.len(),
+            ROOM,
+        ) {
+            Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while !self.unwritten.is_empty() {
+            let written =
+                rustix::io::retry_on_intr(|| rustix::io::write(&self.file, &self.unwritten))?;
+            self.unwritten.drain(..written);
+        }
+        Ok(())
+    }
+}
+
+/// How a command came to run, or not to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Ruling {
+    Allow,
+    Deny,
+    /// Asked about, and the answer was yes.
+    Approved,
+    /// Asked about, and the answer was no, or never came.
+    Declined,
+    /// It never reached policy: an unknown tool, or bad arguments.
+    Invalid,
+}
+
+#[derive(Serialize)]
+struct Line {
+    version: u32,
+    time: String,
+    tool: String,
+    args: Vec<String>,
+    dir: String,
+    decision: Ruling,
+    /// `None` for a call that was cancelled, and for a nested command that went on to run.
+    exit_code: Option<i32>,
+    duration_ms: f64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    nested: bool,
+}
+
+/// A line that is written when this is dropped, so that a cancelled call has one too.
+pub(super) struct Record(Option<(Arc<AuditLog>, Line, Instant)>);
+
+impl Record {
+    pub fn begin(log: Option<&Arc<AuditLog>>, nested: bool) -> Self {
+        Self(log.map(|log| {
+            let line = Line {
+                version: FORMAT_VERSION,
+                time: format!("{:.3}", jiff::Timestamp::now()),
+                tool: String::new(),
+                args: Vec::new(),
+                dir: String::new(),
+                decision: Ruling::Invalid,
+                exit_code: None,
+                duration_ms: 0.0,
+                nested,
+            };
+            (log.clone(), line, Instant::now())
+        }))
+    }
+
+    pub fn describe(&mut self, tool: &str, args: &[OsString], dir: &Path) {
+        if let Some((_, line, _)) = &mut self.0 {
+            line.tool = tool.to_owned();
+            line.args = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
+            line.dir = dir.to_string_lossy().into_owned();
+        }
+    }
+
+    pub fn rule(&mut self, ruling: Ruling) {
+        if let Some((_, line, _)) = &mut self.0 {
+            line.decision = ruling;
+        }
+    }
+
+    pub fn finish(mut self, exit_code: i32) {
+        if let Some((_, line, _)) = &mut self.0 {
+            line.exit_code = Some(exit_code);
+        }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        if let Some((log, mut line, began)) = self.0.take()
+            && !(line.nested && line.decision == Ruling::Allow)
+        {
+            line.duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
+            log.write(&line);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! A call's time limit, which stands still while a person is being asked.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+/// Counts the questions that are open.
+#[derive(Default)]
+pub(super) struct Clock(watch::Sender<usize>);
+
+/// Keeps the clock stopped.
+pub(super) struct Pause<'a>(&'a Clock);
+
+impl Clock {
+    pub fn pause(&self) -> Pause<'_> {
+        self.0.send_modify(|open| *open += 1);
+        Pause(self)
+    }
+
+    /// Completes when the clock has run for `limit`.
+    pub async fn run_for(&self, limit: Duration) {
+        let mut open = self.0.subscribe();
+        let mut left = limit;
+        loop {
+            let since = Instant::now();
+            if tokio::time::timeout(left, open.wait_for(|&open| open > 0)).await.is_err() {
+                return;
+            }
+            left = left.saturating_sub(since.elapsed());
+            let _ = open.wait_for(|&open| open == 0).await;
+        }
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|open| *open -= 1);
+    }
+}

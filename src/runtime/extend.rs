@@ -1,0 +1,214 @@
+//! The traits through which an embedder extends a runtime, and the values that they exchange.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use agentbox_tool::text::shell_word;
+use agentbox_tool::{Cap, Group};
+use serde_json::Value;
+
+use super::{Outcome, Request};
+use crate::{BoxFuture, Config, Decision};
+
+/// A command that is about to start: the call itself, or one inside it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Command {
+    /// The tool's own name, whatever alias or path it was reached by.
+    pub tool: String,
+    /// Its real arguments.
+    pub args: Vec<OsString>,
+    /// Its working directory.
+    pub dir: PathBuf,
+    /// The tool's caps.
+    pub caps: Vec<Cap>,
+}
+
+impl fmt::Display for Command {
+    /// As a shell would read it back, with control characters escaped.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&shell_word(&self.tool))?;
+        self.args.iter().try_for_each(|arg| write!(f, " {}", shell_word(arg)))
+    }
+}
+
+/// A decision, and the reason that a refusal or a question gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Allow, ask or deny.
+    pub decision: Decision,
+    /// Why.
+    pub reason: String,
+}
+
+impl Verdict {
+    /// A verdict with this reason.
+    pub fn new(decision: Decision, reason: impl Into<String>) -> Self {
+        Self { decision, reason: reason.into() }
+    }
+}
+
+/// Judges commands, beside the configuration's rules. The strictest verdict wins.
+pub trait Policy: Send + Sync {
+    /// `None` is no opinion.
+    fn decide(&self, command: &Command) -> Option<Verdict>;
+}
+
+/// What an approver is asked. It displays as the text to show a person.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    /// The command that waits.
+    pub command: Command,
+    /// Why policy asks.
+    pub reason: String,
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason: String = self
+            .reason
+            .chars()
+            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+            .collect();
+        let dir = shell_word(&self.command.dir);
+        write!(f, "Allow this command?\n\n  {}\n\nDirectory: {dir}\nReason: {reason}", self.command)
+    }
+}
+
+/// Answers when policy says `ask`, and at no other time.
+pub trait Approver: Send + Sync {
+    /// A yes is good for this one command, once. No answer in ten minutes means no.
+    fn approve<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, bool>;
+}
+
+/// Observes or rewrites the calls that the client makes. An error fails the call.
+pub trait Hook: Send + Sync {
+    /// Runs after approval. A call that it changes is judged again.
+    fn before<'a>(&'a self, _call: &'a mut Request) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Runs after the body, on the whole output, which is capped afterwards.
+    fn after<'a>(
+        &'a self,
+        _call: &'a Request,
+        _result: &'a mut Outcome,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
+/// A tool, as `list_tools` describes it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ToolInfo {
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub synopsis: String,
+    /// How it is called.
+    pub usage: String,
+    /// Its family.
+    pub group: Option<Group>,
+    /// What it can do.
+    pub caps: Vec<Cap>,
+    /// For a provided tool that takes one JSON object as its argument: the declaration
+    /// `{description, inputSchema}` that lets `typed` offer it.
+    pub declaration: Option<Value>,
+}
+
+impl ToolInfo {
+    /// A tool with this name and synopsis.
+    pub fn new(name: impl Into<String>, synopsis: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { usage: name.clone(), name, synopsis: synopsis.into(), ..Self::default() }
+    }
+}
+
+/// What a provider knows of a name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Lookup {
+    /// It has no such tool.
+    Absent,
+    /// It has this one.
+    Found(ToolInfo),
+    /// The name is its own, but cannot be called now, for this reason.
+    Unavailable(String),
+}
+
+/// What a provided tool printed, and its exit code.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Reply {
+    /// Standard output.
+    pub stdout: Vec<u8>,
+    /// Standard error.
+    pub stderr: Vec<u8>,
+    /// The exit code.
+    pub exit_code: u8,
+    pub(crate) blocks: Option<Vec<Value>>,
+}
+
+impl Reply {
+    /// Exit code 0, with this output.
+    pub fn success(stdout: impl Into<Vec<u8>>) -> Self {
+        Self { stdout: stdout.into(), ..Self::default() }
+    }
+
+    /// This exit code, with this text on standard error.
+    pub fn failure(exit_code: u8, stderr: impl Into<Vec<u8>>) -> Self {
+        Self { stderr: stderr.into(), exit_code, ..Self::default() }
+    }
+}
+
+/// Supplies tools that run in the server, outside the sandbox, and may come and go.
+///
+/// They are reached like any other, inside `sh` too. A built-in tool wins a name.
+pub trait Provider: Send + Sync {
+    /// The tools that it has now.
+    fn tools(&self) -> BoxFuture<'_, Vec<ToolInfo>>;
+
+    /// Runs one. The future is dropped if the call is cancelled or times out.
+    fn call<'a>(
+        &'a self,
+        name: &'a str,
+        args: &'a [OsString],
+        stdin: Vec<u8>,
+    ) -> BoxFuture<'a, Reply>;
+
+    /// Finds one tool. Override it where that is quicker than listing them all.
+    fn find<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Lookup> {
+        Box::pin(async move {
+            self.tools()
+                .await
+                .into_iter()
+                .find(|tool| tool.name == name)
+                .map_or(Lookup::Absent, Lookup::Found)
+        })
+    }
+
+    /// Whether a call needs its standard input, which is otherwise left unread for the rest of a script.
+    fn reads_stdin(&self, _name: &str, args: &[OsString]) -> bool {
+        args.iter().any(|arg| arg == "-")
+    }
+
+    /// Completes the next time that its tools change.
+    fn changed(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+}
+
+/// The provider of the servers that the configuration names.
+pub(crate) trait ConfiguredProvider: Provider {
+    fn configure(&self, config: &Config);
+
+    /// Each server's name, with its number of tools or what is wrong with it.
+    fn health(&self) -> BoxFuture<'_, Vec<(String, Result<usize, String>)>>;
+
+    /// Ends the servers, and waits for them.
+    fn close(&self) -> BoxFuture<'_, ()>;
+}

@@ -1,0 +1,108 @@
+//! Approval by elicitation, in both of its forms.
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Ran, Scratch, assert_has, modern_meta};
+
+const CONFIG: &str = "[[rules]]\ncaps = ['destructive']\ndecision = 'ask'\nreason = 'it destroys'
+    [[rules]]\ntools = ['shred']\ndecision = 'deny'";
+const SCRIPT: &str = "echo ran >> log; touch a b; rm a; echo $?; shred b 2>&-; rm b 2>&-; echo $?";
+
+fn start(scratch: &Scratch, options: &[&str]) -> Client {
+    Client::start(
+        scratch.command(
+            &[&["mcp", "--config", &scratch.write("config.toml", CONFIG)], options].concat(),
+        ),
+    )
+}
+
+fn answer(client: &mut Client, action: &str) -> String {
+    let question = client.wait_for(|message| message["method"] == "elicitation/create");
+    assert!(question["params"]["requestedSchema"].get("required").is_none());
+    client.send(&json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}}));
+    question["params"]["message"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_script_waits_at_each_question_and_nothing_runs_twice() {
+    let scratch = Scratch::new();
+    let mut client = start(&scratch, &[]).initialized_as("2025-11-25", json!({"elicitation": {}}));
+    let id = client.begin_sh(SCRIPT);
+    assert_has(
+        &answer(&mut client, "accept"),
+        &["  rm a\n", &scratch.path("root").display().to_string(), "it destroys"],
+    );
+    assert_has(&answer(&mut client, "decline"), &["  rm b\n"]);
+    assert_eq!(client.ran(id).stdout, "0\n126\n");
+    assert_eq!(scratch.run(&["grep", "-rc", "", "."]).ok(), "./b:0\n./log:1\n");
+}
+
+#[test]
+fn the_question_escapes_control_characters() {
+    let scratch = Scratch::new();
+    let mut client = start(&scratch, &[]).initialized_as("2025-06-18", json!({"elicitation": {}}));
+    let id = client.begin(
+        "tools/call",
+        json!({"name": "run_tool", "arguments": {"name": "rm", "args": ["a\n\u{1b}[2K\u{202e}"]}}),
+    );
+    assert_has(&answer(&mut client, "cancel"), &[r"rm 'a'$'\n\033''[2K'$'\342\200\256'"]);
+    client.ran(id).is_error(126, &["it destroys", "not given"]);
+}
+
+#[test]
+fn the_clock_stands_still_while_a_person_thinks() {
+    let scratch = Scratch::new();
+    let mut client = start(&scratch, &["--timeout", "3"])
+        .initialized_as("2025-11-25", json!({"elicitation": {}}));
+    let id = client.begin_sh("rm -f a; echo done");
+    client.run(&["sleep", "600"]).is_error(124, &[]);
+    client.run(&["sleep", "0.5"]).ok();
+    answer(&mut client, "accept");
+    assert_eq!(client.ran(id).ok(), "done\n");
+}
+
+#[test]
+fn with_nobody_to_ask_the_answer_is_no() {
+    let scratch = Scratch::new();
+    start(&scratch, &[]).initialized().run(&["rm", "-f", "a"]).is_error(126, &["nobody to ask"]);
+}
+
+fn retry(client: &mut Client, script: &str, asked: Option<(&Value, &str)>) -> Value {
+    let arguments = json!({"name": "sh", "args": ["-c", script]});
+    let mut params = json!({"name": "run_tool", "arguments": arguments, "_meta": modern_meta(json!({"elicitation": {}}))});
+    if let Some((response, action)) = asked {
+        let (key, question) =
+            response["result"]["inputRequests"].as_object().unwrap().iter().next().unwrap();
+        assert_eq!(question["method"], "elicitation/create");
+        params["requestState"] = response["result"]["requestState"].clone();
+        params["inputResponses"] = json!({ key: {"action": action} });
+    }
+    client.request("tools/call", params)
+}
+
+#[test]
+fn a_retry_carries_the_answer_and_cannot_be_replayed() {
+    let scratch = Scratch::new();
+    let mut client = start(&scratch, &[]);
+    let first = retry(&mut client, SCRIPT, None);
+    let second = retry(&mut client, SCRIPT, Some((&first, "accept")));
+    assert_has(&second.to_string(), &["rm b"]);
+    Ran::from_response(&retry(&mut client, SCRIPT, Some((&first, "accept"))))
+        .is_error(126, &["used already"]);
+    assert_eq!(
+        Ran::from_response(&retry(&mut client, SCRIPT, Some((&second, "decline")))).stdout,
+        "0\n126\n"
+    );
+    assert_eq!(scratch.run(&["grep", "-rc", "", "."]).ok(), "./b:0\n./log:1\n");
+}
+
+#[test]
+fn an_answer_is_no_good_for_another_call() {
+    let scratch = Scratch::new();
+    scratch.write("root/kept", "");
+    let mut client = start(&scratch, &[]);
+    let asked = retry(&mut client, "rm -f other", None);
+    Ran::from_response(&retry(&mut client, "rm kept", Some((&asked, "accept"))))
+        .is_error(126, &["another call"]);
+    assert!(scratch.path("root/kept").exists());
+}

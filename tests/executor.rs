@@ -1,0 +1,143 @@
+//! Calls are apart from each other, and leave nothing behind however they end.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::{BINARY, Client, Scratch, assert_ends, children, eventually, program, signal};
+
+/// Starts a process in a session of its own, which writes its id to `pid`.
+const DETACH: &str = "(probe detach pid &); until [ -s pid ]; do sleep 0.01; done";
+
+#[test]
+fn two_hundred_calls_at_once_keep_their_own_output() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    let ids: Vec<_> = (0..200)
+        .map(|n| (n, client.begin_sh(&format!("yes {n} | head -500; echo {n} >&2; exit {n}"))))
+        .collect();
+    for (n, id) in ids {
+        let ran = client.ran(id);
+        assert_eq!(
+            (ran.stdout, ran.stderr, ran.code),
+            (format!("{n}\n").repeat(500), format!("{n}\n"), n)
+        );
+    }
+}
+
+#[test]
+fn sixty_four_calls_run_at_once_and_more_wait() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    let ids: Vec<_> =
+        (0..65).map(|n| client.begin_sh(&format!(": > {n}; exec sleep 600"))).collect();
+    let started = || scratch.path("root").read_dir().unwrap().count();
+    eventually("64 calls run", || started() >= 64);
+    client.listed(json!({}));
+    assert_eq!(started(), 64);
+    client.cancel(ids[0]);
+    eventually("the last call runs", || started() == 65);
+}
+
+#[test]
+fn a_detached_process_ends_with_its_call_however_that_ends() {
+    for options in [&[][..], &["--no-sandbox"]] {
+        let endings: [&dyn Fn(&mut Client, &Scratch, u64); 5] = [
+            &|client, scratch, id| {
+                assert_eq!((scratch.write("root/done", ""), client.ran(id).code).1, 0)
+            },
+            &|client, _, id| client.cancel(id),
+            &|client, _, _| signal(client.pid(), Signal::KILL),
+            &|client, _, _| signal(client.pid(), Signal::TERM),
+            &|client, _, _| {
+                children(children(client.pid())[0])
+                    .into_iter()
+                    .for_each(|keeper| signal(keeper, Signal::KILL))
+            },
+        ];
+        for end in endings {
+            let scratch = Scratch::new();
+            let mut client = scratch.serve(&[&["--host", &program("probe")], options].concat());
+            let id = client.begin_sh(&format!("{DETACH}; until [ -e done ]; do sleep 0.01; done"));
+            let pid = scratch.pid_in("pid");
+            end(&mut client, &scratch, id);
+            assert_ends(pid);
+        }
+    }
+}
+
+#[test]
+fn a_detached_process_ends_at_the_timeout() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&["--host", &program("probe"), "--timeout", "3"]);
+    client.sh(&format!("{DETACH}; sleep 600")).is_error(124, &[]);
+    assert!(!std::fs::exists(format!("/proc/{}", scratch.pid_in("pid"))).unwrap());
+}
+
+#[test]
+fn a_killed_server_leaves_no_process_and_no_folder() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    let temporary = client.sh("mkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a; echo $TMPDIR").ok();
+    let fork_server = children(client.pid())[0];
+    let keepers = children(fork_server);
+    signal(client.pid(), Signal::KILL);
+    keepers.into_iter().chain([fork_server]).for_each(assert_ends);
+    assert!(!std::fs::exists(temporary.trim()).unwrap());
+}
+
+#[test]
+fn the_fork_server_is_replaced_even_after_the_binary_was() {
+    let scratch = Scratch::new();
+    scratch.run(&["cp", BINARY, "../agentbox"]).ok();
+    let mut client =
+        Client::start(scratch.command_of(scratch.path("agentbox"), &["mcp"])).initialized();
+    client.sh("echo kept > $TMPDIR/file").ok();
+    std::fs::rename(scratch.write("other", "not a program"), scratch.path("agentbox")).unwrap();
+    let fork_server = children(client.pid())[0];
+    signal(fork_server, Signal::KILL);
+    assert_ends(fork_server);
+    for _ in 0..4 {
+        assert_eq!(client.sh("chmod 600 $TMPDIR/file && cat $TMPDIR/file").ok(), "kept\n");
+    }
+}
+
+#[test]
+fn calls_leave_no_descriptor_or_process_behind() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    let pid = client.pid();
+    let census = || {
+        (
+            std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
+            children(children(pid)[0]).len(),
+        )
+    };
+    let mut round = || {
+        for _ in 0..20 {
+            client.sh("sleep 600 & echo a | cat").ok();
+            client
+                .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.001}))
+                .is_error(124, &[]);
+        }
+        client.run(&["true"]).ok();
+    };
+    round();
+    let before = census();
+    round();
+    // A keeper that is between calls has one descriptor more or less.
+    eventually("the counts are as before", || census().0 <= before.0 + 4 && census().1 <= before.1);
+}
+
+#[test]
+fn a_call_that_passes_a_limit_is_stopped() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(
+        "[sandbox]\nmax_memory_mb = 100\nmax_processes = 20",
+        &["--host", &program("probe")],
+    );
+    client.sh("probe allocate 60 & probe allocate 60").is_error(137, &["max_memory_mb", "100"]);
+    client
+        .sh("for i in {1..30}; do sleep 600 & done; wait")
+        .is_error(137, &["max_processes", "20"]);
+    client.sh("for i in {1..10}; do sleep 0.2 & done; wait").ok();
+}
