@@ -234,8 +234,8 @@ pub struct Function {
     pub name: String,
     pub entry: Address,
     pub parameters: Range<usize>,
-    /// The registers of its intermediate results.
-    pub results: Vec<usize>,
+    /// Its parameters and its intermediate results.
+    pub registers: Vec<usize>,
 }
 
 #[derive(Default)]

@@ -93,14 +93,13 @@ impl<'a> Compiler<'_, 'a> {
         self.statement(&function.body);
         self.leave_function(None);
         let registers = first..self.code.registers.len();
-        let kept = registers.clone().skip(function.parameters.len());
-        let results =
-            kept.filter(|&register| matches!(self.code.registers[register], Value::Unset));
+        let variable =
+            registers.filter(|&register| matches!(self.code.registers[register], Value::Unset));
         self.code.functions.push(Function {
             name: function.name.to_owned(),
             entry,
             parameters: first..first + function.parameters.len(),
-            results: results.collect(),
+            registers: variable.collect(),
         });
     }
 

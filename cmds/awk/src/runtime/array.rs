@@ -89,11 +89,14 @@ impl Entry {
     }
 }
 
+const MAX_SPARE: usize = 128;
+
 #[derive(Default)]
 pub struct Array {
     /// The elements whose keys are its indices. It is used if the first key was a natural number.
     dense: Vec<Option<Value>>,
     dense_count: usize,
+    spare: Vec<Value>,
     table: HashTable<Entry>,
     serial: u64,
     /// Whether the first key was something other than a natural number.
@@ -189,9 +192,21 @@ impl Array {
 
     /// Makes the keys 1 to `count`, and gives their elements, which may hold buffers to use again.
     pub fn refill(&mut self, count: usize) -> impl Iterator<Item = &mut Value> {
-        self.table.clear();
-        self.table.shrink_to(64, |entry| widen(entry.hash));
-        self.dense.resize(count + usize::from(count > 0), None);
+        if !self.table.is_empty() {
+            self.table.clear();
+            self.table.shrink_to(64, |entry| widen(entry.hash));
+        }
+        let length = count + usize::from(count > 0);
+        // The next record often has more pieces again, so a few buffers are put by for it.
+        if self.dense.len() > length && self.dense.len() + self.spare.len() <= MAX_SPARE {
+            self.spare.extend(
+                self.dense
+                    .drain(length..)
+                    .flatten()
+                    .filter(|value| matches!(value, Value::Input(_))),
+            );
+        }
+        self.dense.resize_with(length, || self.spare.pop());
         (self.dense_count, self.is_hashed) = (count, false);
         self.dense.first_mut().map(Option::take);
         self.dense.iter_mut().skip(1).map(Option::get_or_insert_default)

@@ -3,7 +3,7 @@
 use super::chars::Encoding;
 use super::split::{Fields, Splitter};
 use super::text::Text;
-use super::value::Value;
+use super::value::{Origin, Value};
 
 pub struct Record {
     text: Text,
@@ -85,7 +85,7 @@ impl Record {
         }
         self.fields.find(number, &self.text, &self.splitter, self.encoding);
         let span = self.fields.spans.get(index).cloned().unwrap_or_default();
-        into.set_text(Value::Input, &self.text[span]);
+        into.set_text(Origin::Input, &self.text[span]);
     }
 
     pub fn set(&mut self, number: usize, value: &Value) {

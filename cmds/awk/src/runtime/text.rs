@@ -53,7 +53,7 @@ impl Text {
     }
 
     /// Replaces the content.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, bytes: &[u8]) {
         let header = self.header();
         // A short string must not keep a large buffer alive in an array.
@@ -65,7 +65,7 @@ impl Text {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, bytes: &[u8]) {
         let length = self.len();
         if self.header().owners.get() > 1 || length + bytes.len() > self.header().capacity {

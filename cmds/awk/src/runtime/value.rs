@@ -25,6 +25,13 @@ pub enum Value {
     Array(SharedArray),
 }
 
+/// Where a string comes from.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Program,
+    Input,
+}
+
 impl Value {
     pub fn string(bytes: &[u8]) -> Self {
         Self::String(Text::new(bytes))
@@ -38,22 +45,29 @@ impl Value {
     pub fn set_number(&mut self, number: f64) {
         match self {
             Self::Number(own) => *own = number,
-            _ => *self = Self::Number(number),
+            _ => self.replace(Self::Number(number)),
         }
     }
 
-    /// Becomes `kind(bytes)`, in the buffer that it has if it can.
+    /// An assignment that skips the destructor's call where there is nothing to free.
     #[inline(always)]
-    pub fn set_text(&mut self, kind: fn(Text) -> Self, bytes: &[u8]) {
-        let text = match std::mem::take(self) {
-            Self::String(mut text) | Self::Input(mut text) => {
-                text.set(bytes);
-                text
+    pub fn replace(&mut self, value: Self) {
+        let old = std::mem::replace(self, value);
+        if matches!(old, Self::Unset | Self::Number(_)) {
+            std::mem::forget(old);
+        }
+    }
+
+    /// Becomes a string, in the buffer that it has if it can.
+    #[inline(always)]
+    pub fn set_text(&mut self, origin: Origin, bytes: &[u8]) {
+        match (&mut *self, origin) {
+            (Self::String(text), Origin::Program) | (Self::Input(text), Origin::Input) => {
+                text.set(bytes)
             }
-            _ => Text::new(bytes),
-        };
-        // What is replaced is `Unset`, so there is no destructor to call.
-        std::mem::forget(std::mem::replace(self, kind(text)));
+            (_, Origin::Program) => *self = Self::string(bytes),
+            (_, Origin::Input) => *self = Self::input(bytes),
+        }
     }
 
     #[inline(always)]

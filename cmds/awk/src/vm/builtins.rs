@@ -8,7 +8,7 @@ use crate::bytecode::Register;
 use crate::runtime::chars::Case;
 use crate::runtime::clib::{self, Zone};
 use crate::runtime::number;
-use crate::runtime::value::Value;
+use crate::runtime::value::{Origin, Value};
 
 pub struct Random {
     seed: f64,
@@ -81,7 +81,7 @@ impl Machine<'_> {
             | Builtin::Strftime
             | Builtin::Typeof => {
                 self.compose_result(builtin, arguments)?;
-                self.registers[to as usize].set_text(Value::String, &self.buffer);
+                self.registers[to as usize].set_text(Origin::Program, &self.buffer);
                 return Ok(());
             }
         };

@@ -8,7 +8,7 @@ use super::{Machine, Outcome, Stop, fatal};
 use crate::ast::{Arithmetic, Comparison};
 use crate::bytecode::{Code, List, Op, Register, Special};
 use crate::runtime::array::{Array, Key};
-use crate::runtime::value::{SharedArray, Value};
+use crate::runtime::value::{Origin, SharedArray, Value};
 
 /// Frames are on the heap: this only stops a runaway recursion before memory does.
 const MAX_CALL_DEPTH: usize = 1_000_000;
@@ -234,7 +234,7 @@ impl Machine<'_> {
                 Op::StartKeys { array } => self.start_keys(array)?,
                 Op::NextKey { to, target } => {
                     match self.loops.last_mut().and_then(Iterator::next) {
-                        Some(key) => *self.slot(to) = key,
+                        Some(key) => self.slot(to).replace(key),
                         None => address = target as usize,
                     }
                 }
@@ -251,7 +251,7 @@ impl Machine<'_> {
                 Op::Return(value) => {
                     let value = self.get(value).clone();
                     let Some(frame) = self.leave() else { return Ok(()) };
-                    *self.slot(frame.result) = value;
+                    self.slot(frame.result).replace(value);
                     address = frame.return_address;
                 }
                 Op::Builtin { builtin, to, arguments } => {
@@ -307,7 +307,7 @@ impl Machine<'_> {
     #[inline(never)]
     fn concatenate(&mut self, to: Register, parts: List, joint: &[u8]) {
         self.gather(parts, joint);
-        self.registers[to as usize].set_text(Value::String, &self.buffer);
+        self.registers[to as usize].set_text(Origin::Program, &self.buffer);
     }
 
     #[inline(never)]
@@ -368,14 +368,19 @@ impl Machine<'_> {
     }
 
     /// Pushes a frame, and returns where the function starts.
+    #[inline(always)]
     fn enter(&mut self, number: usize, return_address: usize, result: Register) -> Outcome<usize> {
         let (function, calls) = (&self.code.functions[number], &mut self.calls);
         if calls.frames.len() == MAX_CALL_DEPTH {
             return fatal(format!("function calls are nested more than {MAX_CALL_DEPTH} deep"));
         }
         if calls.active[number] > 0 {
-            let own = function.parameters.clone().chain(function.results.iter().copied());
-            calls.saved.extend(own.map(|register| std::mem::take(&mut self.registers[register])));
+            calls.saved.extend(
+                function
+                    .registers
+                    .iter()
+                    .map(|&register| std::mem::take(&mut self.registers[register])),
+            );
         }
         calls.active[number] += 1;
         calls.frames.push(Frame {
@@ -385,21 +390,21 @@ impl Machine<'_> {
             loops: self.loops.len(),
         });
         for (register, value) in function.parameters.clone().zip(calls.arguments.drain(..)) {
-            self.registers[register] = value;
+            self.registers[register].replace(value);
         }
         Ok(function.entry as usize)
     }
 
+    #[inline(always)]
     fn leave(&mut self) -> Option<Frame> {
         let calls = &mut self.calls;
         let frame = calls.frames.pop()?;
         let function = &self.code.functions[frame.function];
         calls.active[frame.function] -= 1;
         if calls.active[frame.function] > 0 {
-            for register in
-                function.parameters.clone().chain(function.results.iter().copied()).rev()
-            {
-                self.registers[register] = calls.saved.pop()?;
+            let saved = calls.saved.drain(calls.saved.len() - function.registers.len()..);
+            for (&register, value) in function.registers.iter().zip(saved) {
+                self.registers[register].replace(value);
             }
         } else {
             self.registers[function.parameters.clone()].fill_with(Value::default);

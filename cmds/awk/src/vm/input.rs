@@ -15,7 +15,7 @@ use crate::runtime::array::Key;
 use crate::runtime::reader::Reader;
 use crate::runtime::streams;
 use crate::runtime::text::Text;
-use crate::runtime::value::Value;
+use crate::runtime::value::{Origin, Value};
 
 enum Current {
     Between,
@@ -48,13 +48,13 @@ macro_rules! read {
             match $into {
                 _ if !found => return,
                 Some(into) => {
-                    $machine.registers[into as usize].set_text(Value::Input, $reader.record())
+                    $machine.registers[into as usize].set_text(Origin::Input, $reader.record())
                 }
                 None => $machine.record.load($reader.record()),
             }
             if $machine.settings.sets_rt {
                 $machine.registers[Special::Rt as usize]
-                    .set_text(Value::String, $reader.terminator());
+                    .set_text(Origin::Program, $reader.terminator());
             }
         })
     };
@@ -221,7 +221,11 @@ impl Machine<'_> {
                 Ok(()) => {}
                 Err(error) if how == Redirect::Read => break error,
                 Err(error) => {
-                    return fatal(format!("cannot open pipe `{}': {}", lossy(&name), cause(&error)));
+                    return fatal(format!(
+                        "cannot open pipe `{}': {}",
+                        lossy(&name),
+                        cause(&error)
+                    ));
                 }
             }
         };

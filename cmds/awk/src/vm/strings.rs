@@ -7,7 +7,7 @@ use crate::ast::Builtin;
 use crate::bytecode::{Register, Special};
 use crate::runtime::array::{Array, Key};
 use crate::runtime::split::{Span, Splitter};
-use crate::runtime::value::Value;
+use crate::runtime::value::{Origin, Value};
 
 /// Appends the replacement of `sub` and `gsub`.
 fn expand(mut replacement: &[u8], matched: &[u8], out: &mut Vec<u8>) {
@@ -72,7 +72,7 @@ impl Machine<'_> {
         let skipped = (self.number(arguments[1]) as usize).saturating_sub(1);
         let count = arguments.get(2).map_or(usize::MAX, |&count| self.number(count) as usize);
         let rest = &text[encoding.skip(&text, skipped)..];
-        self.slot(to).set_text(Value::String, &rest[..encoding.skip(rest, count)]);
+        self.slot(to).set_text(Origin::Program, &rest[..encoding.skip(rest, count)]);
     }
 
     pub(super) fn index(&self, text: Register, part: Register) -> usize {
@@ -136,7 +136,7 @@ impl Machine<'_> {
         }
         let spans = &self.pieces.spans;
         for (element, span) in array.borrow_mut().refill(spans.len()).zip(spans) {
-            element.set_text(Value::Input, &text[span.clone()]);
+            element.set_text(Origin::Input, &text[span.clone()]);
         }
         Ok(spans.len())
     }
@@ -154,12 +154,15 @@ impl Machine<'_> {
         for found in regex.matches(&text).take(most) {
             self.buffer.extend_from_slice(&text[copied..found.start]);
             (count, copied) = (count + 1, found.end);
-            expand(&replacement, &text[found], &mut self.buffer);
+            match replacement[..] {
+                [byte] if byte != b'&' => self.buffer.push(byte),
+                _ => expand(&replacement, &text[found], &mut self.buffer),
+            }
         }
         if count > 0 {
             self.buffer.extend_from_slice(&text[copied..]);
             drop(text);
-            self.registers[arguments[2] as usize].set_text(Value::String, &self.buffer);
+            self.registers[arguments[2] as usize].set_text(Origin::Program, &self.buffer);
         }
         Ok(count)
     }

@@ -31,12 +31,17 @@ impl Machine<'_> {
         for (special, text) in DEFAULTS {
             *self.special(*special) = Value::string(text);
         }
-        for special in
-            [Special::Nr, Special::Fnr, Special::Rstart, Special::Argind, Special::Ignorecase]
-        {
+        for special in [
+            Special::Nr,
+            Special::Fnr,
+            Special::Rstart,
+            Special::Rlength,
+            Special::Argind,
+            Special::Ignorecase,
+        ] {
             self.special(special).set_number(0.0);
         }
-        self.special(Special::Rlength).set_number(-1.0);
+
         let count = invocation.operands.len() + 1;
         *self.special(Special::Argc) = count.into();
         let argv = self.array(Special::Argv as Register)?;
