@@ -26,6 +26,8 @@ impl Owner {
 
 type Table = OnceCell<Vec<(u64, Vec<u8>)>>;
 
+type Row = fn(&[u8]) -> Option<(u64, &[u8])>;
+
 pub struct System {
     pub started: Nanoseconds,
     owners: [Table; 2],
@@ -46,11 +48,7 @@ pub fn decimal(text: &[u8]) -> Option<u64> {
 }
 
 /// A file that cannot be read is an empty table.
-fn load<'t>(
-    table: &'t Table,
-    path: &str,
-    row: fn(&[u8]) -> Option<(u64, &[u8])>,
-) -> &'t [(u64, Vec<u8>)] {
+fn load<'t>(table: &'t Table, path: &str, row: Row) -> &'t [(u64, Vec<u8>)] {
     table.get_or_init(|| {
         let text = std::fs::read(path).unwrap_or_default();
         text.lines().filter_map(row).map(|(number, name)| (number, name.to_vec())).collect()
