@@ -188,7 +188,7 @@ impl Parser<'_> {
 
     fn operand(&mut self) -> Result<Expression> {
         let mut is_negated = false;
-        while self.operator(&["!", "-not"])? {
+        while self.operator(&["!", "-!", "-not"])? {
             is_negated = !is_negated;
         }
         let word = self.words.pop_front().unwrap_or_default();
