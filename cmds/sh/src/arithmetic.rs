@@ -40,12 +40,11 @@ fn evaluate(shell: &mut Shell, text: &[u8], depth: usize) -> Flow<i64> {
         return Ok(0);
     }
     let value = reader.sequence()?;
-    match reader.rest().first() {
-        None => Ok(value),
-        Some(&byte) if continues_name(byte) || b"():!~".contains(&byte) => {
-            Err(reader.error("syntax error in expression"))
-        }
-        Some(_) => Err(reader.error("syntax error: invalid arithmetic operator")),
+    reader.check_operator()?;
+    if reader.rest().is_empty() {
+        Ok(value)
+    } else {
+        Err(reader.error("syntax error in expression"))
     }
 }
 
@@ -196,6 +195,16 @@ impl<'a> Reader<'a> {
         value
     }
 
+    /// Refuses a character after an operand that is no part of the language.
+    fn check_operator(&mut self) -> Flow {
+        match self.rest().first() {
+            Some(&byte) if !continues_name(byte) && !b"():!~,".contains(&byte) => {
+                Err(self.error("syntax error: invalid arithmetic operator"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn sequence(&mut self) -> Flow<i64> {
         loop {
             let value = self.assignment()?;
@@ -214,6 +223,7 @@ impl<'a> Reader<'a> {
             let location = if operator.is_some() { self.locate(reference)? } else { None };
             let old = self.load(location.as_ref())?;
             let right = self.nested(false, Self::assignment)?;
+            self.check_operator()?;
             let value = operator.map_or(Ok(right), |operator| self.apply(operator, old, right))?;
             let location = if operator.is_some() { location } else { self.locate(reference)? };
             return self.store(location.as_ref(), value);

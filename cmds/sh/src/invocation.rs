@@ -161,6 +161,8 @@ pub fn run(call: &mut Call) -> Result<Exit> {
             }
         };
     signal::forget_pending();
+    // Left ignored, it would have the kernel discard the statuses of commands.
+    signal::set(libc::SIGCHLD, signal::Disposition::Default);
     let origin = origin.unwrap_or(if operands.is_empty() { Origin::Stdin } else { Origin::File });
     let (name, pid) = (call.arg0().as_bytes().into(), std::process::id() as i32);
     let mut shell = Shell { origin, options, name, pid, ..Shell::default() };

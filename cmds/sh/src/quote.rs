@@ -143,6 +143,10 @@ impl Escapes {
             [mark @ (b'\'' | b'"' | b'?'), ..] if !is_data => (mark.into(), 1),
             [b'0', ..] if is_data => number(1, 3, 8),
             [b'0'..=b'7', ..] if self != Self::Echo => number(0, 3, 8),
+            [b'x', b'{', ..] if self == Self::Ansi => {
+                let (value, end) = number(2, 8, 16);
+                (value, end + usize::from(text.get(end) == Some(&b'}')))
+            }
             [b'x', digit, ..] if digit.is_ascii_hexdigit() => number(1, 2, 16),
             [letter @ (b'u' | b'U'), digit, ..] if digit.is_ascii_hexdigit() => {
                 let (code, length) = number(1, if letter == b'u' { 4 } else { 8 }, 16);

@@ -75,8 +75,8 @@ pub struct Shell {
     pub loop_depth: usize,
     /// Whether a failure now is being tested, so that it neither exits nor runs the `ERR` trap.
     pub is_tested: bool,
-    /// How many subshells this process lies in. It is 0 only in the shell that was started.
-    pub subshell_depth: usize,
+    /// Whether this process is a fork of the shell that was started.
+    pub is_subshell: bool,
     /// How many times a trace repeats the first character of `PS4`, less one.
     pub trace_depth: usize,
     /// The status of the latest command substitution in the present command.
@@ -106,6 +106,7 @@ impl Shell {
         Dialect {
             aliases: expands.then(|| Rc::clone(&self.aliases)),
             extended_glob: self.has(Switch::ExtGlob),
+            posix: self.has(Switch::Posix),
             encoding: self.vars.encoding(),
         }
     }
@@ -173,10 +174,16 @@ impl Shell {
         }
     }
 
+    /// Reports an error that drops the line, and under `set -e` ends the shell even if it is tested.
+    pub fn abort(&mut self, message: impl AsRef<[u8]>) -> Unwind {
+        let failed = self.fail(message);
+        if self.has(Switch::ErrExit) || self.has(Switch::Posix) { Unwind::Exit(1) } else { failed }
+    }
+
     /// Reports an error that ends the shell.
     pub fn fatal(&mut self, message: impl AsRef<[u8]>) -> Unwind {
         self.warn(message);
-        let is_whole_argument = self.origin == Origin::Argument && self.subshell_depth == 0;
+        let is_whole_argument = self.origin == Origin::Argument && !self.is_subshell;
         Unwind::Exit(if is_whole_argument && !self.has(Switch::ErrExit) { 127 } else { 1 })
     }
 

@@ -3,12 +3,13 @@
 use bstr::ByteSlice;
 
 use super::{Options, Unit, decode, lower};
+use crate::class::Named;
 
 #[derive(Clone, Debug)]
 pub(super) struct Bracket {
     negated: bool,
     ranges: Vec<(Unit, Unit)>,
-    classes: Vec<fn(char) -> bool>,
+    classes: Vec<Named>,
 }
 
 impl Bracket {
@@ -20,7 +21,11 @@ impl Bracket {
         let mut at = first;
         while *text.get(at)? != b']' || at == first {
             if let Some(name) = delimited(&text[at..], b':') {
-                bracket.classes.push(class(name));
+                match name {
+                    b"ascii" => bracket.ranges.push((0, 0x7f)),
+                    b"word" => bracket.classes.push(Named::Word),
+                    _ => bracket.classes.extend(Named::from_name(name)),
+                }
                 at += name.len() + 4;
                 continue;
             }
@@ -39,7 +44,7 @@ impl Bracket {
     pub(super) fn contains(&self, unit: Unit, ignore_case: bool) -> bool {
         let folded = if ignore_case { lower(unit) } else { unit };
         let listed = self.ranges.iter().any(|&(low, high)| (low..=high).contains(&folded))
-            || char::from_u32(unit).is_some_and(|c| self.classes.iter().any(|class| class(c)));
+            || char::from_u32(unit).is_some_and(|c| self.classes.iter().any(|class| class.has(c)));
         listed != self.negated
     }
 }
@@ -66,28 +71,4 @@ fn member(text: &[u8], at: &mut usize, options: Options) -> Option<Unit> {
     let (unit, length) = decode(&text[*at..], options.bytes);
     *at += length;
     Some(unit)
-}
-
-fn is_space(c: char) -> bool {
-    c.is_whitespace() && !matches!(c, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}')
-}
-
-fn class(name: &[u8]) -> fn(char) -> bool {
-    match name {
-        b"alnum" => char::is_alphanumeric,
-        b"alpha" => char::is_alphabetic,
-        b"ascii" => |c| c.is_ascii(),
-        b"blank" => |c| is_space(c) && !matches!(c, '\n'..='\r' | '\u{2028}' | '\u{2029}'),
-        b"cntrl" => char::is_control,
-        b"digit" => |c| c.is_ascii_digit(),
-        b"graph" => |c| !c.is_control() && !is_space(c),
-        b"lower" => char::is_lowercase,
-        b"print" => |c| !c.is_control(),
-        b"punct" => |c| !c.is_control() && !is_space(c) && !c.is_alphanumeric(),
-        b"space" => is_space,
-        b"upper" => char::is_uppercase,
-        b"word" => |c| c.is_alphanumeric() || c == '_',
-        b"xdigit" => |c| c.is_ascii_hexdigit(),
-        _ => |_| false,
-    }
 }

@@ -99,7 +99,7 @@ pub fn exec(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     shell.change_level(1);
     shell.reject(bytes![name, ": ", error.describe("not found")]);
     let status = error.exit().code();
-    if shell.has(Switch::ExecFail) && shell.subshell_depth == 0 {
+    if shell.has(Switch::ExecFail) && !shell.is_subshell {
         Ok(status)
     } else {
         Err(Unwind::Exit(status))

@@ -94,7 +94,15 @@ impl Request {
                 && (wanted == Attributes::NONE || variable.has(wanted))
                 && is_wanted(shell, id)
             {
-                shell.print_line(shell.vars.declaration(id));
+                let line = shell.vars.declaration(id);
+                match (shell.builtin, line.splitn(3, |&byte| byte == b' ').last()) {
+                    (Some(name @ ("export" | "readonly")), Some(rest))
+                        if shell.has(Switch::Posix) =>
+                    {
+                        shell.print_line(bytes![name, " ", rest])
+                    }
+                    _ => shell.print_line(line),
+                }
             }
         }
     }
@@ -147,6 +155,9 @@ impl Request {
         if target.name.is_empty() {
             return Err(Unwind::Failed(1));
         }
+        if self.reach == Reach::Local && *target.name != *name {
+            return Ok((make_local(shell, &target.name, self.has(b'I'))?, target.subscript));
+        }
         Ok((
             target.id.unwrap_or_else(|| shell.vars.find_or_declare(&target.name)),
             target.subscript,
@@ -179,8 +190,11 @@ impl Request {
         }
         let (on, mut off) = (attributes(&self.on), attributes(&self.off));
         let cases = Attributes::LOWER | Attributes::UPPER | Attributes::CAPITAL;
-        if on.has(cases) {
-            off = off | cases.without(on);
+        // Each of these turns the others off.
+        for case in [Attributes::LOWER, Attributes::UPPER, Attributes::CAPITAL] {
+            if on.has(case) {
+                off = off | cases.without(case);
+            }
         }
         shell.vars[id].attributes =
             (shell.vars[id].attributes | on.without(Attributes::READ_ONLY)).without(off);
@@ -279,7 +293,9 @@ impl Request {
 
 fn make_local(shell: &mut Shell, name: &[u8], inherits: bool) -> Flow<Id> {
     let scope = shell.vars.function_scope();
-    if let Some(id) = shell.vars.find_in(name, scope) {
+    // An assignment before an `eval` in this function serves as the local.
+    let inner = (scope..shell.vars.depth()).rev().find_map(|scope| shell.vars.find_in(name, scope));
+    if let Some(id) = inner {
         shell.vars[id].mark(Attributes::TEMPORARY, false);
         return Ok(id);
     }
@@ -448,7 +464,10 @@ fn unset_variable(shell: &mut Shell, reference: Reference) -> Flow {
         items.clear();
         return Ok(());
     }
-    let key = shell.key(Some(id), Selector::Text(subscript))?;
+    let key = match subscript {
+        b"@" | b"*" => Key::Name(subscript.into()),
+        _ => shell.key(Some(id), Selector::Text(subscript))?,
+    };
     match (&mut shell.vars[id].value, key) {
         (Value::Associative(table), Key::Name(key)) => table.remove(&key),
         (Value::Indexed(items), Key::Index(index @ 0..)) => drop(items.remove(&index)),

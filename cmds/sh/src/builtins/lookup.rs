@@ -67,7 +67,10 @@ fn meanings(shell: &Shell, name: &[u8], all_files: bool) -> Vec<Meaning> {
     let mut files: Vec<_> =
         shell.candidates(name).filter(|file| all_files && is_executable(path(file))).collect();
     if files.is_empty() {
-        files.extend(shell.locate_program(name));
+        // As in bash, a file that cannot be run is better than none.
+        let unusable =
+            || shell.find_script(name).filter(|file| !all_files && !is_executable(path(file)));
+        files.extend(shell.locate_program(name).or_else(unusable));
     }
     [alias, keyword, function, builtin]
         .into_iter()

@@ -69,23 +69,15 @@ impl Drop for LineReader {
 }
 
 impl Shell {
-    /// The next byte, or else the status of a read that stops here.
+    /// The next byte. Traps run while it waits.
     #[inline]
-    fn next_byte(&mut self, reader: &mut LineReader) -> Flow<Result<u8, Status>> {
+    fn next_byte(&mut self, reader: &mut LineReader) -> Flow<io::Result<Option<u8>>> {
         loop {
             match reader.byte() {
-                Ok(byte) => return Ok(byte.ok_or(1)),
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(Err(TIMED_OUT)),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     self.act_on_signals()?
                 }
-                Err(error) => {
-                    return Err(self.reject(format!(
-                        "read error: {}: {}",
-                        reader.source,
-                        cause(error)
-                    )));
-                }
+                result => return Ok(result),
             }
         }
     }
@@ -135,8 +127,16 @@ impl Line {
         let (mut count, mut owed, mut after_backslash) = (0, 0, false);
         while owed > 0 || Some(count) != most {
             let byte = match shell.next_byte(reader)? {
-                Ok(byte) => byte,
-                Err(status) => return Ok(status),
+                Ok(Some(byte)) => byte,
+                Ok(None) => return Ok(1),
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(TIMED_OUT),
+                Err(error) => {
+                    return Err(shell.reject(format!(
+                        "read error: {}: {}",
+                        reader.source,
+                        cause(error)
+                    )));
+                }
             };
             match (byte, std::mem::take(&mut after_backslash)) {
                 (b'\n', true) => continue,
@@ -179,7 +179,9 @@ impl Line {
             let mut next = skip_blanks(end);
             next = skip_blanks(next + separator(next).unwrap_or(0));
             if fields.len() + 1 == most && next < text.len() {
-                end = (start..text.len()).rfind(|&at| !is_blank(at)).map_or(start, |last| last + 1);
+                end = (start..text.len())
+                    .rfind(|&at| !separators.is_blank(text[at]))
+                    .map_or(start, |last| last + 1);
                 next = text.len();
             }
             fields.push(text[start..end].to_vec());
@@ -284,7 +286,7 @@ pub fn mapfile(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     for number in 0..most.map_or(usize::MAX, |most| most.saturating_add(skipped)) {
         let mut line = Bytes::new();
         while line.last() != Some(&delimiter)
-            && let Ok(byte) = shell.next_byte(&mut reader)?
+            && let Some(byte) = shell.next_byte(&mut reader)?.unwrap_or(None)
         {
             line.push(byte);
             total += 1;

@@ -12,7 +12,6 @@ use crate::shell::{Flow, Shell, Status, Unwind};
 use crate::syntax::{is_binary_test, is_unary_test};
 use crate::sys::fd;
 use crate::text::{Bytes, Reference, digits, integer, path};
-use crate::vars::Attributes;
 
 /// What `operator` asks of the order of two integers, if it is such an operator.
 pub fn compare_integers(operator: &[u8]) -> Option<fn(Ordering) -> bool> {
@@ -76,9 +75,7 @@ impl Shell {
             b'z' => operand.is_empty(),
             b'o' => Switch::named(Switch::SET, operand).is_some_and(|switch| self.has(switch)),
             b'v' => self.is_set(operand)?,
-            b'R' => self.vars.find(operand).is_some_and(|id| {
-                self.vars[id].has(Attributes::REFERENCE) && self.vars[id].count() > 0
-            }),
+            b'R' => self.vars.is_reference(operand),
             b't' => integer(operand)
                 .and_then(|number| number.try_into().ok())
                 .is_some_and(|number| rustix::termios::isatty(fd::borrow(number))),

@@ -31,7 +31,12 @@ pub fn trap(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
             let listed = shell.traps.listed();
             let show = |shell: &mut Shell, event: Event| {
                 if let Some(action) = listed.get(&event) {
-                    shell.print_line(bytes!["trap -- ", quote::single(action), " ", event.name()]);
+                    let name = event.name();
+                    let name = name
+                        .strip_prefix("SIG")
+                        .filter(|_| shell.has(Switch::Posix))
+                        .unwrap_or(&name);
+                    shell.print_line(bytes!["trap -- ", quote::single(action), " ", name]);
                 }
             };
             listed.keys().filter(|_| words.is_empty()).for_each(|&event| show(shell, event));

@@ -64,8 +64,8 @@ impl Shell {
             shell.redirect(&command.redirects, Span::Process)?;
             crate::limits::with_stack(|| shell.run_list(list, Position::Last))
         };
-        if self.subshell_depth > 0 && self.is_dispensable(position) {
-            self.subshell_depth += 1;
+        if self.is_subshell && self.is_dispensable(position) {
+            self.dynamic.subshells += 1;
             let result = run(self);
             self.exit(result);
         }

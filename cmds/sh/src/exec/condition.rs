@@ -111,7 +111,8 @@ impl Shell {
             }
         };
         let groups = (0..count).map(|group| text[captures.get(group).unwrap_or_default()].to_vec());
-        self.vars.put("BASH_REMATCH", Value::list(groups));
+        let id = self.vars.declare(b"BASH_REMATCH", 0);
+        self.vars[id].set(Value::list(groups));
         (count == 0).into()
     }
 }

@@ -33,7 +33,13 @@ impl Shell {
         if name.iter().any(|byte| b"$`'\"\\".contains(byte)) {
             return Err(self.not_an_identifier(name));
         }
-        let attributes = self.functions.get(name).map_or(Attributes::NONE, |old| old.attributes);
+        if self.has(Switch::Posix) && crate::builtins::is_special(name) {
+            self.warn(bytes!["`", name, "': is a special builtin"]);
+            return Err(Unwind::Exit(2));
+        }
+        let exported =
+            if self.has(Switch::AllExport) { Attributes::EXPORTED } else { Attributes::NONE };
+        let attributes = self.functions.get(name).map_or(exported, |old| old.attributes | exported);
         if attributes.has(Attributes::READ_ONLY) {
             return Err(self.fail(bytes![name, ": readonly function"]));
         }

@@ -32,13 +32,15 @@ use crate::text::{Bytes, digits};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Position {
     Middle,
+    /// After `!`, so that its own failure is none.
+    Negated,
     Last,
 }
 
 impl Position {
     /// The position of a part of the command.
     fn of_part(self, is_final: bool) -> Self {
-        if is_final { self } else { Self::Middle }
+        if is_final && self == Self::Last { self } else { Self::Middle }
     }
 }
 
@@ -80,15 +82,20 @@ impl Shell {
         if self.has(Switch::NoExec) {
             return Ok(0);
         }
-        let position = position.of_part(!pipeline.negated && pipeline.timing.is_none());
+        let position = if pipeline.negated {
+            Position::Negated
+        } else {
+            position.of_part(pipeline.timing.is_none())
+        };
         let run = |shell: &mut Self| {
             let run_plain = |shell: &mut Self| match &pipeline.commands[..] {
                 [] => Ok(0),
                 [command] => shell.run_command(command, position),
-                stages => shell.run_stages(stages),
+                stages => shell.run_stages(stages, position),
             };
             match pipeline.negated {
-                true => Ok((shell.tested(run_plain)? == 0).into()),
+                true if shell.has(Switch::ErrExit) => Ok((shell.tested(run_plain)? == 0).into()),
+                true => Ok((run_plain(shell)? == 0).into()),
                 false => run_plain(shell),
             }
         };
@@ -103,7 +110,7 @@ impl Shell {
     }
 
     fn run_command(&mut self, command: &Rc<Command>, position: Position) -> Flow<Status> {
-        let had_error_trap = self.traps.has(Event::Error);
+        let (had_error_trap, line_before) = (self.traps.has(Event::Error), self.line);
         let is_leaf = matches!(
             command.kind,
             Kind::Simple(_) | Kind::Subshell(_) | Kind::Arithmetic(_) | Kind::Condition(_)
@@ -116,10 +123,16 @@ impl Shell {
         match self.run_unchecked(command, position)? {
             Some(status) if !is_leaf => Ok(status),
             status => {
-                self.line = command.line;
+                self.line = if is_leaf { command.line } else { line_before };
                 self.dynamic.pipe_status.clear();
                 self.dynamic.pipe_status.push(status.unwrap_or(1));
-                self.check_failure(status.unwrap_or(1), had_error_trap)
+                if status != Some(0)
+                    && !self.traps.is_running()
+                    && matches!(command.kind, Kind::Subshell(_))
+                {
+                    self.command = Some(Rc::clone(command));
+                }
+                self.check_failure(status.unwrap_or(1), position, had_error_trap)
             }
         }
     }
@@ -164,8 +177,13 @@ impl Shell {
             || !self.has(Switch::ExtDebug))
     }
 
-    fn check_failure(&mut self, status: Status, had_error_trap: bool) -> Flow<Status> {
-        if status != 0 && !self.is_tested {
+    fn check_failure(
+        &mut self,
+        status: Status,
+        position: Position,
+        had_error_trap: bool,
+    ) -> Flow<Status> {
+        if status != 0 && !self.is_tested && position != Position::Negated {
             self.status = status;
             if had_error_trap {
                 self.run_trap(Event::Error)?;

@@ -67,7 +67,8 @@ impl Shell {
 
     fn enter_subshell(&mut self) {
         limits::count_fork();
-        self.subshell_depth += 1;
+        self.is_subshell = true;
+        self.dynamic.subshells += 1;
         self.dynamic.random = None;
         self.builtin = None;
         self.traps.enter_subshell(self.options);
@@ -124,6 +125,8 @@ impl Shell {
                 if ground == Ground::Back {
                     shell.detach(leader);
                 }
+                shell.dynamic.subshells -=
+                    usize::from(matches!(stage.kind, Kind::Simple(_) | Kind::Subshell(_)));
                 if let Some(reader) = input {
                     shell.connect(reader, 0)?;
                     shell.jobs.keeps_input = true;
@@ -144,7 +147,11 @@ impl Shell {
         Ok(input)
     }
 
-    pub(super) fn run_stages(&mut self, stages: &[Rc<Command>]) -> Flow<Status> {
+    pub(super) fn run_stages(
+        &mut self,
+        stages: &[Rc<Command>],
+        position: Position,
+    ) -> Flow<Status> {
         let had_error_trap = self.traps.has(Event::Error);
         let keeps_last = self.has(Switch::LastPipe) && !self.has(Switch::Monitor);
         let (forked, own) = stages.split_at(stages.len() - usize::from(keeps_last));
@@ -152,9 +159,12 @@ impl Shell {
         let reader = self.start_stages(forked, keeps_last, Ground::Fore, &mut pids)?;
         let last = reader.zip(own.first()).map(|(reader, stage)| {
             let saved = self.saved.len();
-            let result = self
-                .redirect_to(0, reader)
-                .and_then(|()| self.run_command(stage, Position::Middle));
+            let result = self.redirect_to(0, reader).and_then(|()| {
+                self.run_command(
+                    stage,
+                    if position == Position::Negated { position } else { Position::Middle },
+                )
+            });
             self.restore(saved);
             result
         });
@@ -170,7 +180,7 @@ impl Shell {
         statuses.extend(last.transpose()?);
         let status = self.overall(&statuses);
         self.dynamic.pipe_status = statuses;
-        self.check_failure(status, had_error_trap)
+        self.check_failure(status, position, had_error_trap)
     }
 
     /// The status of a pipeline whose stages ended so.

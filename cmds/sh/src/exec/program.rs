@@ -92,7 +92,7 @@ impl Shell {
         position: Position,
     ) -> Flow<Status> {
         if self.is_dispensable(position) {
-            if self.subshell_depth == 0 && redirects.is_empty() {
+            if !self.is_subshell && redirects.is_empty() {
                 self.change_level(-1);
             }
             let result = self.become_program(words, redirects);
@@ -111,7 +111,7 @@ impl Shell {
             Ok(cleared) => cleared.exec(),
             Err(error) => error,
         };
-        let is_path = words[0].contains(&b'/');
+        let is_path = words[0].contains(&b'/') || self.search_path(&words[0]).is_empty();
         if !is_path
             && matches!(error, StartError::NotFound)
             && let Some(handler) = self.functions.remove(HANDLER)

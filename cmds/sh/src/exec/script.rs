@@ -48,12 +48,15 @@ impl Shell {
     }
 
     pub fn run_parser(&mut self, parser: &mut Parser, script: Script) -> Flow<Status> {
-        let builtin = self.builtin.take();
+        let (builtin, command) = (self.builtin.take(), self.command.clone());
         let is_nested = usize::from(matches!(script, Script::Source | Script::Eval | Script::Trap));
         self.trace_depth += is_nested;
         let result = self.deeper(|shell| shell.run_lines(parser, script));
         self.trace_depth -= is_nested;
         self.builtin = builtin;
+        if script != Script::Main {
+            self.command = command;
+        }
         result
     }
 
@@ -74,15 +77,19 @@ impl Shell {
             let list = match parsed {
                 Ok(Some(list)) => list,
                 Ok(None) => return Ok(status),
+                Err(error) if error.is_in_array && !self.has(Switch::ErrExit) => {
+                    self.report_syntax(error, script);
+                    parser.skip_line();
+                    (status, self.status) = (1, 1);
+                    continue;
+                }
                 Err(error) => return Ok(self.report_syntax(error, script)),
             };
             let is_argument = script == Script::Main && self.origin == Origin::Argument;
             status = match self
                 .run_list(&list, Position::Last.of_part(is_argument && parser.is_finished()))
             {
-                Err(Unwind::Failed(status))
-                    if script == Script::Main || self.subshell_depth == 0 =>
-                {
+                Err(Unwind::Failed(status)) if script == Script::Main || !self.is_subshell => {
                     status
                 }
                 Err(Unwind::Failed(status)) => return Err(Unwind::Exit(status)),

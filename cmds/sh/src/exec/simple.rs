@@ -18,7 +18,7 @@ impl Shell {
     ) -> Flow<Status> {
         self.substitution_status = None;
         let words = self.expand_arguments(&simple.arguments)?;
-        let Some(last) = words.last().cloned() else {
+        let Some(mut last) = words.last().cloned() else {
             simple.assignments.iter().try_for_each(|assignment| self.run_assignment(assignment))?;
             self.dynamic.last_argument.clear();
             return settle(
@@ -26,6 +26,9 @@ impl Shell {
                     .map(|()| self.substitution_status.unwrap_or(0)),
             );
         };
+        if self.declared_arrays.last().is_some_and(|array| array.from_end == 1) {
+            last.truncate(crate::text::name_length(&last));
+        }
         self.vars.push_scope();
         let result = self.run_words(words, &simple.assignments, redirects, position);
         self.pop_scope();
@@ -136,8 +139,8 @@ impl Shell {
         let target = self.resolve(&assignment.name);
         let old = target.id.map(|id| &self.vars[id]);
         if old.is_some_and(|old| old.has(Attributes::READ_ONLY)) {
-            self.warn(bytes![target.name, ": readonly variable"]);
-            return Ok(());
+            let failed = self.abort(bytes![target.name, ": readonly variable"]);
+            return if failed == Unwind::Failed(1) { Ok(()) } else { Err(failed) };
         }
         let start = old
             .and_then(|old| old.text())
@@ -170,10 +173,15 @@ impl Shell {
             return self.run_program(&words, redirects, position);
         }
         let saved = self.saved.len();
+        // POSIX has an error in a special builtin end the shell.
+        let is_strict = self.has(Switch::Posix) && builtins::is_special(&words[0]);
+        let settle = |result| match result {
+            Err(Unwind::Failed(status)) if is_strict => Err(Unwind::Exit(status)),
+            other => settle(other),
+        };
         if let Err(unwind) = self.redirect_command(redirects, Span::Command) {
             return settle(Err(unwind));
         }
-        let is_strict = self.has(Switch::Posix) && builtins::is_special(&words[0]);
         match (function, builtin) {
             (Some(function), _) if !is_strict => self.call_function(function, words),
             (_, Some(builtin)) => {
@@ -184,10 +192,7 @@ impl Shell {
                 if std::mem::take(&mut self.builtin_state.keeps_redirections) {
                     self.keep(saved);
                 }
-                match result {
-                    Err(Unwind::Failed(status)) if is_strict => Err(Unwind::Exit(status)),
-                    other => settle(other),
-                }
+                settle(result)
             }
             _ => Ok(0),
         }
@@ -229,12 +234,10 @@ impl Shell {
         result
     }
 
-    /// Lets an assignment before the present command's name outlast the command.
+    /// Lets an assignment before a command's name outlast the command.
     pub fn keep_temporary(&mut self, name: &[u8]) {
-        if let Some(id) = self
-            .vars
-            .find_in(name, self.vars.depth())
-            .filter(|&id| self.vars[id].has(Attributes::TEMPORARY))
+        if let Some(id) =
+            self.vars.find(name).filter(|&id| self.vars[id].has(Attributes::TEMPORARY))
         {
             let value = self.vars.remove(id).value;
             let id = self.vars.find_or_declare(name);

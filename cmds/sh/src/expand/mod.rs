@@ -112,9 +112,11 @@ impl Shell {
             return Ok(text.into());
         }
         let parts = self.parse_fragment(text, kind)?;
-        let context =
-            if matches!(kind, Fragment::Document) { Context::Quoted } else { Context::Bare };
-        self.deeper(|shell| shell.expand_in(context, Purpose::Text, &parts)).map(Cow::from)
+        let (context, purpose) = match kind {
+            Fragment::Document => (Context::Quoted, Purpose::Document),
+            _ => (Context::Bare, Purpose::Text),
+        };
+        self.deeper(|shell| shell.expand_in(context, purpose, &parts)).map(Cow::from)
     }
 
     /// The items of `(elements)`. Those of an associative array are never split.
@@ -127,6 +129,19 @@ impl Shell {
                     self.expand_words(std::slice::from_ref(value))?.into_iter().map(Item::plain),
                 );
                 continue;
+            }
+            if key.is_some() && !associative && self.has(Switch::BraceExpand) {
+                // Once braces have made several words of it, it is no longer an assignment.
+                let texts = brace::expand(&value.raw, &value.braces)
+                    .map_err(|message| self.fail(message))?;
+                if texts.len() > 1 {
+                    let start = print::subscript_and_sign(key.as_ref(), *append);
+                    for text in texts {
+                        let parts = self.parse_fragment(&bytes![start, text], Fragment::Word)?;
+                        items.push(Item::plain(self.expand_text(&parts)?));
+                    }
+                    continue;
+                }
             }
             let key_text = key.as_ref().map(|key| self.expand_text(&key.parts)).transpose()?;
             if is_pairs && key.is_some() {
@@ -186,7 +201,7 @@ impl Shell {
                 Part::Process(direction, list) => {
                     sink.push_field(&self.substitute_process(*direction, list)?)
                 }
-                Part::Bad(text) => return Err(self.fail(bytes![text, ": bad substitution"])),
+                Part::Bad(text) => return Err(self.abort(bytes![text, ": bad substitution"])),
             }
             self.check_size(sink.text.len())?;
         }

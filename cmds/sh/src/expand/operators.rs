@@ -62,7 +62,10 @@ impl Shell {
             true => around_ampersands(&self.expand_for(Purpose::Replacement, replacement)?),
             false => vec![self.expand_text(replacement)?],
         };
-        if pattern.is_empty() && anchor.is_none() {
+        // bash takes a pattern such as `[^]]` for longer than it is, and so never finds it.
+        let is_mismeasured = !pattern.contains(&b'*')
+            && pattern.windows(3).any(|three| three == b"[^]" || three == b"[!]");
+        if (pattern.is_empty() && anchor.is_none()) || is_mismeasured {
             return Ok(found);
         }
         let (pattern, encoding) = (self.pattern(pattern), self.vars.encoding());
@@ -115,6 +118,7 @@ impl Shell {
             (b'a', Found::Many(items, join), _) if !items.is_empty() => {
                 Found::Many(vec![letters; items.len()], join)
             }
+            (b'a', found @ Found::Many(..), _) if id.is_none() => found,
             (b'a', ..) => Found::One(letters),
             (b'A', Found::Many(_, join), Some((id, _))) => {
                 let declaration = self.vars.declaration(id);
@@ -129,6 +133,7 @@ impl Shell {
                 let quoted = items.iter().map(|item| quote::always(item, encoding));
                 Found::Many([b"set".into(), b"--".into()].into_iter().chain(quoted).collect(), join)
             }
+            (b'A', Found::Many(items, join), _) if items.is_empty() => Found::Many(items, join),
             (b'A', found, _) => {
                 let Some(name) = id.map(|id| self.vars.name(id)) else { return Ok(Found::Unset) };
                 let head = if letters.is_empty() {
@@ -152,7 +157,17 @@ impl Shell {
                 array.keys().into_iter().zip(items).flat_map(|(key, value)| [key, value]).collect(),
                 join,
             ),
-            (_, found, _) => found.map(|text| Ok(quote::always(&text, encoding)))?,
+            (b'Q' | b'K' | b'k', found, _) => {
+                found.map(|text| Ok(quote::always(&text, encoding)))?
+            }
+            (_, found, _) => found.map(|_| {
+                Err(self.fatal(bytes![
+                    "${",
+                    parameter.label(),
+                    [b'@', letter],
+                    "}: bad substitution"
+                ]))
+            })?,
         })
     }
 }

@@ -6,7 +6,7 @@ use crate::options::Switch;
 use crate::shell::{Flow, Origin, Shell, Unwind};
 use crate::syntax::{Fallback, Fragment, Join, Name, Operator, Parameter, Parser, Part, Subscript};
 use crate::text::{Bytes, decimal};
-use crate::vars::{Attributes, Id, Selector, Value};
+use crate::vars::{Attributes, Id, Key, Selector, Value};
 
 pub(super) enum Found {
     Unset,
@@ -34,7 +34,7 @@ impl From<Option<&[u8]>> for Found {
 
 impl Parameter {
     /// How messages name it.
-    fn label(&self) -> Bytes {
+    pub(super) fn label(&self) -> Bytes {
         let mark = |join| if join == Join::Apart { "@" } else { "*" };
         match (&self.name, &self.subscript) {
             (Name::Variable(name), None) => name.clone(),
@@ -86,7 +86,10 @@ impl Shell {
                     .filter(|&id| !self.vars[id].has(Attributes::UNSET));
                 let names =
                     ids.map(|id| self.vars.name(id)).filter(|name| name.starts_with(prefix));
-                Found::Many(names.map(Bytes::from).collect(), *join)
+                match join {
+                    Join::Apart => Found::Many(names.map(Bytes::from).collect(), *join),
+                    Join::Together => Found::One(bstr::join(self.separators().first(), names)),
+                }
             }
             Parameter {
                 subscript: Some(Subscript::All(join)), operator: Operator::Keys, ..
@@ -94,18 +97,23 @@ impl Shell {
                 self.variable_of(parameter).map(|id| self.vars[id].keys()).unwrap_or_default(),
                 *join,
             ),
-            Parameter {
-                name: Name::Variable(name),
-                subscript: None,
-                indirect: true,
-                operator: Operator::None,
-            } if let Some(id) =
-                self.vars.find(name).filter(|&id| self.vars[id].has(Attributes::REFERENCE)) =>
+            Parameter { name: Name::Variable(name), subscript: None, indirect: true, operator }
+                if self.vars.is_reference(name) =>
             {
-                self.vars[id].text().into()
+                let target = self.resolve(name);
+                let subscript =
+                    target.subscript.map(|text| bytes!["[", text, "]"]).unwrap_or_default();
+                self.operate_on(
+                    Found::One(bytes![target.name, subscript]),
+                    parameter,
+                    operator,
+                    context,
+                    sink,
+                )?
             }
             Parameter { indirect: true, operator, .. } => match self.indirect(parameter)? {
                 Some(target) => self.operate(&target, operator, context, sink)?,
+                None if matches!(operator, Operator::Transform(_)) => Found::Unset,
                 None => self.operate_on(Found::Unset, parameter, operator, context, sink)?,
             },
             Parameter { operator, .. } => self.operate(parameter, operator, context, sink)?,
@@ -157,6 +165,12 @@ impl Shell {
             (Name::Variable(name), None) if let Some((id, join)) = self.referenced_list(name) => {
                 Found::Many(id.map(|id| self.vars[id].values()).unwrap_or_default(), join)
             }
+            // A reference to an element has no elements of its own.
+            (Name::Variable(name), Some(_))
+                if self.vars.is_reference(name) && self.resolve(name).subscript.is_some() =>
+            {
+                Found::Unset
+            }
             (Name::Variable(name), _) => {
                 let location = self.locate(name, parameter.selector())?;
                 self.check_key(&location);
@@ -200,7 +214,7 @@ impl Shell {
         // These need not copy a whole array.
         if let Some(Subscript::All(join)) = parameter.subscript {
             match (operator, self.variable_of(parameter)) {
-                (Operator::Length, Some(id)) => {
+                (Operator::Length, Some(id)) if !self.vars[id].has(Attributes::UNSET) => {
                     return Ok(Found::One(decimal(self.vars[id].count())));
                 }
                 (Operator::Slice { offset, length }, Some(id)) if self.vars[id].is_array() => {
@@ -217,6 +231,21 @@ impl Shell {
                 }
                 _ => {}
             }
+        }
+        if let (Operator::Length, Name::Variable(name), Some(selector)) =
+            (operator, &parameter.name, parameter.selector())
+        {
+            let location = self.locate(name, Some(selector))?;
+            if location.id.is_some() && location.key.as_ref().is_some_and(Key::is_bad) {
+                return Err(self.abort(bytes![parameter.label(), ": bad array subscript"]));
+            }
+            return self.operate_on(
+                self.load(&location).into(),
+                parameter,
+                operator,
+                context,
+                sink,
+            );
         }
         let found = self.fetch(parameter)?;
         self.operate_on(found, parameter, operator, context, sink)
@@ -259,7 +288,9 @@ impl Shell {
         }
         let counts_elements = matches!(operator, Operator::Length) && parameter.subscript.is_some();
         if self.has(Switch::NoUnset) {
-            if counts_elements && self.variable_of(parameter).is_none() {
+            if counts_elements
+                && self.variable_of(parameter).is_none_or(|id| self.vars[id].has(Attributes::UNSET))
+            {
                 return Err(self.fail(bytes![parameter.label(), ": unbound variable"]));
             }
             if matches!(found, Found::Unset) && !counts_elements {
@@ -342,7 +373,7 @@ impl Shell {
     ) -> Flow<(i64, usize)> {
         let offset = self.expand_arithmetic(offset)?;
         let start = if offset < 0 { offset + end } else { offset };
-        if !(0..=end).contains(&start) {
+        if !(0..end).contains(&start) {
             return Ok((0, 0));
         }
         match length.map_or(Ok(i64::MAX), |length| self.expand_arithmetic(length))? {
@@ -383,8 +414,11 @@ impl Shell {
         let stays_apart =
             if context == Context::Quoted { join == Join::Apart } else { glue.is_empty() };
         if sink.purpose != Purpose::Fields || !stays_apart {
-            let glue =
-                if sink.purpose != Purpose::Fields && join == Join::Apart { b" " } else { glue };
+            let glue = match (sink.purpose, join) {
+                (Purpose::Fields, _) => glue,
+                (Purpose::Document, _) | (_, Join::Apart) => b" ",
+                _ => glue,
+            };
             return self.emit(&items.join(glue), context, sink);
         }
         sink.had_empty_list |= items.is_empty();

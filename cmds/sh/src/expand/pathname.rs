@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
 use agentbox_regex::glob::{Options, Pattern};
+use bstr::ByteSlice;
 
 use crate::options::Switch;
 use crate::shell::{Flow, Shell};
@@ -15,12 +16,14 @@ impl Shell {
     pub(super) fn match_files(&mut self, pattern: &[u8], word: &[u8]) -> Flow<Option<Vec<Bytes>>> {
         let options = self.glob_options(self.has(Switch::NoCaseGlob));
         let mut segments = pattern.split(|&byte| byte == b'/');
-        if segments.all(|segment| Pattern::new(segment, options).is_literal()) {
+        if segments.all(|segment| {
+            Pattern::new(segment, options).is_literal() && !has_empty_brackets(segment)
+        }) {
             return Ok(None);
         }
         let names = self.files_matching(pattern);
         if names.is_empty() && self.has(Switch::FailGlob) {
-            return Err(self.fail(bytes!["no match: ", word]));
+            return Err(self.abort(bytes!["no match: ", word]));
         }
         Ok((!names.is_empty() || self.has(Switch::NullGlob)).then_some(names))
     }
@@ -32,10 +35,15 @@ impl Shell {
         if let Some(ignored) =
             self.vars.special(Special::GlobIgnore).filter(|list| !list.is_empty())
         {
-            let compile = |pattern| Pattern::new(pattern, Options { pathname: true, ..options });
+            let compile = |pattern: &[u8]| {
+                Pattern::new(
+                    pattern,
+                    Options { pathname: true, leading_dir: pattern.ends_with(b"*"), ..options },
+                )
+            };
             let ignored: Vec<_> = split_patterns(ignored).map(compile).collect();
             names.retain(|name| {
-                !matches!(&name[..], b"." | b"..")
+                !matches!(name.rsplit_str("/").next(), Some(b"." | b".."))
                     && !ignored.iter().any(|pattern| pattern.matches(name))
             });
         }
@@ -73,7 +81,8 @@ impl Shell {
                         (!is_last || path(&name).symlink_metadata().is_ok()).then_some(name),
                     );
                 } else {
-                    let shows_dots = !self.has(Switch::GlobSkipDots) && segment.starts_with(b".");
+                    let shows_dots = !self.has(Switch::GlobSkipDots)
+                        && (segment.starts_with(b".") || segment.starts_with(b"\\."));
                     let dots =
                         [&b"."[..], b".."].into_iter().filter(|_| shows_dots).map(Bytes::from);
                     let entries = entries(&directory)
@@ -125,6 +134,13 @@ fn descend(top: Bytes, wanted: Wanted, skips_hidden: bool, found: &mut Vec<Bytes
             pending.extend(kind.is_dir().then_some(inside));
         }
     }
+}
+
+/// Such brackets stand for themselves, and yet make the word a pattern.
+fn has_empty_brackets(segment: &[u8]) -> bool {
+    ["[]", "[!]", "[^]"]
+        .iter()
+        .any(|brackets| segment.find(brackets).is_some_and(|at| !segment[..at].ends_with(b"\\")))
 }
 
 fn unescape(mut pattern: &[u8]) -> Bytes {

@@ -19,19 +19,18 @@ impl Shell {
         let mut text = Bytes::new();
         while let Some(&byte) = prompt.split_off_first() {
             match (byte, prompt) {
-                (b'\\', [b'\\', rest @ ..]) => {
-                    text.push(byte);
+                (b'\\', [escaped @ (b'\\' | b'"'), rest @ ..]) => {
+                    text.push(*escaped);
                     prompt = rest;
                 }
-                (
-                    b'\\',
-                    [high @ b'0'..=b'7', middle @ b'0'..=b'7', low @ b'0'..=b'7', rest @ ..],
-                ) => {
+                (b'\\', [_, ..])
+                    if prompt.iter().take(3).all(|digit| matches!(digit, b'0'..=b'7')) =>
+                {
+                    let digits = prompt.split_off(..prompt.len().min(3)).unwrap_or_default();
                     text.extend(
-                        Some((high & 7) << 6 | (middle & 7) << 3 | low & 7)
+                        Some(digits.iter().fold(0, |value, digit| value << 3 | digit & 7))
                             .filter(|&byte| byte != 0),
                     );
-                    prompt = rest;
                 }
                 (b'\\', [b'D', b'{', rest @ ..]) => {
                     let (format, rest) = rest.split_once_str("}").unwrap_or((rest, b""));

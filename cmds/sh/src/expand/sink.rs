@@ -12,6 +12,8 @@ use crate::text::{Bytes, Encoding};
 pub enum Purpose {
     Fields,
     Text,
+    /// Text in which even `$*` is joined by spaces.
+    Document,
     Pattern,
     Regex,
     /// The replacement of `${name/pattern/replacement}`, where `&` is the match.
@@ -20,7 +22,15 @@ pub enum Purpose {
     Arithmetic,
 }
 
-const PATTERN_SPECIALS: &[u8] = b"\\*?[]!^-()|+@#%:";
+/// Makes `text` stand for itself in a pattern. Its slashes still part a path.
+fn escape_pattern(text: &[u8], out: &mut Bytes) {
+    for &byte in text {
+        if byte.is_ascii() && byte != b'/' {
+            out.push(b'\\');
+        }
+        out.push(byte);
+    }
+}
 
 /// `IFS`.
 #[derive(Clone, Copy)]
@@ -121,10 +131,10 @@ impl Sink {
     /// Adds text that stands for itself.
     pub fn push_quoted(&mut self, text: &[u8]) {
         let special: &[u8] = match self.purpose {
-            Purpose::Pattern => PATTERN_SPECIALS,
+            Purpose::Pattern => return escape_pattern(text, &mut self.text),
             Purpose::Regex if !ends_in_bracket(&self.text) => b"\\.[]()*+?{}|^$",
             Purpose::Replacement => b"\\&",
-            Purpose::Arithmetic if self.in_subscript() && !is_indexing(text) => b"\\[]$`'\"",
+            Purpose::Arithmetic if self.in_subscript() => b"\\[]$`'\"",
             _ => b"",
         };
         let start = self.text.len();
@@ -173,7 +183,7 @@ impl Sink {
             let (mut pattern, mut done) = (Bytes::new(), 0);
             for range in &self.quoted {
                 pattern.extend(&self.text[done..range.start]);
-                escape(&self.text[range.clone()], PATTERN_SPECIALS, &mut pattern);
+                escape_pattern(&self.text[range.clone()], &mut pattern);
                 done = range.end;
             }
             pattern.extend(&self.text[done..]);
@@ -187,11 +197,6 @@ impl Sink {
         self.end_field();
         (self.fields, self.patterns)
     }
-}
-
-/// Whether `text` is a plain `name[subscript]`, which can stand in another subscript as it is.
-fn is_indexing(text: &[u8]) -> bool {
-    crate::text::Reference::parse(text).is_some() && text.find_byteset(b"\\$`'\"").is_none()
 }
 
 /// Whether a regular expression ends inside a bracket expression, where a backslash is no escape.

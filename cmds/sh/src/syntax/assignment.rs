@@ -1,6 +1,6 @@
 //! Parses `name=value`, `name[subscript]=value` and `name=(elements)`.
 
-use super::parser::{Dialect, Parsed, Parser, ends_word};
+use super::parser::{Dialect, Parsed, Parser, SyntaxError, ends_word};
 use super::word::{Quoting, Stop};
 use super::{Assigned, Assignment, Element, Part, Word, print};
 use crate::text::{continues_name, starts_name};
@@ -56,14 +56,13 @@ impl Parser {
             match self.peek() {
                 None => return Err(self.unclosed(start, ')')),
                 Some(b')') => break,
+                _ if !self.at_word() => {
+                    return Err(SyntaxError { is_in_array: true, ..self.unexpected_token() });
+                }
                 Some(b'[') if let Some((key, append)) = self.subscript_and_sign()? => {
                     elements.push(Element { key, append, value: self.value()? });
                 }
-                _ => elements.push(Element {
-                    key: None,
-                    append: false,
-                    value: self.required_word()?,
-                }),
+                _ => elements.push(Element { key: None, append: false, value: self.word()? }),
             }
         }
         self.eat(")");

@@ -187,6 +187,13 @@ impl Parser {
             } else if let Some(Argument::Word(name)) = simple.arguments.first() {
                 let argument = self.argument(name.literal().unwrap_or_default())?;
                 simple.arguments.extend(argument);
+                // A command that starts with its name has the line on which its second word ends.
+                if simple.arguments.len() == 2
+                    && simple.assignments.is_empty()
+                    && redirects.is_empty()
+                {
+                    line = None;
+                }
             } else if let Some(assignment) = self.assignment()? {
                 simple.assignments.push(assignment);
             } else if !self.expand_aliases() {

@@ -26,7 +26,7 @@ impl Parser {
             self.at += 1;
         }
         let kind = self.nested(read)?;
-        if matches!(kind, Kind::Subshell(_) | Kind::Arithmetic(_)) {
+        if matches!(kind, Kind::Subshell(_) | Kind::Arithmetic(_) | Kind::Condition(_)) {
             line = self.line();
         }
         let mut redirects = Vec::new();

@@ -134,7 +134,7 @@ impl Parser {
         }
         self.at += 1;
         if first == b'@' {
-            let letter = self.peek().filter(|letter| b"QEPAKakuUL".contains(letter));
+            let letter = self.peek().filter(u8::is_ascii_alphanumeric);
             self.at += usize::from(letter.is_some());
             return Ok(letter.map(Operator::Transform));
         }

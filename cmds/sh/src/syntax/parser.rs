@@ -16,6 +16,7 @@ pub type Aliases = Rc<BTreeMap<Bytes, Bytes>>;
 pub struct Dialect {
     pub aliases: Option<Aliases>,
     pub extended_glob: bool,
+    pub posix: bool,
     pub encoding: Encoding,
 }
 
@@ -24,6 +25,8 @@ pub struct SyntaxError {
     pub line: u32,
     /// One or more lines, each to be printed after the script's name and line.
     pub messages: Vec<Bytes>,
+    /// It lies among an array's elements, which costs the script only its line.
+    pub is_in_array: bool,
 }
 
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
@@ -79,6 +82,12 @@ impl Parser {
     /// Whether it is certain that no command follows.
     pub fn is_finished(&self) -> bool {
         self.more.is_none() && self.text[self.at..].iter().all(u8::is_ascii_whitespace)
+    }
+
+    /// Drops what is left of the line, to go on after an error.
+    pub fn skip_line(&mut self) {
+        while self.take_raw().is_some_and(|byte| byte != b'\n') {}
+        self.pending_documents.clear();
     }
 
     pub fn offset(&self) -> usize {
@@ -279,7 +288,7 @@ impl Parser {
     }
 
     pub(super) fn error(&mut self, message: impl Into<Bytes>) -> SyntaxError {
-        SyntaxError { line: self.line(), messages: vec![message.into()] }
+        SyntaxError { line: self.line(), messages: vec![message.into()], is_in_array: false }
     }
 
     /// The error for a quote or bracket at `start` that `closer` never ends.

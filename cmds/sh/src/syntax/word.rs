@@ -1,7 +1,7 @@
 //! Parses words: quotes, tildes, and the substitutions that a word can hold.
 
 use super::parser::{Dialect, Parsed, Parser, ends_word};
-use super::{Direction, List, Part, Word};
+use super::{Direction, List, Operator, Part, Word};
 use crate::quote::decode_ansi;
 use crate::text::{Bytes, Reference};
 
@@ -30,6 +30,8 @@ pub(super) enum Quoting {
     Double,
     /// The word of `"${name:-word}"`.
     Operand,
+    /// Double quotes inside that word, where a backslash quotes anything.
+    Inner,
     Document,
     Arithmetic,
 }
@@ -127,7 +129,8 @@ impl Parser {
         // Tildes expand in whatever looks like an assignment, wherever it is.
         Ok(match word.parts.first() {
             Some(Part::Literal(text))
-                if let Some((_, rest @ [b'=', ..])) = Reference::split(text) =>
+                if !self.dialect.posix
+                    && let Some((_, rest @ [b'=', ..])) = Reference::split(text) =>
             {
                 let value = text.len() - rest.len() + 1;
                 word.with_value_tildes(value)
@@ -177,7 +180,12 @@ impl Parser {
                 b'`' => parts.push(self.backquoted(quoting)?),
                 b'\'' if unquoted => parts.push(Part::Quoted(self.single_quoted(false)?)),
                 b'"' if nesting.in_apostrophes => {}
-                b'"' if quoting != Quoting::Document => parts.push(self.double_quoted()?),
+                b'"' if quoting == Quoting::Operand => {
+                    parts.push(self.double_quoted(Quoting::Inner)?)
+                }
+                b'"' if quoting != Quoting::Document => {
+                    parts.push(self.double_quoted(Quoting::Double)?)
+                }
                 _ => {
                     push_literal(&mut parts, byte);
                     match byte {
@@ -205,8 +213,8 @@ impl Parser {
         let escaped = self.byte_at(self.at).filter(|byte| match byte {
             b'$' | b'`' | b'\\' => true,
             b'"' => quoting != Quoting::Document,
-            b'}' => matches!(quoting, Quoting::None | Quoting::Operand),
-            _ => quoting == Quoting::None,
+            b'}' if quoting == Quoting::Operand => true,
+            _ => matches!(quoting, Quoting::None | Quoting::Inner),
         });
         self.at += usize::from(escaped.is_some());
         if quoting == Quoting::Operand && escaped.is_none() && self.eat("'") {
@@ -230,8 +238,8 @@ impl Parser {
         }
     }
 
-    fn double_quoted(&mut self) -> Parsed<Part> {
-        let parts = self.parts(Stop::Quote, Quoting::Double, None)?;
+    fn double_quoted(&mut self, quoting: Quoting) -> Parsed<Part> {
+        let parts = self.parts(Stop::Quote, quoting, None)?;
         self.eat("\"");
         Ok(Part::DoubleQuoted(parts))
     }
@@ -244,7 +252,9 @@ impl Parser {
                 Some(b'`') => return Ok(Part::Backquoted(text)),
                 Some(b'\\') => match self.take_raw() {
                     Some(byte @ (b'$' | b'`' | b'\\')) => text.push(byte),
-                    Some(b'"') if quoting == Quoting::Double => text.push(b'"'),
+                    Some(b'"') if matches!(quoting, Quoting::Double | Quoting::Inner) => {
+                        text.push(b'"')
+                    }
                     Some(b'\n') => {}
                     other => text.extend([b'\\'].into_iter().chain(other)),
                 },
@@ -272,7 +282,7 @@ impl Parser {
         } else if takes_quotes && self.eat("'") {
             Part::Quoted(decode_ansi(&self.single_quoted(true)?, self.dialect.encoding))
         } else if takes_quotes && self.eat("\"") {
-            self.double_quoted()?
+            self.double_quoted(Quoting::Double)?
         } else if let Some(part) = self.bare_parameter() {
             part
         } else {
@@ -309,7 +319,14 @@ pub(super) fn with_tilde(parts: Vec<Part>) -> Vec<Part> {
     with_tildes(parts, 0, false)
 }
 
-fn with_tildes(parts: Vec<Part>, start: usize, after_colons: bool) -> Vec<Part> {
+fn with_tildes(mut parts: Vec<Part>, start: usize, after_colons: bool) -> Vec<Part> {
+    for part in parts.iter_mut().filter(|_| after_colons) {
+        if let Part::Parameter(parameter) = part
+            && let Operator::Fallback { word, .. } = &mut parameter.operator
+        {
+            *word = with_tildes(std::mem::take(word), 0, true);
+        }
+    }
     if !parts.iter().any(|part| matches!(part, Part::Literal(text) if text.contains(&b'~'))) {
         return parts;
     }

@@ -124,7 +124,8 @@ impl Shell {
 
     fn index(&mut self, id: Option<Id>, expression: &[u8]) -> Flow<i64> {
         let index = self.evaluate_or_abandon(expression)?;
-        Ok(if index < 0 { index + id.map_or(0, |id| self.vars[id].end()) } else { index })
+        let array = id.map(|id| &self.vars[id]).filter(|variable| index < 0 && variable.is_array());
+        Ok(index + array.map_or(0, |array| array.end()))
     }
 
     #[inline]
@@ -152,7 +153,7 @@ impl Shell {
         }
         let id = id.unwrap_or_else(|| self.vars.find_or_declare(name));
         if self.vars[id].has(Attributes::READ_ONLY) {
-            return Err(self.fail(bytes![name, ": readonly variable"]));
+            return Err(self.abort(bytes![name, ": readonly variable"]));
         }
         Ok(id)
     }
@@ -160,7 +161,7 @@ impl Shell {
     pub fn store(&mut self, location: &Location, mut value: Bytes, mut append: bool) -> Flow {
         if let Some(key) = location.key.as_ref().filter(|key| key.is_bad()) {
             let index = if let Key::Index(index) = key { decimal(*index) } else { Bytes::new() };
-            return Err(self.fail(bytes![location.name, "[", index, "]: bad array subscript"]));
+            return Err(self.abort(bytes![location.name, "[", index, "]: bad array subscript"]));
         }
         let id = self.writable(&location.name, location.id)?;
         let attributes = self.vars[id].attributes;
@@ -261,6 +262,16 @@ impl Shell {
         let mut next = variable.end();
         for item in items {
             let index = item.key.as_ref().map_or(Ok(next), |key| self.index(Some(id), key))?;
+            if index < 0 {
+                self.warn(bytes![
+                    "[",
+                    item.key.unwrap_or_default(),
+                    "]=",
+                    item.value,
+                    ": bad array subscript"
+                ]);
+                continue;
+            }
             let location =
                 Location { name: name.into(), id: Some(id), key: Some(Key::Index(index)) };
             self.store(&location, item.value, item.append)?;
@@ -310,7 +321,7 @@ impl Shell {
         }
         let is_local = variable.scope > 0 && !variable.has(Attributes::TEMPORARY);
         if is_local
-            && (variable.scope == self.vars.function_scope() || self.has(Switch::LocalVarUnset))
+            && (variable.scope >= self.vars.function_scope() || self.has(Switch::LocalVarUnset))
         {
             let variable = &mut self.vars[id];
             (variable.value, variable.attributes) =

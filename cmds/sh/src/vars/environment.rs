@@ -86,7 +86,9 @@ impl Shell {
         let id = self.vars.declare(&name, 0);
         self.vars[id].set(Value::Scalar(value));
         self.vars[id].mark(Attributes::EXPORTED, true);
-        self.after_change(id);
+        if name == b"POSIXLY_CORRECT" || name == b"SECONDS" {
+            self.after_change(id);
+        }
     }
 
     /// Defines the function, if `text` is one definition and nothing more. It runs nothing.

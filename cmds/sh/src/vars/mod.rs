@@ -238,6 +238,12 @@ impl Store {
         self.innermost(*self.numbers.get(name)?)
     }
 
+    /// Whether `name` is a reference that leads somewhere.
+    pub fn is_reference(&self, name: &[u8]) -> bool {
+        self.find(name)
+            .is_some_and(|id| self[id].has(Attributes::REFERENCE) && self[id].count() > 0)
+    }
+
     pub fn find_in(&self, name: &[u8], scope: usize) -> Option<Id> {
         let slot = *self.numbers.get(name)?;
         let level =

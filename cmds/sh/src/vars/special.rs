@@ -35,12 +35,19 @@ specials! {
 pub struct Dynamic {
     pub last_argument: Bytes,
     pub pipe_status: Vec<Status>,
+    pub subshells: usize,
     /// When the shell started, in seconds since the epoch.
     pub started: i64,
     /// The time at which `SECONDS` was 0.
     zero: i64,
     /// The generator's state and its last number. A new process draws a new seed.
     pub random: Option<(u32, u32)>,
+}
+
+/// Whether the shell can follow a locale in full. Of any other it takes only the encoding.
+fn is_available(locale: &[u8]) -> bool {
+    matches!(locale, b"" | b"C" | b"POSIX")
+        || (locale.starts_with(b"C.") && agentbox_tool::locale::names_utf8(locale))
 }
 
 fn now() -> Duration {
@@ -130,7 +137,7 @@ impl Shell {
                 let now = now();
                 format!("{}.{:06}", now.as_secs(), now.subsec_micros()).into()
             }
-            Special::Subshell => decimal(self.subshell_depth),
+            Special::Subshell => decimal(self.dynamic.subshells),
             Special::Command => self.command.as_deref().map(print::heading).unwrap_or_default(),
             Special::Name => self.name.clone(),
             Special::SetOptions => self.options.names(Switch::SET),
@@ -185,11 +192,25 @@ impl Shell {
         let text = self.vars.special(special);
         let number = || text.and_then(integer).unwrap_or(0);
         match special {
+            Special::LocaleAll | Special::LocaleCharacters
+                if let Some(locale) = text.filter(|locale| !is_available(locale)) =>
+            {
+                let name = SPECIALS[id.slot].1;
+                self.warn(bytes![
+                    "warning: setlocale: ",
+                    name,
+                    ": cannot change locale (",
+                    locale,
+                    ")"
+                ]);
+            }
             Special::Path => self.hashed.clear(),
             Special::OptionIndex => self.builtin_state.option_offset = 0,
             Special::Posix => self.options.set(Switch::Posix, text.is_some()),
             Special::GlobIgnore => {
-                self.options.set(Switch::DotGlob, text.is_some_and(|text| !text.is_empty()))
+                if text != Some(b"") {
+                    self.options.set(Switch::DotGlob, text.is_some());
+                }
             }
             Special::Random => self.dynamic.random = Some((number() as u32, 0)),
             Special::Seconds => self.dynamic.zero = Dynamic::now().wrapping_sub(number()),
