@@ -196,7 +196,7 @@ fn a_word_expands_or_fails_and_its_fields_can_be_quoted_back() {
             && let Kind::Simple(simple) = &list[0].first.commands[0].kind
             && let Some(Argument::Word(word)) = simple.arguments.get(1)
         {
-            let _ = shell.expand_word(word, &mut fields);
+            fields.extend(shell.expand_words(std::slice::from_ref(word)).unwrap_or_default());
         }
     }
     fd::shift(stderr, 2).unwrap();

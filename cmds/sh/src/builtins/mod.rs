@@ -13,6 +13,7 @@ mod resources;
 mod set;
 mod test;
 mod trap;
+mod unset;
 
 use std::collections::BTreeSet;
 
@@ -118,7 +119,7 @@ const BUILTINS: &[Builtin] = &[
     Builtin("ulimit", resources::ulimit, "[-SHacdefilmnpqrstuvxR] [limit]"),
     Builtin("umask", resources::umask, "[-p] [-S] [mode]"),
     Builtin("unalias", lookup::unalias, "[-a] name [name ...]"),
-    Builtin("unset", declare::unset, "[-f] [-v] [-n] [name ...]"),
+    Builtin("unset", unset::unset, "[-f] [-v] [-n] [name ...]"),
     Builtin("wait", jobs::wait, "[-fn] [-p var] [id ...]"),
 ];
 

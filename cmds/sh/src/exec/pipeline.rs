@@ -125,6 +125,9 @@ impl Shell {
                 if ground == Ground::Back {
                     shell.detach(leader);
                 }
+                if !matches!(stage.kind, Kind::Simple(_)) {
+                    shell.loop_depth = 0;
+                }
                 shell.dynamic.subshells -=
                     usize::from(matches!(stage.kind, Kind::Simple(_) | Kind::Subshell(_)));
                 if let Some(reader) = input {
@@ -225,6 +228,7 @@ impl Shell {
         } else {
             pids.push(self.subshell(|shell| {
                 shell.detach(None);
+                shell.loop_depth = 0;
                 shell.run_statement(statement, Position::Last)
             })?);
             self.join_group(pids[0], pids[0]);

@@ -118,13 +118,14 @@ impl Shell {
         {
             return self.call_function(handler, [&[HANDLER.into()], words].concat());
         }
+        let missing = match is_path {
+            true if path(&words[0]).exists() => "cannot execute: required file not found",
+            true => "No such file or directory",
+            false => "command not found",
+        };
         let name =
             crate::quote::ansi(&words[0], self.vars.encoding()).unwrap_or_else(|| words[0].clone());
-        self.warn(bytes![
-            name,
-            ": ",
-            error.describe(if is_path { "No such file or directory" } else { "command not found" })
-        ]);
+        self.warn(bytes![name, ": ", error.describe(missing)]);
         Err(Unwind::Failed(error.exit().code()))
     }
 }

@@ -6,6 +6,7 @@ mod parameter;
 mod pathname;
 mod prompt;
 mod sink;
+mod slice;
 mod substitute;
 
 use std::borrow::Cow;

@@ -6,7 +6,7 @@ use crate::options::Switch;
 use crate::shell::{Flow, Origin, Shell, Unwind};
 use crate::syntax::{Fallback, Fragment, Join, Name, Operator, Parameter, Parser, Part, Subscript};
 use crate::text::{Bytes, decimal};
-use crate::vars::{Attributes, Id, Key, Selector, Value};
+use crate::vars::{Attributes, Id, Key, Selector};
 
 pub(super) enum Found {
     Unset,
@@ -344,64 +344,6 @@ impl Shell {
             _ => self.expand_text(word)?,
         };
         Ok(self.fatal(bytes![parameter.label(), ": ", message]))
-    }
-
-    fn slice_text(&mut self, text: &[u8], offset: &[Part], length: Option<&[Part]>) -> Flow<Bytes> {
-        let encoding = self.vars.encoding();
-        let total = || encoding.count(text) as i64;
-        let offset = self.expand_arithmetic(offset)?;
-        let start = if offset < 0 { offset + total() } else { offset };
-        let length = length.map(|length| self.expand_arithmetic(length)).transpose()?;
-        let Ok(skipped) = usize::try_from(start) else { return Ok(Bytes::new()) };
-        let rest = &text[encoding.offset(text, skipped)..];
-        let count = match length {
-            None => return Ok(rest.into()),
-            Some(length @ 0..) => length,
-            Some(_) if start > total() => 0,
-            Some(length) if total() + length >= start => total() + length - start,
-            Some(length) => return Err(self.fail(format!("{length}: substring expression < 0"))),
-        };
-        Ok(rest[..encoding.offset(rest, count as usize)].into())
-    }
-
-    /// The first index and the number of elements of a slice of a list that ends before `end`.
-    fn list_bounds(
-        &mut self,
-        end: i64,
-        offset: &[Part],
-        length: Option<&[Part]>,
-    ) -> Flow<(i64, usize)> {
-        let offset = self.expand_arithmetic(offset)?;
-        let start = if offset < 0 { offset + end } else { offset };
-        if !(0..end).contains(&start) {
-            return Ok((0, 0));
-        }
-        match length.map_or(Ok(i64::MAX), |length| self.expand_arithmetic(length))? {
-            length @ ..0 => Err(self.fail(format!("{length}: substring expression < 0"))),
-            length => Ok((start, length as usize)),
-        }
-    }
-
-    fn slice_array(
-        &mut self,
-        id: Id,
-        offset: &[Part],
-        length: Option<&[Part]>,
-    ) -> Flow<Vec<Bytes>> {
-        let end = self.vars[id].end() + i64::from(self.vars[id].is_associative());
-        let (start, count) = self.list_bounds(end, offset, length)?;
-        Ok(match &self.vars[id].value {
-            Value::Indexed(items) => {
-                items.range(start..).take(count).map(|(_, item)| item.clone()).collect()
-            }
-            // bash counts the elements of an associative array from 1.
-            _ => self.vars[id]
-                .values()
-                .into_iter()
-                .skip(start.max(1) as usize - 1)
-                .take(count)
-                .collect(),
-        })
     }
 
     fn emit_found(&self, found: Found, context: Context, sink: &mut Sink) {

@@ -197,6 +197,7 @@ impl Parser {
             } else if let Some(assignment) = self.assignment()? {
                 simple.assignments.push(assignment);
             } else if !self.expand_aliases() {
+                self.alias_follows = self.alias_follows.filter(|&end| end > self.at);
                 let word = self.word()?;
                 if self.skip_blanks() == Some(b'(') && line.is_none() {
                     self.eat("(");
@@ -226,7 +227,10 @@ impl Parser {
             return Ok(Some(Argument::Word(self.word()?)));
         }
         let assignment = self.guess(|parser| {
-            Ok(parser.assignment()?.filter(|assignment| match &assignment.value {
+            // Only before a command's name may a subscript hold blanks.
+let has_blank = |part: &Part| matches!(part, Part::Literal(text) if text.iter().any(u8::is_ascii_whitespace));
+Ok(parser.assignment()?.filter(|assignment| match &assignment.value {
+_ if assignment.subscript.as_ref().is_some_and(|word| word.parts.iter().any(has_blank)) => false,
                 Assigned::Scalar(value) => declares && value.braces.is_empty(),
                 Assigned::Array(_) => true,
             }))

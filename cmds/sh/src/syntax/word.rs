@@ -281,7 +281,7 @@ impl Parser {
             Part::Arithmetic(parts)
         } else if takes_quotes && self.eat("'") {
             Part::Quoted(decode_ansi(&self.single_quoted(true)?, self.dialect.encoding))
-        } else if takes_quotes && self.eat("\"") {
+        } else if (takes_quotes || quoting == Quoting::Arithmetic) && self.eat("\"") {
             self.double_quoted(Quoting::Double)?
         } else if let Some(part) = self.bare_parameter() {
             part

@@ -160,7 +160,12 @@ impl Shell {
 
     pub fn store(&mut self, location: &Location, mut value: Bytes, mut append: bool) -> Flow {
         if let Some(key) = location.key.as_ref().filter(|key| key.is_bad()) {
-            let index = if let Key::Index(index) = key { decimal(*index) } else { Bytes::new() };
+            // The message gives the index as it was written, counted from the end.
+            let array = location.id.map(|id| &self.vars[id]).filter(|variable| variable.is_array());
+            let index = match key {
+                Key::Index(index) => decimal(index - array.map_or(0, |array| array.end())),
+                Key::Name(_) => Bytes::new(),
+            };
             return Err(self.abort(bytes![location.name, "[", index, "]: bad array subscript"]));
         }
         let id = self.writable(&location.name, location.id)?;

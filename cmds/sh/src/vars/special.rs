@@ -207,10 +207,8 @@ impl Shell {
             Special::Path => self.hashed.clear(),
             Special::OptionIndex => self.builtin_state.option_offset = 0,
             Special::Posix => self.options.set(Switch::Posix, text.is_some()),
-            Special::GlobIgnore => {
-                if text != Some(b"") {
-                    self.options.set(Switch::DotGlob, text.is_some());
-                }
+            Special::GlobIgnore if text != Some(b"") => {
+                self.options.set(Switch::DotGlob, text.is_some())
             }
             Special::Random => self.dynamic.random = Some((number() as u32, 0)),
             Special::Seconds => self.dynamic.zero = Dynamic::now().wrapping_sub(number()),
