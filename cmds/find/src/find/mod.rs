@@ -28,7 +28,7 @@ pub const FIND: Tool = Tool::new("find", run)
     .caps(&[Cap::Destructive, Cap::SpawnsProcesses]);
 
 const HELP: &str = "\
-The default path is `.` and the default action is -print. Names are visited in byte order.
+The default path is `.` and the default action is -print.
 
 Operators:  ( EXPR )   ! EXPR   EXPR [-a] EXPR   EXPR -o EXPR   EXPR , EXPR
 Options:    -depth -maxdepth N -mindepth N -xdev -follow -daystart -regextype TYPE

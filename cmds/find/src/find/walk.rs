@@ -1,4 +1,4 @@
-//! The depth-first walk, in byte order of names.
+//! The depth-first walk, in each directory's own order, as GNU find goes.
 //!
 //! Files are reached through their directory's descriptor, so a path may be of any length, and a
 //! directory that is swapped for a link cannot lead `-delete` out of the tree.
@@ -103,7 +103,7 @@ impl Level {
             names.extend_from_slice(name);
             true
         })?;
-        children.sort_unstable_by(|(a, _), (b, _)| names[b.clone()].cmp(&names[a.clone()]));
+        children.reverse();
         Ok(Self { descriptor: Some(descriptor), stat, name, names, children })
     }
 
