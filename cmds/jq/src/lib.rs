@@ -32,7 +32,8 @@ pub const TOOLS: &[Tool] = &[Tool::new("jq", run)
     .usage("jq [-cenrRsS] [--arg NAME TEXT]... FILTER [FILE]...")
     .group(Group::Textutils)
     .caps(&[Cap::ReadOnly, Cap::Json])
-    .fails_with(BAD_USAGE)];
+    .fails_with(BAD_USAGE)
+    .shows_environment()];
 
 const LAST_WAS_FALSE: u8 = 1;
 const BAD_USAGE: u8 = 2;
