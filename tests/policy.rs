@@ -77,15 +77,15 @@ fn a_path_as_the_calls_own_name_is_judged_by_what_it_leads_to() {
 }
 
 #[test]
-fn without_the_channel_the_answer_is_no() {
+fn closing_descriptors_lifts_nothing_and_with_no_decision_the_answer_is_no() {
     let scratch = Scratch::new();
     scratch.write("root/other", "");
     let mut client = scratch.serve_with(DENY_RM, &[]);
-    for spoil in ["eval \"exec $fd>&-\"", "eval \"exec $fd>/dev/null\""] {
-        client
-            .sh(&format!("for fd in {{3..300}}; do {spoil}; done 2>/dev/null; rm other"))
-            .fails(126, &["could not be consulted"]);
+    for spoil in ["$fd>&-", "$fd>/dev/null"] {
+        let script = format!("for fd in {{3..300}}; do eval \"exec {spoil}\"; done; rm victim");
+        client.sh(&script).fails(126, &["refused"]);
     }
+    client.sh("ulimit -n 3; rm other").fails(126, &["could not be consulted"]);
     client.sh("rm other").ok();
 }
 

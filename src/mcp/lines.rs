@@ -119,7 +119,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(3);
         for id in 0..500 {
             let mut noise = || -> String {
-                (0..rng.usize(..20)).map(|_| char::from(*rng.choice(b"\"\\{}[]id:,").unwrap())).collect()
+                (0..rng.usize(..20))
+                    .map(|_| char::from(*rng.choice(b"\"\\{}[]id:,").unwrap()))
+                    .collect()
             };
             let params = json!({"id": -1, noise(): [noise(), {"id": noise()}]});
             let request = if id % 2 == 0 {

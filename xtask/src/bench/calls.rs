@@ -1,0 +1,61 @@
+//! What one small call costs, beside spawning the GNU tool from the same client.
+
+use std::time::Duration;
+
+use super::{Bench, Row, data, spawn, timed};
+use crate::Result;
+
+const PIPELINE: [&str; 3] = ["bash", "-c", "cat small | grep error | wc -l"];
+const CAT: [&str; 2] = ["cat", "small"];
+const SED: [&str; 4] = ["sed", "-n", "2,9p", "small"];
+const APART: Duration = Duration::from_millis(2);
+
+pub fn run(bench: &Bench) -> Result {
+    data::text(&bench.dir.join("small"), 2000)?;
+    for (name, argv, gap, target) in [
+        ("run_tool cat, 2 ms apart / GNU cat", &CAT[..], APART, 0.6),
+        ("run_tool sed -n 2,9p, 2 ms apart / GNU sed", &SED, APART, 0.6),
+        ("run_tool cat, back to back / GNU cat", &CAT, Duration::ZERO, 1.0),
+        ("run_tool sed -n 2,9p, back to back / GNU sed", &SED, Duration::ZERO, 1.0),
+        ("run_tool sh 'cat | grep | wc -l' / bash and GNU", &PIPELINE, APART, 0.6),
+    ] {
+        let Some(peer) = bench.wants(name).then(|| bench.peer(name, argv[0])).flatten() else {
+            continue;
+        };
+        let (mut client, mut peer) = (bench.serve()?, bench.command(&peer, &argv[1..]));
+        let mut ours = || {
+            std::thread::sleep(gap);
+            timed(|| client.run(argv))
+        };
+        let mut theirs = || {
+            std::thread::sleep(gap);
+            spawn(&mut peer)
+        };
+        // Turns are long, so that back to back no worker is prepared in the peer's time.
+        Row { name, target, rounds: 10, same_output: true }
+            .compare(100, [&mut ours, &mut theirs])?;
+    }
+    start_up(bench)
+}
+
+fn start_up(bench: &Bench) -> Result {
+    let mut serve = || {
+        let mut server = None;
+        timed(|| server.insert(bench.serve()?).run(&CAT))
+    };
+    let mut fixed = || spawn(&mut bench.command(&bench.static_binary, &CAT));
+    let mut plain = || spawn(&mut bench.command(&bench.binary, &CAT));
+    let rows: [(_, _, super::Side); 3] = [
+        ("server start to first result / GNU cat", 5.0, &mut serve),
+        ("agentbox cat, the dist binary / GNU cat", 1.3, &mut fixed),
+        ("agentbox cat, as cargo installs it / GNU cat", 2.0, &mut plain),
+    ];
+    for (name, target, ours) in rows {
+        let Some(peer) = bench.wants(name).then(|| bench.peer(name, "cat")).flatten() else {
+            continue;
+        };
+        let mut theirs = || spawn(&mut bench.command(&peer, &CAT[1..]));
+        Row { name, target, rounds: 30, same_output: true }.compare(10, [ours, &mut theirs])?;
+    }
+    Ok(())
+}
