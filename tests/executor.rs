@@ -141,3 +141,20 @@ fn a_call_that_passes_a_limit_is_stopped() {
         .is_error(137, &["max_processes", "20"]);
     client.sh("for i in {1..10}; do sleep 0.2 & done; wait").ok();
 }
+
+#[test]
+fn a_worker_that_has_waited_starts_as_clean_as_a_new_process() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    let script =
+        "grep -E 'Sig(Blk|Ign|Cgt)' /proc/self/status | tr -d 0; ls /proc/$$/fd; echo $SHLVL $x";
+    for _ in 0..3 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        let state = client.run(&["sh", "-c", script]).ok();
+        assert!(
+            state.starts_with("SigBlk:\t\nSigIgn:\t\n") && state.ends_with("\n0\n1\n2\n250\n1\n"),
+            "{state}"
+        );
+        assert_eq!(client.run(&["env"]).ok(), "");
+    }
+}

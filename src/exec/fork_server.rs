@@ -72,6 +72,8 @@ pub(super) fn run(private_dir: &Path) -> ! {
     let _ = rustix::thread::set_name(c"agentbox");
     sys::close_from(3);
     sys::reset_signals();
+    // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.
+    std::hint::black_box(memchr::memchr(0, std::hint::black_box(NAME.as_bytes())));
     serve();
     keeper::end_descendants();
     crate::private_dir::remove(private_dir);

@@ -7,10 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use agentbox_tool::Exit;
 use agentbox_tool::input::Input;
 use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::start::{Gate, HostPrograms, install_gate};
+use agentbox_tool::{Exit, process};
 
 use super::protocol::{Answer, Query, Setup, Unjudged};
 use super::wire;
@@ -24,6 +24,7 @@ pub(super) struct ChannelGate {
     hosts: HostPrograms,
     unjudged: Unjudged,
     has_providers: bool,
+    worker: u32,
     excused: Mutex<Option<String>>,
 }
 
@@ -41,6 +42,7 @@ impl ChannelGate {
             hosts,
             unjudged: setup.unjudged,
             has_providers: setup.has_providers,
+            worker: std::process::id(),
             excused: Mutex::default(),
         };
         let gate = Box::leak(Box::new(gate));
@@ -147,6 +149,12 @@ impl Gate for ChannelGate {
         };
         write_stderr(format!("{name}: {refusal}\n").as_bytes());
         Exit::new(126)
+    }
+
+    fn exiting(&self, exit: Exit) {
+        if !process::has_forked() && std::process::id() == self.worker {
+            let _ = wire::send_bytes(self.channel, &[exit.code()], &[]);
+        }
     }
 
     fn descriptor(&self) -> RawFd {

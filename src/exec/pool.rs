@@ -2,7 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rustix::fs::OFlags;
+use tokio::net::unix::pipe;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Executor;
 use super::protocol::{Ending, Report, Setup};
@@ -13,12 +19,13 @@ use crate::sandbox::{Refusals, Supervisor, Walls};
 /// With two, one forks its next worker while the other serves a call.
 const FEWEST_KEEPERS: usize = 2;
 const MOST_IDLE_KEEPERS: usize = 4;
+const TURNAROUND: Duration = Duration::from_millis(500);
 
 pub(crate) struct Pool {
     executor: Arc<Executor>,
-    setup: Setup,
+    setup: Arc<Setup>,
     walls: Option<Arc<Walls>>,
-    idle: Mutex<VecDeque<Keeper>>,
+    idle: Mutex<VecDeque<Pending>>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
     census: Arc<()>,
 }
@@ -31,54 +38,76 @@ pub(super) struct Keeper {
     _census: Arc<()>,
 }
 
+/// A waiting worker, with all that its call will need.
+pub(super) struct Standby {
+    pub keeper: Keeper,
+    pub channel: Wire,
+    /// For stdout and stderr.
+    pub pipes: [Pipe; 2],
+}
+
+pub(super) struct Pipe {
+    pub ours: pipe::Receiver,
+    pub theirs: OwnedFd,
+}
+
+type Pending = AbortOnDropHandle<io::Result<Standby>>;
+
 impl Pool {
     pub fn new(executor: Arc<Executor>, setup: Setup) -> Self {
         let walls = setup.walls.clone().map(Arc::new);
-        Self { executor, setup, walls, idle: Mutex::default(), census: Arc::default() }
+        Self {
+            executor,
+            setup: Arc::new(setup),
+            walls,
+            idle: Mutex::default(),
+            census: Arc::default(),
+        }
     }
 
     pub fn setup(&self) -> &Setup {
         &self.setup
     }
 
-    /// Starts keepers ahead of the calls that will need them.
-    pub async fn warm(&self) -> io::Result<()> {
-        while Arc::strong_count(&self.census) <= FEWEST_KEEPERS {
-            let keeper = self.start_keeper().await?;
-            self.give_back(keeper);
+    /// Starts a keeper ahead of the call that will need it, if there are too few.
+    pub fn top_up(&self) -> io::Result<()> {
+        if Arc::strong_count(&self.census) <= FEWEST_KEEPERS {
+            let pending = self.start_keeper()?;
+            lock(&self.idle).push_back(pending);
         }
         Ok(())
     }
 
-    /// A keeper, and the channel to its waiting worker.
-    pub(super) async fn take(&self) -> io::Result<(Keeper, Wire)> {
-        let mut attempts = 0;
+    pub(super) async fn take(&self) -> io::Result<Standby> {
+        let mut failures = 0;
         loop {
             let fork_server = self.executor.fork_server_id()?;
             let idle = lock(&self.idle).pop_front();
             let is_new = idle.is_none();
-            let mut keeper = match idle {
+            match idle.map_or_else(|| self.start_keeper(), Ok)?.await? {
                 // One that outlived its fork server is no longer our descendant, as supervision needs.
-                Some(keeper) if keeper.fork_server != fork_server => continue,
-                Some(keeper) => keeper,
-                None => self.start_keeper().await?,
-            };
-            match keeper.ready().await {
-                Ok(channel) => return Ok((keeper, channel)),
-                Err(error) if is_new && attempts > 1 => return Err(error),
-                Err(_) => attempts += 1,
+                Ok(standby) if standby.keeper.fork_server != fork_server => {}
+                Err(error) if is_new && failures > 1 => return Err(error),
+                Err(_) => failures += 1,
+                ready => return ready,
             }
         }
     }
 
-    pub(super) fn give_back(&self, keeper: Keeper) {
+    /// `leftovers` are closed once the call has been answered, rather than on its way.
+    pub(super) fn give_back(&self, keeper: Keeper, leftovers: impl Send + 'static) {
         let mut idle = lock(&self.idle);
         if idle.len() < MOST_IDLE_KEEPERS {
-            idle.push_back(keeper);
+            idle.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
+                // If the worker's word that it was done was false, dropping the keeper makes it true.
+                let standby = tokio::time::timeout(TURNAROUND, keeper.stand_by()).await?;
+                drop(leftovers);
+                standby
+            })));
         }
     }
 
-    async fn start_keeper(&self) -> io::Result<Keeper> {
+    fn start_keeper(&self) -> io::Result<Pending> {
         let (socket, fork_server) = self.executor.keeper()?;
         let supervisor = self.walls.clone().map(Supervisor::new);
         let keeper = Keeper {
@@ -87,19 +116,38 @@ impl Pool {
             fork_server,
             _census: self.census.clone(),
         };
-        // A keeper that never came to be is found out when it is taken.
-        let _ = keeper.wire.send(&self.setup, &[]).await;
-        Ok(keeper)
+        let setup = self.setup.clone();
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            keeper.wire.send(&*setup, &[]).await?;
+            keeper.stand_by().await
+        })))
+    }
+}
+
+impl Pipe {
+    fn new() -> io::Result<Self> {
+        let (read, write) = io::pipe()?;
+        rustix::fs::fcntl_setfl(&read, OFlags::NONBLOCK)?;
+        Ok(Self {
+            ours: pipe::Receiver::from_owned_fd_unchecked(read.into())?,
+            theirs: write.into(),
+        })
     }
 }
 
 impl Keeper {
     /// Waits for the next worker, passing over what is left of the last call.
-    async fn ready(&mut self) -> io::Result<Wire> {
+    async fn stand_by(mut self) -> io::Result<Standby> {
         loop {
             let (report, mut fds) = self.wire.receive().await?;
             match (report, fds.pop(), &self.supervisor) {
-                (Report::Ready, Some(channel), _) => return Wire::new(channel),
+                (Report::Ready, Some(channel), _) => {
+                    return Ok(Standby {
+                        keeper: self,
+                        channel: Wire::new(channel)?,
+                        pipes: [Pipe::new()?, Pipe::new()?],
+                    });
+                }
                 (Report::Supervise(keeper), Some(listener), Some(supervisor)) => {
                     supervisor.serve(listener, keeper)?
                 }

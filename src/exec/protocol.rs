@@ -78,7 +78,7 @@ pub(crate) struct Job {
 ///
 /// Many processes share the channel, so each query travels on a socket of its own, and the
 /// channel carries one byte with that socket attached. A byte with nothing attached is the exit
-/// code of a tool that starts no process, which lets the server answer before the worker is reaped.
+/// code of a tool that started no process, which lets the server answer before the worker is reaped.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Query {
     /// `excused` is set for the call's own command, which was judged under that name already.

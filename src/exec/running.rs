@@ -1,7 +1,7 @@
 //! A call while it runs: feeds its input, drains its output, and carries its queries.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use tokio::net::unix::pipe;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::pool::{Keeper, Pool};
+use super::pool::{Keeper, Pool, Standby};
 use super::protocol::{Answer, Ending, Job, Query};
 use super::wire::{self, Wire};
 use crate::BoxFuture;
@@ -56,8 +56,6 @@ pub(crate) struct Run<'a, F> {
     pub stdin: Stdin,
     pub sink: &'a mut dyn Sink,
     pub answerer: Arc<dyn Answerer>,
-    /// Whether the command is a tool that starts no process, whose own word on its exit is enough.
-    pub is_solitary: bool,
     /// Stops the call when it completes.
     pub stop: F,
 }
@@ -73,10 +71,15 @@ impl Pool {
     /// Runs one call to its end. Dropping the future ends every process of the call.
     pub async fn run(&self, run: Run<'_, impl Future<Output = ()>>) -> io::Result<Finished> {
         let mut tasks = JoinSet::new();
-        let (mut fds, mut output) = open_output(run.sink)?;
-        fds.extend(open_stdin(run.stdin, &mut tasks)?);
-        let (mut keeper, channel) = self.dispatch(&run.job, &fds).await?;
-        drop(fds);
+        let stdin = open_stdin(run.stdin, &mut tasks)?;
+        let Standby { mut keeper, channel, pipes } =
+            self.dispatch(&run.job, stdin, run.sink).await?;
+        let mut output = Output {
+            pipes: pipes.map(|pipe| Some(pipe.ours)),
+            sink: run.sink,
+            overflow: None,
+            buffer: Vec::new(),
+        };
         let mut channel = Some(channel);
         let mut stop = std::pin::pin!(run.stop);
         let mut next_check = std::pin::pin!(sleep_until(Instant::now() + LIMIT_CHECK));
@@ -91,9 +94,8 @@ impl Pool {
                 Some(_) = tasks.join_next() => {}
                 knock = next_knock(channel.as_ref()), if tasks.len() < MOST_OPEN_QUERIES => match knock {
                     Ok((_, Some(socket))) => drop(tasks.spawn(answer(socket, run.answerer.clone()))),
-                    Ok((code, None)) if run.is_solitary => break Ending::Exited(code),
-                    // From here on, no decision can be had, and every question's answer is no.
-                    _ => channel = None,
+                    Ok((code, None)) => break Ending::Exited(code),
+                    Err(_) => channel = None,
                 },
                 ending = keeper.ended() => break ending?,
                 () = output.pump() => if output.overflow.is_some() {
@@ -104,24 +106,34 @@ impl Pool {
         output.drain();
         let refusals = keeper.take_refusals();
         if !matches!(ending, Ending::Stopped) {
-            self.give_back(keeper);
+            self.give_back(keeper, (channel, output.pipes));
         }
         // A failure here will be met again, and reported, by the next call.
-        let _ = self.warm().await;
+        let _ = self.top_up();
         Ok(Finished { ending, overflow: output.overflow, refusals })
     }
 
     /// A worker that was killed while it waited is passed over: it cannot have begun the job.
-    async fn dispatch(&self, job: &Job, fds: &[OwnedFd]) -> io::Result<(Keeper, Wire)> {
-        let fds: Vec<_> = fds.iter().map(AsFd::as_fd).collect();
+    async fn dispatch(
+        &self,
+        job: &Job,
+        stdin: Option<OwnedFd>,
+        sink: &mut dyn Sink,
+    ) -> io::Result<Standby> {
+        let own =
+            [(Stream::Stdout, rustix::stdio::stdout()), (Stream::Stderr, rustix::stdio::stderr())];
         let mut attempts = 0;
         loop {
-            let (keeper, channel) = self.take().await?;
-            match channel.send(job, &fds).await {
+            let standby = self.take().await?;
+            let outputs = own.map(|(stream, own)| {
+                if sink.takes(stream) { standby.pipes[stream as usize].theirs.as_fd() } else { own }
+            });
+            let fds: Vec<_> = outputs.into_iter().chain(stdin.as_ref().map(AsFd::as_fd)).collect();
+            match standby.channel.send(job, &fds).await {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe && attempts < 8 => {
                     attempts += 1
                 }
-                sent => return sent.map(|()| (keeper, channel)),
+                sent => return sent.map(|()| standby),
             }
         }
     }
@@ -166,31 +178,13 @@ fn open_stdin(stdin: Stdin, tasks: &mut JoinSet<io::Result<()>>) -> io::Result<O
     Ok(Some(read.into()))
 }
 
-/// The worker's stdout and stderr, and the ends to read.
-fn open_output(sink: &mut dyn Sink) -> io::Result<(Vec<OwnedFd>, Output<'_>)> {
-    let mut fds = Vec::new();
-    let mut open = |stream, own: BorrowedFd<'_>| -> io::Result<_> {
-        if !sink.takes(stream) {
-            fds.push(own.try_clone_to_owned()?);
-            return Ok(None);
-        }
-        let (read, write) = io::pipe()?;
-        fds.push(write.into());
-        rustix::fs::fcntl_setfl(&read, OFlags::NONBLOCK)?;
-        pipe::Receiver::from_owned_fd_unchecked(read.into()).map(Some)
-    };
-    let pipes = [
-        open(Stream::Stdout, rustix::stdio::stdout())?,
-        open(Stream::Stderr, rustix::stdio::stderr())?,
-    ];
-    Ok((fds, Output { pipes, sink, overflow: None }))
-}
-
 struct Output<'a> {
     /// Stdout and stderr, each until its end.
     pipes: [Option<pipe::Receiver>; 2],
     sink: &'a mut dyn Sink,
     overflow: Option<String>,
+    /// Grows with the output, since a large one would cost a small call more than it saves.
+    buffer: Vec<u8>,
 }
 
 impl Output<'_> {
@@ -229,10 +223,12 @@ impl Output<'_> {
         let (Some(pipe), None) = (&*slot, &self.overflow) else {
             return false;
         };
-        let mut buffer = Vec::with_capacity(64 * 1024);
-        match read(pipe, &mut buffer) {
+        let room = (4 * self.buffer.len()).clamp(4096, 64 * 1024);
+        self.buffer.clear();
+        self.buffer.reserve(room);
+        match read(pipe, &mut self.buffer) {
             Ok(1..) => {
-                self.overflow = self.sink.write(stream, &buffer).err();
+                self.overflow = self.sink.write(stream, &self.buffer).err();
                 return true;
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}

@@ -8,10 +8,11 @@ pub(super) fn close_from(first: u32) {
 
 /// Undoes whatever the server's own parent ignored or blocked, so that calls start alike everywhere.
 pub(super) fn reset_signals() {
-    // SAFETY: the default disposition runs no code, and a zeroed set is the empty set.
+    // SAFETY: a zeroed action is the default one, and a zeroed set is the empty set.
     unsafe {
-        for signal in 1..32 {
-            libc::signal(signal, libc::SIG_DFL);
+        // The raw call also reaches the two signals that glibc keeps to itself, and ignores when it spawns.
+        for signal in 1..=64 {
+            libc::syscall(libc::SYS_rt_sigaction, signal, &[0u64; 4], 0usize, size_of::<u64>());
         }
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
     }

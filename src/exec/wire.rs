@@ -94,6 +94,11 @@ pub(super) fn receive<M: DeserializeOwned>(
     Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
 }
 
+/// A message as its receiver would have it.
+pub(super) fn echo<M: Serialize + DeserializeOwned>(message: &M) -> io::Result<M> {
+    postcard::from_bytes(&encode(message)?[HEADER..]).map_err(io::Error::other)
+}
+
 /// The server's end of a socket. Receiving can be cancelled and resumed without loss.
 pub(super) struct Wire {
     socket: tokio::net::UnixStream,
@@ -124,8 +129,14 @@ impl Wire {
         let frame = encode(message)?;
         let mut rest = frame.as_slice();
         while !rest.is_empty() {
-            let sent =
-                self.attempt(Interest::WRITABLE, |socket| send_bytes(socket, rest, fds)).await?;
+            let send = || send_bytes(&self.socket, rest, fds);
+            // Trying at once saves a turn of the reactor on a new socket.
+            let sent = match send() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.socket.async_io(Interest::WRITABLE, send).await?
+                }
+                sent => sent?,
+            };
             (rest, fds) = (&rest[sent..], &[]);
         }
         Ok(())
@@ -142,7 +153,8 @@ impl Wire {
             }
             let (mut chunk, mut fds) = (vec![0; missing.min(64 * 1024)], Vec::new());
             let count = self
-                .attempt(Interest::READABLE, |socket| receive_bytes(socket, &mut chunk, &mut fds))
+                .socket
+                .async_io(Interest::READABLE, || receive_bytes(&self.socket, &mut chunk, &mut fds))
                 .await?;
             self.partial.extend(&chunk[..count]);
             self.fds.extend(fds.into_iter().take(MOST_DESCRIPTORS.saturating_sub(self.fds.len())));
@@ -156,19 +168,5 @@ impl Wire {
             .async_io(Interest::READABLE, || receive_bytes(&self.socket, &mut byte, &mut fds))
             .await?;
         Ok((byte[0], fds.pop()))
-    }
-
-    /// Tries at once, which saves a turn of the reactor in the usual case, and only then waits.
-    async fn attempt<T>(
-        &self,
-        interest: Interest,
-        mut act: impl FnMut(BorrowedFd<'_>) -> io::Result<T>,
-    ) -> io::Result<T> {
-        match act(self.socket()) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                self.socket.async_io(interest, || act(self.socket())).await
-            }
-            result => result,
-        }
     }
 }

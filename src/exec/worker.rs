@@ -7,9 +7,10 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::{self, Command};
+use agentbox_tool::start::{self, Command, Gate};
 use agentbox_tool::text::{cause, shell_quote};
-use agentbox_tool::{Cap, Exit, Tool, defaults, process};
+use agentbox_tool::{Exit, Tool, defaults, process};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::gate::ChannelGate;
 use super::protocol::{Job, Setup};
@@ -28,11 +29,13 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
         Err(_) => channel,
     };
     let channel: &'static UnixStream = Box::leak(Box::new(channel));
-    defaults::hold(std::mem::take(&mut setup.defaults));
+    let held = std::mem::take(&mut setup.defaults);
     let gate = ChannelGate::install(channel, setup);
     if take_empty_stdin().is_err() {
         process::exit(Exit::FAILURE);
     }
+    rehearse(channel, &held);
+    defaults::hold(held);
     let Ok((job, streams)) = wire::receive::<Job>(channel) else { process::exit(Exit::FAILURE) };
     if let Err(error) = adopt(&job, streams) {
         fail(format!("cannot work in {}: {}", shell_quote(&job.dir), cause(&error)), Exit::new(2));
@@ -40,9 +43,7 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
     match builtin(&job.argv[0]) {
         Some(tool) => {
             let exit = agentbox_tool::run(tool, job.argv);
-            if !tool.caps.contains(&Cap::SpawnsProcesses) {
-                let _ = wire::send_bytes(channel, &[exit.code()], &[]);
-            }
+            gate.exiting(exit);
             process::exit(exit)
         }
         None => {
@@ -53,6 +54,27 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
                 Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),
             }
         }
+    }
+}
+
+/// A fork maps each page of the program anew at its first use, which is most of a small call's
+/// time. So until the job comes, the worker goes through the motions of one.
+fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
+    let is_idle =
+        || poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&Timespec::default())) == Ok(0);
+    if is_idle() {
+        let job = Job {
+            argv: vec!["true".into()],
+            environment: Vec::new(),
+            dir: "/".into(),
+            cleared_as: "true".into(),
+        };
+        if let Ok(job) = wire::echo(&job) {
+            let _ = adopt(&job, Vec::new());
+            std::hint::black_box(builtin(&job.argv[0]));
+        }
+        defaults::hold(held.to_vec());
+        agentbox_tool::rehearse(is_idle);
     }
 }
 

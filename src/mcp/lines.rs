@@ -1,6 +1,6 @@
 //! Reads JSON-RPC messages, one a line, and says what is wrong with a line that is not one.
 
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, JsonRpcRequest};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
@@ -26,7 +26,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         loop {
             let chunk = self.input.fill_buf().await.unwrap_or_default();
             let at_end = chunk.is_empty();
-            let newline = chunk.iter().position(|&byte| byte == b'\n');
+            let newline = memchr::memchr(b'\n', chunk);
             let piece = &chunk[..newline.unwrap_or(chunk.len())];
             if self.oversize.is_none() && self.line.len() + piece.len() > MAX_REQUEST_BYTES {
                 self.oversize.insert(Outline::default()).feed(&std::mem::take(&mut self.line));
@@ -58,6 +58,11 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 }
 
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
+    // rmcp would try each kind of message in turn, at a cost that shows in a small call.
+    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line)
+    {
+        return Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), id));
+    }
     serde_json::from_slice(line).map_err(|_| {
         let mut outline = Outline::default();
         outline.feed(line);

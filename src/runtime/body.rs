@@ -60,9 +60,9 @@ impl Runtime {
                 Body::Provided(provider) => {
                     run_provided(&call, &**provider, stdin, limit, &mut capture, &mut outcome).await
                 }
-                &Body::Process { is_solitary } => {
+                Body::Process => {
                     let relay = (wiring == Wiring::OwnStreams && hooks.is_empty()).then(Relay::new);
-                    run_process(&call, is_solitary, stdin, limit, relay, &mut capture).await
+                    run_process(&call, stdin, limit, relay, &mut capture).await
                 }
             };
             ended.map_err(|stop| stop.unwrap_or_else(|| timed_out(limit, configured)))
@@ -126,7 +126,6 @@ fn timed_out(limit: Duration, configured: Duration) -> Stop {
 /// The exit code, or why the call was stopped, where `None` is its time limit.
 async fn run_process(
     call: &Admitted,
-    is_solitary: bool,
     stdin: Stdin,
     limit: Duration,
     mut relay: Option<Relay>,
@@ -135,7 +134,7 @@ async fn run_process(
     let state = &call.judge.state;
     let sink: &mut dyn Sink = if let Some(relay) = &mut relay { relay } else { capture };
     let stop = call.judge.clock.run_for(limit);
-    let run = Run { job: job(call), stdin, sink, answerer: call.judge.clone(), is_solitary, stop };
+    let run = Run { job: job(call), stdin, sink, answerer: call.judge.clone(), stop };
     let finished = state.pool.run(run).await;
     let limits = &state.config.sandbox;
     let finished = finished.map_err(|error| {

@@ -104,7 +104,7 @@ impl RuntimeBuilder {
             typed,
             uses_own_streams,
         };
-        let state = Arc::new(State::new(config, &parts).await?);
+        let state = Arc::new(State::new(config, &parts)?);
         let changes = watch::Sender::new(());
         let mut watchers = JoinSet::new();
         for provider in parts.providers.iter().cloned() {

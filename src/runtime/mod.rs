@@ -101,7 +101,7 @@ impl Runtime {
 
     /// Puts `config` in force for later calls. If it is bad, the old one stays.
     pub async fn reload(&self, config: Config) -> Result<(), Error> {
-        let state = Arc::new(State::new(config, &self.shared.parts).await?);
+        let state = Arc::new(State::new(config, &self.shared.parts)?);
         *lock(&self.shared.state) = state.clone();
         self.adopt(&state);
         self.shared.changes.send_replace(());

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agentbox_tool::Cap;
 use agentbox_tool::start::host_program_hint;
 use agentbox_tool::text::{nearest, shell_quote};
 
@@ -34,10 +33,7 @@ pub(super) struct Admitted {
 }
 
 pub(super) enum Body {
-    /// A solitary one is a built-in tool that starts no process.
-    Process {
-        is_solitary: bool,
-    },
+    Process,
     Provided(Arc<dyn Provider>),
 }
 
@@ -129,15 +125,12 @@ async fn admit(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Ste
 
 async fn resolve(judge: &Judge, name: &str, dir: &Path) -> Step<(Subject, Body)> {
     let state = &judge.state;
-    let program = |name| Ok((Subject::named(name), Body::Process { is_solitary: false }));
+    let program = |name| Ok((Subject::named(name), Body::Process));
     if state.places.is_named_host(name) {
         return program(name);
     }
     if let Some(tool) = agentbox_tool::installed().get(name) {
-        return Ok((
-            Subject::builtin(tool),
-            Body::Process { is_solitary: !tool.caps.contains(&Cap::SpawnsProcesses) },
-        ));
+        return Ok((Subject::builtin(tool), Body::Process));
     }
     match judge.runtime.find_provided(name).await {
         Some(Ok((provider, subject))) => return Ok((subject, Body::Provided(provider))),

@@ -20,7 +20,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(super) async fn new(config: Config, parts: &Parts) -> Result<Self, Error> {
+    pub(super) fn new(config: Config, parts: &Parts) -> Result<Self, Error> {
         config.validate()?;
         let mut warnings = Vec::new();
         if !config.allow_tools.is_empty() && !config.deny_tools.is_empty() {
@@ -43,7 +43,7 @@ impl State {
         let rules = Rules::new(&config)?;
         let audit = config.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new);
         let pool = Pool::new(parts.executor.clone(), setup(&config, &places, &rules, parts));
-        pool.warm().await.map_err(|error| Error::io("cannot start a worker", &error))?;
+        pool.top_up().map_err(|error| Error::io("cannot start a worker", &error))?;
         Ok(Self { config, places, warnings, rules, audit, pool })
     }
 

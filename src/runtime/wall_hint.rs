@@ -51,7 +51,16 @@ pub(super) fn hints(
 
 fn advice(call: &Admitted, file: &Path, walls: &Walls) -> String {
     let places = &call.judge.state.places;
-    let folder = shell_word(if file.is_dir() { file } else { file.parent().unwrap_or(file) });
+    let folder = if file.is_dir() { file } else { file.parent().unwrap_or(file) };
+    // Nobody should be advised to open the whole of /etc, or of their home, for the sake of one file.
+    let is_broad =
+        folder.components().count() <= 2 || std::env::home_dir().is_some_and(|home| home == folder);
+    let (to_read, folder) = (shell_word(if is_broad { file } else { folder }), shell_word(folder));
+    let or_write = if is_broad {
+        "`--root DIR` adds a root".into()
+    } else {
+        format!("`--root {folder}` writing")
+    };
     let (shown, roots) = (shell_word(file), places.roots_text());
     if places.roots.iter().any(|root| file.starts_with(root)) {
         format!("the sandbox refused to change {shown}: agentbox was started with `--read-only`")
@@ -63,7 +72,7 @@ fn advice(call: &Admitted, file: &Path, walls: &Walls) -> String {
         let temporary =
             if file.starts_with("/tmp") { "; for temporary files use $TMPDIR" } else { "" };
         format!(
-            "{shown} is outside the sandbox (roots: {roots}); starting agentbox with `--read {folder}` allows reading there, and `--root {folder}` writing{temporary}"
+            "{shown} is outside the sandbox (roots: {roots}); starting agentbox with `--read {to_read}` allows reading, and {or_write}{temporary}"
         )
     }
 }

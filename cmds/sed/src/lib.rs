@@ -12,7 +12,8 @@ pub const TOOLS: &[Tool] = &[Tool::new("sed", sed)
     .synopsis("Edit a stream, or files in place, with a script")
     .usage("sed [OPTION]... SCRIPT [FILE]...")
     .group(Group::Textutils)
-    .caps(&[Cap::SpawnsProcesses])];
+    .caps(&[Cap::SpawnsProcesses])
+    .rehearsal(&["-n", "1,2p"])];
 
 /// The exit status after an input file could not be opened.
 const BAD_INPUT: u8 = 2;

@@ -31,4 +31,5 @@ pub const TOOLS: &[Tool] = &[Tool::new("sh", invocation::run)
     .usage("sh [-eux] [-c SCRIPT | FILE] [ARG]...")
     .group(Group::Shell)
     .caps(&[Cap::SpawnsProcesses])
+    .rehearsal(&["-c", "x='a b'; case \"$x\" in a*) ;; esac"])
     .fails_with(2)];

@@ -101,3 +101,14 @@ pub fn run(tool: &Tool, mut argv: Vec<OsString>) -> Exit {
         }
     }
 }
+
+/// Runs each installed tool's rehearsal, for as long as `is_idle` holds.
+pub fn rehearse(mut is_idle: impl FnMut() -> bool) {
+    for tool in crate::installed().tools() {
+        let Some(args) = tool.rehearsal else { continue };
+        if !is_idle() {
+            return;
+        }
+        run(tool, [tool.name].iter().chain(args).map(OsString::from).collect());
+    }
+}

@@ -20,6 +20,7 @@ pub struct Tool {
     pub caps: &'static [Cap],
     pub(crate) failure: Exit,
     pub(crate) shows_environment: bool,
+    pub(crate) rehearsal: Option<&'static [&'static str]>,
     pub(crate) entry: fn(&mut Call) -> Result<Exit>,
 }
 
@@ -35,6 +36,7 @@ impl Tool {
             caps: &[],
             failure: Exit::FAILURE,
             shows_environment: false,
+            rehearsal: None,
             entry,
         }
     }
@@ -72,6 +74,13 @@ impl Tool {
     /// Gives the tool the call's environment alone, with no default `PATH`, `HOME` or `TMPDIR`.
     pub const fn shows_environment(self) -> Self {
         Self { shows_environment: true, ..self }
+    }
+
+    /// Arguments with which the tool, on empty input, prints nothing and leaves its process as it
+    /// was. An idle worker runs that, so that the tool's pages are mapped before the call comes.
+    #[doc(hidden)]
+    pub const fn rehearsal(self, args: &'static [&'static str]) -> Self {
+        Self { rehearsal: Some(args), ..self }
     }
 
     /// The name, then the aliases.

@@ -6,21 +6,25 @@
 //! [`Call`] and [`input`] rather than the standard library's buffered handles,
 //! and starts other commands only through [`start::Command`].
 
+pub mod beneath;
 mod call;
 mod declaration;
 pub mod defaults;
 mod error;
 pub mod input;
+pub mod listing;
 pub mod locale;
 pub mod options;
 pub mod output;
 pub mod process;
 mod registry;
 pub mod replace;
+pub mod rewrite;
+pub mod size;
 pub mod start;
 pub mod text;
 
-pub use call::{Call, run};
+pub use call::{Call, rehearse, run};
 pub use declaration::{Cap, Group, Tool};
 pub use error::{Error, Exit, Result};
 pub use registry::{Registry, install, installed};

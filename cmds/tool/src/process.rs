@@ -38,10 +38,19 @@ impl Child {
     }
 }
 
+static HAS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process, as opposed to its ancestors, has called [`fork`].
+pub fn has_forked() -> bool {
+    HAS_FORKED.load(Relaxed)
+}
+
 /// Forks. The parent gets the child, and the child gets `None`.
 pub fn fork() -> io::Result<Option<Child>> {
     // SAFETY: the process has one thread, so the child inherits no lock that is held.
-    match unsafe { libc::fork() } {
+    let pid = unsafe { libc::fork() };
+    HAS_FORKED.store(pid != 0, Relaxed);
+    match pid {
         -1 => Err(io::Error::last_os_error()),
         0 => Ok(None),
         pid => Ok(Some(Child(pid))),

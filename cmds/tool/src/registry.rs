@@ -34,6 +34,10 @@ impl Registry {
         self.tools.iter().rev().find(|tool| tool.name == name || tool.aliases.contains(&name))
     }
 
+    pub(crate) fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
     /// Every name and alias, in byte order.
     pub fn names(&self) -> Vec<&'static str> {
         let mut names: Vec<_> = self.tools.iter().flat_map(Tool::names).collect();

@@ -29,7 +29,8 @@ const fn declare(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> To
 
 pub const GREP: Tool = declare("grep", |call| run(call, None))
     .synopsis("Print the lines that match a pattern")
-    .usage("grep [OPTION]... PATTERNS [FILE]...");
+    .usage("grep [OPTION]... PATTERNS [FILE]...")
+    .rehearsal(&["-n", "word"]);
 
 pub const EGREP: Tool = declare("egrep", |call| run(call, Some(Syntax::Extended)))
     .synopsis("Print the lines that match an extended pattern")

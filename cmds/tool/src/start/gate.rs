@@ -24,6 +24,9 @@ pub trait Gate: Send + Sync + std::fmt::Debug {
     /// Runs such a tool on this process's streams.
     fn run_provided(&self, name: &str, args: &[OsString]) -> Exit;
 
+    /// Hears that this process is about to exit, with all its output written.
+    fn exiting(&self, exit: Exit);
+
     /// The descriptor that the gate speaks through, which a fork must keep.
     fn descriptor(&self) -> RawFd;
 }

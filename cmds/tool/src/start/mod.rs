@@ -161,7 +161,9 @@ impl Cleared {
             }
             (Ok(()), Target::Tool(tool)) => {
                 process::shed_inheritance(gate().map(Gate::descriptor));
-                process::exit(crate::run(tool, command.argv))
+                let exit = crate::run(tool, command.argv);
+                gate().inspect(|gate| gate.exiting(exit));
+                process::exit(exit)
             }
             (Ok(()), Target::Provided(gate, name)) => {
                 process::shed_inheritance(Some(gate.descriptor()));
