@@ -26,14 +26,24 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Rewords serde's `unknown field` and `unknown variant` messages to suggest the nearest name.
+const TYPE_NAMES: [(&str, &str); 5] = [
+    ("expected a sequence", "expected an array"),
+    ("expected f64", "expected a number"),
+    ("expected u32", "expected a whole number"),
+    ("expected u64", "expected a whole number"),
+    ("expected usize", "expected a whole number"),
+];
+
+/// Rewords a message of serde's: types get plain names, and an unknown name the nearest valid one.
 pub(crate) fn suggest(message: &str, field: &str) -> String {
     let kinds = [("unknown field `", field), ("unknown variant `", "value")];
     let unknown = kinds.iter().find_map(|(start, kind)| Some((message.strip_prefix(start)?, kind)));
     let Some(((word, rest), kind)) =
         unknown.and_then(|(rest, kind)| Some((rest.split_once("`, ")?, kind)))
     else {
-        return message.to_owned();
+        return TYPE_NAMES
+            .iter()
+            .fold(message.to_owned(), |text, (rust, plain)| text.replace(rust, plain));
     };
     let valid: Vec<_> = rest.split('`').skip(1).step_by(2).collect();
     let containing =

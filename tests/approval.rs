@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 
 use crate::support::{Client, Ran, Scratch, assert_has, modern_meta};
 
-const CONFIG: &str = "[[rules]]\ncaps = ['destructive']\ndecision = 'ask'\nreason = 'it destroys'
+pub const CONFIG: &str =
+    "[[rules]]\ncaps = ['destructive']\ndecision = 'ask'\nreason = 'it destroys'
     [[rules]]\ntools = ['shred']\ndecision = 'deny'";
-const SCRIPT: &str = "echo ran >> log; touch a b; rm a; echo $?; shred b 2>&-; rm b 2>&-; echo $?";
+pub const SCRIPT: &str =
+    "echo ran >> log; touch a b; rm a; echo $?; shred b 2>&-; rm b 2>&-; echo $?";
 
 fn start(scratch: &Scratch, options: &[&str]) -> Client {
     Client::start(
@@ -46,7 +48,7 @@ fn the_question_escapes_control_characters() {
         json!({"name": "run_tool", "arguments": {"name": "rm", "args": ["a\n\u{1b}[2K\u{202e}"]}}),
     );
     assert_has(&answer(&mut client, "cancel"), &[r"rm 'a'$'\n\033''[2K'$'\342\200\256'"]);
-    client.ran(id).is_error(126, &["it destroys", "not given"]);
+    client.ran(id).errs(126, &["it destroys", "not given"]);
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn the_clock_stands_still_while_a_person_thinks() {
     let mut client = start(&scratch, &["--timeout", "3"])
         .initialized_as("2025-11-25", json!({"elicitation": {}}));
     let id = client.begin_sh("rm -f a; echo done");
-    client.run(&["sleep", "600"]).is_error(124, &[]);
+    client.run(&["sleep", "600"]).errs(124, &[]);
     client.run(&["sleep", "0.5"]).ok();
     answer(&mut client, "accept");
     assert_eq!(client.ran(id).ok(), "done\n");
@@ -64,7 +66,7 @@ fn the_clock_stands_still_while_a_person_thinks() {
 #[test]
 fn with_nobody_to_ask_the_answer_is_no() {
     let scratch = Scratch::new();
-    start(&scratch, &[]).initialized().run(&["rm", "-f", "a"]).is_error(126, &["nobody to ask"]);
+    start(&scratch, &[]).initialized().run(&["rm", "-f", "a"]).errs(126, &["nobody to ask"]);
 }
 
 fn retry(client: &mut Client, script: &str, asked: Option<(&Value, &str)>) -> Value {
@@ -88,7 +90,7 @@ fn a_retry_carries_the_answer_and_cannot_be_replayed() {
     let second = retry(&mut client, SCRIPT, Some((&first, "accept")));
     assert_has(&second.to_string(), &["rm b"]);
     Ran::from_response(&retry(&mut client, SCRIPT, Some((&first, "accept"))))
-        .is_error(126, &["used already"]);
+        .errs(126, &["used already"]);
     assert_eq!(
         Ran::from_response(&retry(&mut client, SCRIPT, Some((&second, "decline")))).stdout,
         "0\n126\n"
@@ -103,6 +105,6 @@ fn an_answer_is_no_good_for_another_call() {
     let mut client = start(&scratch, &[]);
     let asked = retry(&mut client, "rm -f other", None);
     Ran::from_response(&retry(&mut client, "rm kept", Some((&asked, "accept"))))
-        .is_error(126, &["another call"]);
+        .errs(126, &["another call"]);
     assert!(scratch.path("root/kept").exists());
 }

@@ -63,7 +63,7 @@ fn calls_are_refused_when_the_log_cannot_be_written() {
     scratch
         .serve_with("audit_log = '/dev/full'", &[])
         .run(&["touch", "ran"])
-        .is_error(126, &["audit log", "No space"]);
+        .errs(126, &["audit log", "No space"]);
     assert!(!scratch.path("root/ran").exists());
     scratch
         .run(&["mcp", "--config", &scratch.write("config.toml", "audit_log = 'absent/log'")])

@@ -53,7 +53,7 @@ fn the_listing_follows_pages_and_changes_and_help_comes_from_the_schema() {
     assert_has(&client.run(&["s__echo", "--help"]).ok(), &[usage, "What to say"]);
     client.run(&["s__echo"]).fails(2, &["missing required argument --text", usage]);
     client.run(&["s__echo", "--txet", "a"]).fails(2, &["unknown flag --txet", usage]);
-    client.run(&["s__ehco"]).is_error(2, &["did you mean 's__echo'"]);
+    client.run(&["s__ehco"]).errs(2, &["did you mean 's__echo'"]);
     assert!(!client.offered().iter().any(|name| name.contains("__")));
     client.run(&["s__grow"]).ok();
     eventually("the new tool is listed", || {
@@ -66,10 +66,10 @@ fn rules_timeouts_and_cancellation_bind_it() {
     let scratch = Scratch::new();
     let config = "deny_tools = ['s__dash_ed']\n[tool_timeouts]\ns__hang = 0.2\n[[rules]]\ncaps = ['destructive']\nargs = 'x'\ndecision = 'deny'\n";
     let mut client = scratch.serve_with(&(config.to_owned() + &scripted("s", "")), &[]);
-    client.run(&["s__dash-ed"]).is_error(126, &[]);
+    client.run(&["s__dash-ed"]).errs(126, &[]);
     client.sh("s__dash-ed").fails(126, &["not among the allowed"]);
     client.sh("s__pid '{\"x\": 1}'").fails(126, &["refused by policy"]);
-    client.run(&["s__hang"]).is_error(124, &[]);
+    client.run(&["s__hang"]).errs(124, &[]);
     let id = client.begin_sh("s__hang");
     eventually("both have arrived", || client.run(&["s__state"]).ok() == "2 hanging, 1 cancelled");
     client.cancel(id);
@@ -105,14 +105,14 @@ fn a_bad_server_costs_only_its_own_tools() {
         &[],
     );
     client.sh("nosuch 2>&- || true").ok();
-    client.run(&["absent__tool"]).is_error(69, &["No such file"]);
-    client.run(&["unset__tool"]).is_error(69, &["${NOT_SET}"]);
+    client.run(&["absent__tool"]).errs(69, &["No such file"]);
+    client.run(&["unset__tool"]).errs(69, &["${NOT_SET}"]);
     client.sh("babble__tool").fails(69, &["server 'babble'"]);
-    client.run(&["s__huge"]).is_error(69, &["16 MiB"]);
-    client.run(&["s__broken"]).is_error(69, &["inputSchema"]);
-    client.run(&["s__a-b"]).is_error(69, &["'s__a-b' and 's__a_b'"]);
+    client.run(&["s__huge"]).errs(69, &["16 MiB"]);
+    client.run(&["s__broken"]).errs(69, &["inputSchema"]);
+    client.run(&["s__a-b"]).errs(69, &["'s__a-b' and 's__a_b'"]);
     assert_eq!(client.run(&["s__rubbish"]).ok(), "rubbish");
-    client.run(&["mute__tool"]).is_error(69, &["has not answered"]);
+    client.run(&["mute__tool"]).errs(69, &["has not answered"]);
     assert!(client.listed(json!({"group": "mcp"})).iter().all(|name| name.starts_with("s__")));
 }
 
@@ -126,8 +126,8 @@ fn a_server_that_exits_is_gone_until_a_reload_and_no_secret_shows() {
     let environment = client.run(&["s__env"]).ok();
     assert!(environment.contains("KEY=hunter2") && !environment.contains("private"));
     let advice = format!("kill -HUP {}", client.pid());
-    client.run(&["s__die"]).is_error(69, &["status 3", "dying with ${TOKEN}", &advice]);
-    client.run(&["s__pid"]).is_error(69, &[&advice]);
+    client.run(&["s__die"]).errs(69, &["status 3", "dying with ${TOKEN}", &advice]);
+    client.run(&["s__pid"]).errs(69, &[&advice]);
     assert!(client.listed(json!({"group": "mcp"})).is_empty());
     client.reload("reloaded");
     client.run(&["s__pid"]).ok();

@@ -25,12 +25,12 @@ fn a_second_agentbox_is_bridged_killed_and_found_again() {
     command.env("TOKEN", "hunter2");
     let mut client = Client::start(command).initialized();
     assert_eq!(client.run(&["box__shell", "--script", "seq 2"]).ok(), "1\n2\n");
-    client.run(&["wrong__shell"]).is_error(69, &["401"]);
+    client.run(&["wrong__shell"]).errs(69, &["401"]);
     let id = client.begin_sh("box__shell --script 'echo once >> log; echo $$ > pid; sleep 600'");
     scratch.pid_in("pid");
     drop(web);
     client.ran(id).fails(69, &["not sent again"]);
-    client.run(&["box__shell", "--script", "true"]).is_error(69, &["Connection refused"]);
+    client.run(&["box__shell", "--script", "true"]).errs(69, &["Connection refused"]);
     let _web = Web::start(&scratch, &address, Some("hunter2"), &[]);
     eventually("its tools are back", || {
         client.listed(json!({"group": "mcp"})).contains(&"box__shell".into())
@@ -115,8 +115,8 @@ fn an_expired_session_gets_a_new_handshake() {
 fn a_call_that_may_have_been_delivered_is_not_sent_again() {
     let (scratch, (config, site)) = (Scratch::new(), serve_script());
     let mut client = scratch.serve_with(&config, &[]);
-    client.run(&["s__die"]).is_error(69, &["not sent again"]);
-    client.run(&["s__huge"]).is_error(69, &[]);
+    client.run(&["s__die"]).errs(69, &["not sent again"]);
+    client.run(&["s__huge"]).errs(69, &[]);
     assert_eq!(client.run(&["s__dash-ed"]).ok(), "dash-ed");
     assert_eq!([count(&site, "die"), count(&site, "huge")], [1, 1]);
 }
@@ -129,7 +129,7 @@ fn max_retries_ends_the_attempts_until_a_reload() {
     eventually("it gives up", || client.stderr().contains("gave up"));
     assert_eq!(count(&site, "server/discover"), 3);
     site.lock().unwrap().is_down = false;
-    client.run(&["s__dash-ed"]).is_error(69, &["max_retries", "kill -HUP"]);
+    client.run(&["s__dash-ed"]).errs(69, &["max_retries", "kill -HUP"]);
     client.reload("reloaded");
     assert_eq!(client.run(&["s__dash-ed"]).ok(), "dash-ed");
 }

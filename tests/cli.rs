@@ -81,7 +81,7 @@ fn every_tool_has_help_and_errors_in_its_own_name() {
 fn an_unknown_tool_has_one_message_on_every_surface() {
     let scratch = Scratch::new();
     let direct = scratch.run(&["gerp", "x"]).fails(2, &["'gerp'", "did you mean 'grep'?"]);
-    assert_eq!(scratch.serve(&[]).run(&["gerp"]).is_error(2, &[]).stderr, direct.stderr);
+    assert_eq!(scratch.serve(&[]).run(&["gerp"]).errs(2, &[]).stderr, direct.stderr);
     assert_eq!(scratch.run(&["run", "gerp"]).fails(2, &[]).stderr, direct.stderr);
     scratch.run(&["sh", "-c", "gerp"]).fails(127, &["gerp: command not found"]);
 }

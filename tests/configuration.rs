@@ -114,7 +114,7 @@ fn sighup_reloads_and_a_bad_file_leaves_the_old_one() {
     client.wait_for(|message| message["method"] == "notifications/tools/list_changed");
     scratch.write("config.toml", "deny_tools = [");
     client.reload("stays in force");
-    client.run(&["ls"]).is_error(126, &[]);
+    client.run(&["ls"]).errs(126, &[]);
     assert_eq!(
         client.run_tool(json!({"name": "cat", "args": ["file"], "dir": "../docs"})).ok(),
         "text"

@@ -41,14 +41,14 @@ fn sixty_four_calls_run_at_once_and_more_wait() {
 #[test]
 fn a_detached_process_ends_with_its_call_however_that_ends() {
     for options in [&[][..], &["--no-sandbox"]] {
-        let endings: [&dyn Fn(&mut Client, &Scratch, u64); 5] = [
-            &|client, scratch, id| {
+        let endings: [fn(&mut Client, &Scratch, u64); 5] = [
+            |client, scratch, id| {
                 assert_eq!((scratch.write("root/done", ""), client.ran(id).code).1, 0)
             },
-            &|client, _, id| client.cancel(id),
-            &|client, _, _| signal(client.pid(), Signal::KILL),
-            &|client, _, _| signal(client.pid(), Signal::TERM),
-            &|client, _, _| {
+            |client, _, id| client.cancel(id),
+            |client, _, _| signal(client.pid(), Signal::KILL),
+            |client, _, _| signal(client.pid(), Signal::TERM),
+            |client, _, _| {
                 children(children(client.pid())[0])
                     .into_iter()
                     .for_each(|keeper| signal(keeper, Signal::KILL))
@@ -69,7 +69,7 @@ fn a_detached_process_ends_with_its_call_however_that_ends() {
 fn a_detached_process_ends_at_the_timeout() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&["--host", &program("probe"), "--timeout", "3"]);
-    client.sh(&format!("{DETACH}; sleep 600")).is_error(124, &[]);
+    client.sh(&format!("{DETACH}; sleep 600")).errs(124, &[]);
     assert!(!std::fs::exists(format!("/proc/{}", scratch.pid_in("pid"))).unwrap());
 }
 
@@ -117,7 +117,7 @@ fn calls_leave_no_descriptor_or_process_behind() {
             client.sh("sleep 600 & echo a | cat").ok();
             client
                 .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.001}))
-                .is_error(124, &[]);
+                .errs(124, &[]);
         }
         client.run(&["true"]).ok();
     };
@@ -135,10 +135,8 @@ fn a_call_that_passes_a_limit_is_stopped() {
         "[sandbox]\nmax_memory_mb = 100\nmax_processes = 20",
         &["--host", &program("probe")],
     );
-    client.sh("probe allocate 60 & probe allocate 60").is_error(137, &["max_memory_mb", "100"]);
-    client
-        .sh("for i in {1..30}; do sleep 600 & done; wait")
-        .is_error(137, &["max_processes", "20"]);
+    client.sh("probe allocate 60 & probe allocate 60").errs(137, &["max_memory_mb", "100"]);
+    client.sh("for i in {1..30}; do sleep 600 & done; wait").errs(137, &["max_processes", "20"]);
     client.sh("for i in {1..10}; do sleep 0.2 & done; wait").ok();
 }
 

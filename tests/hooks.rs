@@ -28,7 +28,8 @@ fn a_hook_rewrites_the_call_and_the_whole_output_before_the_cap() {
     let scratch = Scratch::new();
     let config = hook(&scratch, "before", "jq '.call.args = [\"20000\"]'")
         + &hook(&scratch, "after", "sed 's/10000/secret/'");
-    let ran = scratch.serve_with(&config, &[]).run(&["seq", "1"]);
+    let mut client = scratch.serve_with(&config, &[]);
+    let ran = client.run(&["seq", "1"]);
     let whole = std::fs::read_to_string(ran.json["stdout_file"].as_str().unwrap()).unwrap();
     assert!(whole.contains("9999\nsecret\n10001\n") && ran.stdout.ends_with("20000\n"));
 }
@@ -38,7 +39,7 @@ fn a_rewritten_call_is_judged_again() {
     let scratch = Scratch::new();
     scratch.write("root/kept", "");
     let config = hook(&scratch, "before", "jq '.call.name = \"rm\"'");
-    scratch.serve_with(&config, &["--deny", "rm"]).run(&["cat", "kept"]).is_error(126, &["'rm'"]);
+    scratch.serve_with(&config, &["--deny", "rm"]).run(&["cat", "kept"]).errs(126, &["'rm'"]);
     assert!(scratch.path("root/kept").exists());
 }
 
@@ -53,7 +54,7 @@ fn a_hook_that_fails_or_prints_nonsense_fails_the_call() {
             let scratch = Scratch::new();
             let ran =
                 scratch.serve_with(&hook(&scratch, when, script), &[]).sh("touch ran; echo secret");
-            assert_eq!(ran.is_error(125, &[&format!("{when}.sh"), cause]).stdout, "");
+            assert_eq!(ran.errs(125, &[&format!("{when}.sh"), cause]).stdout, "");
             assert_eq!(scratch.path("root/ran").exists(), when == "after");
         }
     }
@@ -65,7 +66,7 @@ fn a_hook_that_hangs_is_ended_with_all_that_it_started() {
     let config =
         hook(&scratch, "before", "sleep 600 & echo $! > root/pid; wait") + "timeout_seconds = 3";
     let mut client = scratch.serve_with(&config, &[]);
-    client.run(&["true"]).is_error(125, &["timed out after 3 s"]);
+    client.run(&["true"]).errs(125, &["timed out after 3 s"]);
     assert_ends(scratch.pid_in("pid"));
 }
 

@@ -18,4 +18,5 @@ mod policy;
 mod protocol;
 mod run_tool;
 mod sandbox;
+mod terminal;
 mod typed;

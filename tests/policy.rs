@@ -69,8 +69,8 @@ fn a_path_as_the_calls_own_name_is_judged_by_what_it_leads_to() {
     let scratch = Scratch::new();
     scratch.write("root/victim", "");
     let mut client = scratch.serve_with(DENY_RM, &["--host", "*"]);
-    client.sh("ln -s /bin/rm cat; echo 'rm victim' > script; chmod +x script").ok();
-    for argv in [&["/bin/rm", "victim"][..], &["./cat", "victim"], &["./script"]] {
+    client.sh("ln -s /bin/rm cat; echo 'rm victim' > script; echo '#!/bin/rm victim' > rm; chmod +x script rm").ok();
+    for argv in [&["/bin/rm", "victim"][..], &["./cat", "victim"], &["./script"], &["./rm"]] {
         client.run(argv).fails(126, &["it is precious"]);
     }
     assert!(scratch.path("root/victim").exists());
@@ -120,7 +120,7 @@ fn the_allow_list_is_the_whole_list_and_deny_always_hides() {
     assert_eq!(client.listed(json!({})), ["bash", "cat", "ls", "seq", "sh"]);
     assert_eq!(client.offered(), ["list_tools", "run_tool", "shell"]);
     assert_eq!(client.sh("seq 1 | cat").ok(), "1\n");
-    client.run(&["wc"]).is_error(126, &["list_tools"]);
+    client.run(&["wc"]).errs(126, &["list_tools"]);
     crate::support::eventually("the warning is logged", || {
         client.stderr().contains("deny_tools is ignored")
     });
@@ -143,6 +143,6 @@ fn the_strictest_matching_rule_wins_and_the_default_decides_the_rest() {
         reason = 'too many'";
     let mut client = scratch.serve_with(config, &[]);
     assert_eq!(client.sh("seq 1 2 | tac").ok(), "2\n1\n");
-    client.run(&["seq", "1", "3"]).is_error(126, &["too many"]);
+    client.run(&["seq", "1", "3"]).errs(126, &["too many"]);
     client.sh("touch file").fails(126, &["no rule allows it"]);
 }

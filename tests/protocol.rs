@@ -117,6 +117,7 @@ fn a_bad_line_is_answered_and_the_server_goes_on() {
     client.send(&json!({"jsonrpc": "2.0", "id": 99, "result": {}}));
     let mut client = client.initialized();
     assert_eq!(client.call("grep", json!({}))["error"]["code"], -32602);
+    assert_eq!(client.request("resources/list", json!({}))["result"]["resources"], json!([]));
     client.run(&["true"]).ok();
 }
 
@@ -182,7 +183,7 @@ fn a_prefix_names_every_tool_and_only_the_whole_of_it_matches() {
         assert_has(client.info["instructions"].as_str().unwrap(), &[&format!("{start}run_tool")]);
         let ran =
             Ran::from_response(&client.call(&format!("{start}run_tool"), json!({"name": "nope"})));
-        ran.is_error(2, &[&format!("{start}list_tools")]);
+        ran.errs(2, &[&format!("{start}list_tools")]);
         for wrong in ["run_tool", "other.run_tool", "acme.run_tool"] {
             let error = client.call(wrong, json!({"name": "true"}))["error"].take();
             assert_eq!(error["code"], -32602);

@@ -44,11 +44,9 @@ fn dir_starts_at_the_first_root_and_must_be_readable() {
     let (mut client, root) = (scratch.serve(&[]), scratch.path("root").display().to_string());
     assert_eq!(client.run(&["pwd"]).ok(), format!("{root}\n"));
     assert_eq!(client.run_tool(json!({"name": "ls", "dir": "sub"})).ok(), "file\n");
-    client
-        .run_tool(json!({"name": "ls", "dir": "absent"}))
-        .is_error(2, &["'absent'", "No such file"]);
-    client.run_tool(json!({"name": "ls", "dir": "sub/file"})).is_error(2, &["Not a directory"]);
-    client.run_tool(json!({"name": "ls", "dir": ".."})).is_error(2, &[&root, "--root"]);
+    client.run_tool(json!({"name": "ls", "dir": "absent"})).errs(2, &["'absent'", "No such file"]);
+    client.run_tool(json!({"name": "ls", "dir": "sub/file"})).errs(2, &["Not a directory"]);
+    client.run_tool(json!({"name": "ls", "dir": ".."})).errs(2, &[&root, "--root"]);
 }
 
 #[test]
@@ -81,11 +79,11 @@ fn a_timeout_keeps_the_output_and_cannot_be_lengthened() {
     let ran = client.run_tool(
         json!({"name": "sh", "args": ["-c", "echo so far; sleep 600"], "timeout_seconds": 3}),
     );
-    let ran = ran.is_error(124, &["timed out after 3 s", "timeout_seconds"]);
+    let ran = ran.errs(124, &["timed out after 3 s", "timeout_seconds"]);
     assert_eq!((ran.stdout.as_str(), &ran.json["timed_out"]), ("so far\n", &json!(true)));
     client
         .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 900}))
-        .is_error(124, &["0.1 s", "--timeout"]);
+        .errs(124, &["0.1 s", "--timeout"]);
     assert!(!client.run(&["timeout", "0.1", "sleep", "600"]).fails(124, &[]).is_error);
 }
 
@@ -132,7 +130,7 @@ fn output_that_is_not_utf8_is_kept_exactly() {
 fn endless_output_is_stopped_in_little_memory() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&[]);
-    let ran = client.run(&["yes"]).is_error(137, &["256 MiB"]);
+    let ran = client.run(&["yes"]).errs(137, &["256 MiB"]);
     assert_eq!(
         std::fs::metadata(ran.json["stdout_file"].as_str().unwrap()).unwrap().len(),
         256 << 20
@@ -162,7 +160,7 @@ fn bad_arguments_are_named_and_the_server_goes_on() {
         (json!({"name": "ls", "timeout_seconds": -1}), "`timeout_seconds`"),
         (json!({"name": "ls -l"}), "give the name alone"),
     ] {
-        client.run_tool(arguments).is_error(2, &[cause]);
+        client.run_tool(arguments).errs(2, &[cause]);
     }
     client.run_tool(json!({"name": "true", "args": null, "stdin": null})).ok();
 }

@@ -246,7 +246,7 @@ fn host_programs_are_off_until_named_and_a_name_cannot_be_borrowed() {
         Client::start(command).initialized()
     };
     let mut client = serve(&[]);
-    client.run(&["probe", "read", "own/other"]).is_error(2, &["is a host program", "--host probe"]);
+    client.run(&["probe", "read", "own/other"]).errs(2, &["is a host program", "--host probe"]);
     client.sh("probe read own/other").fails(127, &["command not found", "--host probe"]);
     client.sh("own/other read own/other").fails(127, &["host program"]);
     let mut client = serve(&["--host", "other"]);
@@ -302,4 +302,25 @@ fn agentbox_inside_agentbox_refuses_what_it_cannot_supervise() {
     let mut client = scratch.serve(&["--host", BINARY]);
     assert_eq!(client.sh("cd inner; agentbox run cat file").ok(), "text\n");
     client.sh("cd inner; agentbox run chmod 600 file").fails(1, &["Operation not permitted"]);
+}
+
+#[test]
+fn a_granted_path_that_a_call_turns_into_a_link_grants_nothing_more() {
+    let scratch = Scratch::new();
+    let secret = scratch.write("outside/file", "secret");
+    for option in ["--read", "--root"] {
+        scratch.run(&["sh", "-c", "rm -rf sub; mkdir sub"]).ok();
+        let options = ["--root", ".", option, "sub"];
+        let mut client = scratch.serve(&options);
+        client.sh("rmdir sub; ln -s ../outside sub").ok();
+        client.reload("leads through a link");
+        // Each timeout costs a keeper, so later calls get walls that were built after the swap.
+        for _ in 0..5 {
+            client
+                .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.05}))
+                .errs(124, &[]);
+            client.run(&["cat", &secret]).fails(1, &["Permission denied"]);
+        }
+        scratch.run(&[&["mcp"], &options[..]].concat()).fails(2, &["'sub' leads through a link"]);
+    }
 }

@@ -66,6 +66,7 @@ fn without_values(error: &serde_json::Error) -> String {
         (Some(first), Some(last)) if first < last => {
             format!("{}{}", message[..first].trim_end(), &message[last + 1..])
         }
+        _ if error.is_syntax() => format!("{message}; it must be plain JSON, with no comments"),
         _ => message,
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct ChannelGate {
     unjudged: Unjudged,
     has_providers: bool,
     worker: u32,
-    excused: Mutex<Option<String>>,
+    excused: Mutex<Option<(String, Vec<OsString>)>>,
 }
 
 impl ChannelGate {
@@ -50,9 +50,9 @@ impl ChannelGate {
         gate
     }
 
-    /// Says that the next command was judged under `name` before the call began.
-    pub fn excuse_once(&self, name: String) {
-        *lock(&self.excused) = Some(name);
+    /// Says that the next command was judged, with this name and these arguments, before the call began.
+    pub fn excuse_once(&self, name: String, args: &[OsString]) {
+        *lock(&self.excused) = Some((name, args.into()));
     }
 
     fn ask(&self, query: &Query) -> io::Result<Answer> {
@@ -101,7 +101,9 @@ impl Gate for ChannelGate {
     }
 
     fn permit(&self, names: &[&str], args: &[OsString], dir: Option<&Path>) -> Result<(), String> {
-        let excused = lock(&self.excused).take();
+        // A `#!` line can add arguments, which nobody has judged.
+        let excused =
+            lock(&self.excused).take().filter(|(_, judged)| judged == args).map(|(name, _)| name);
         let is_free = |name: &&str| match &self.unjudged {
             Unjudged::All => true,
             Unjudged::Tools(tools) => {

@@ -48,7 +48,7 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
         }
         None => {
             let word = job.argv[0].clone();
-            gate.excuse_once(job.cleared_as);
+            gate.excuse_once(job.cleared_as, &job.argv[1..]);
             match Command::new(job.argv).clear() {
                 Ok(cleared) => cleared.exec(),
                 Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),

@@ -20,8 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Shared;
 use super::flight::Flight;
 use crate::runtime::APPROVAL_TIME;
-use crate::runtime::outcome::REFUSED;
-use crate::{Approver, BoxFuture, Outcome, Question, Request, lock};
+use crate::{Approver, BoxFuture, Question, Request, lock};
 
 const KEY: &str = "approval";
 
@@ -110,17 +109,14 @@ impl Parked {
         token: &str,
         request: &Request,
         responses: Option<InputResponses>,
-    ) -> Result<Flight, Outcome> {
+    ) -> Option<Flight> {
         let waiting = lock(&self.0)
             .remove(token)
             .filter(|waiting| waiting.flight.request.as_ref() == Some(request));
-        let Some(Waiting { flight, answer, .. }) = waiting else {
-            let why = "refused: this approval was used already, has expired, or is for another call; make the call afresh";
-            return Err(Outcome::error(REFUSED, why));
-        };
+        let Waiting { flight, answer, .. } = waiting?;
         let _ = answer.send(
             responses.is_some_and(|all| all.get(KEY).is_some_and(|it| it["action"] == "accept")),
         );
-        Ok(flight)
+        Some(flight)
     }
 }

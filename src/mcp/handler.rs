@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -16,9 +17,14 @@ use super::flight::{self, Flight};
 use super::results::{self, Form};
 use super::{Shared, instructions};
 use crate::names::exposed;
-use crate::runtime::outcome::BAD_REQUEST;
+use crate::runtime::outcome::{BAD_REQUEST, REFUSED};
 use crate::runtime::{RunArguments, parse_arguments};
 use crate::{Outcome, Request, TypedTool};
+
+const STALE: &str = "refused: this approval was used already, has expired, or is for another call; make the call afresh";
+
+type Page = Option<PaginatedRequestParams>;
+type Context = RequestContext<RoleServer>;
 
 /// One client's session.
 pub(super) struct Handler {
@@ -60,18 +66,14 @@ impl ServerHandler for Handler {
         .with_instructions(instructions::text(&self.shared.runtime))
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(declarations::all(&self.shared.runtime).await))
     }
 
     async fn call_tool(
         &self,
         params: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let state = self.shared.runtime.state();
         let spelling = state.config.spelling();
@@ -111,19 +113,38 @@ impl ServerHandler for Handler {
             return Err(ErrorData::invalid_params(message, None));
         };
         let flight = match (request, params.request_state) {
-            (Err(why), _) => Err(Outcome::error(
-                BAD_REQUEST,
-                format_args!("bad arguments for {}: {why}", params.name),
-            )),
-            (Ok(request), None) => Ok(Flight::start(&self.shared.runtime, request, &context)),
-            (Ok(request), Some(token)) => {
-                self.shared.parked.resume(&token, &request, params.input_responses)
+            (Err(why), _) => {
+                Err((BAD_REQUEST, format!("bad arguments for {}: {why}", params.name)))
             }
+            (Ok(request), None) => Ok(Flight::start(&self.shared.runtime, request, &context)),
+            (Ok(request), Some(token)) => self
+                .shared
+                .parked
+                .resume(&token, &request, params.input_responses)
+                .ok_or_else(|| (REFUSED, STALE.into())),
         };
         Ok(match flight {
             Ok(flight) => flight::attend(&self.shared, flight, form, &context).await,
-            Err(outcome) => form.render(outcome).into(),
+            Err((exit_code, message)) => form.render(Outcome::error(exit_code, message)).into(),
         })
+    }
+
+    // Some clients ask for these whatever the server declares, and show an error as a fault.
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::default())
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::default())
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::default())
     }
 
     fn accepted_subscription_filter(

@@ -107,7 +107,7 @@ impl RuntimeBuilder {
         let state = Arc::new(State::new(config, &parts)?);
         let changes = watch::Sender::new(());
         let mut watchers = JoinSet::new();
-        for provider in parts.providers.iter().cloned() {
+        for provider in parts.providers.clone() {
             let changes = changes.clone();
             watchers.spawn(async move {
                 loop {

@@ -91,9 +91,20 @@ impl Places {
                 )),
             }
         }
+        let programs = self.hosts.named.iter().map(|(_, file)| Path::new(file));
         readable.extend(
-            self.hosts.named.iter().filter_map(|(_, file)| Path::new(file).canonicalize().ok()),
+            programs
+                .filter(|file| !has_link_in(&writable, file))
+                .filter_map(|file| file.canonicalize().ok()),
         );
+        let mut granted = config.sandbox.roots.iter().chain(&config.sandbox.read);
+        if let Some(path) = granted.find(|path| has_link_in(&writable, path)) {
+            let advice = "a call could point it anywhere, so give the real path";
+            return Err(Error::new(format!(
+                "{} leads through a link inside a root: {advice}",
+                shell_quote(path)
+            )));
+        }
         let words = |paths: Vec<PathBuf>| paths.into_iter().map(Into::into).collect();
         let programs = self.hosts.all || !self.hosts.named.is_empty();
         Ok(Walls {
@@ -133,13 +144,9 @@ impl Places {
 
     /// Whether `path`, or a link on the way to it, lies in a root.
     pub fn is_in_root(&self, path: &Path) -> bool {
-        let is_inside = |real: PathBuf| self.roots.iter().any(|root| real.starts_with(root));
-        let resolved = |part: &Path| part.canonicalize().is_ok_and(is_inside);
-        resolved(path)
-            || path.ancestors().skip(1).any(|above| {
-                resolved(above)
-                    && !path.strip_prefix(above).is_ok_and(|rest| rest.starts_with(".."))
-            })
+        let real = path.ancestors().find_map(|part| part.canonicalize().ok());
+        real.is_some_and(|real| self.roots.iter().any(|root| real.starts_with(root)))
+            || has_link_in(&self.roots, path)
     }
 
     /// The directory that a call asked for, or why it cannot have it.
@@ -162,6 +169,27 @@ impl Places {
         let roots: Vec<_> = self.roots.iter().map(agentbox_tool::text::shell_word).collect();
         if roots.is_empty() { "none".into() } else { roots.join(", ") }
     }
+}
+
+/// Whether the way to `path` follows a symbolic link that lies under one of `folders`.
+fn has_link_in(folders: &[PathBuf], path: &Path) -> bool {
+    const MOST_LINKS: usize = 40;
+    let mut ways: Vec<PathBuf> = std::path::absolute(path).into_iter().collect();
+    for _ in 0..MOST_LINKS {
+        let Some(way) = ways.pop() else { return false };
+        for link in
+            way.ancestors().map(|part| part.components().as_path()).filter(|part| part.is_symlink())
+        {
+            let Some(parent) = link.parent().and_then(|parent| parent.canonicalize().ok()) else {
+                continue;
+            };
+            if folders.iter().any(|folder| parent.starts_with(folder)) {
+                return true;
+            }
+            ways.extend(link.read_link().map(|target| parent.join(target)));
+        }
+    }
+    true
 }
 
 fn roots(config: &Config) -> Result<Vec<PathBuf>, Error> {

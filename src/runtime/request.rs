@@ -143,8 +143,7 @@ impl From<&Request> for RunArguments {
 pub(crate) fn parse_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T, String> {
     const LONGEST: usize = 400;
     serde_path_to_error::deserialize(arguments).map_err(|error| {
-        let mut cause = crate::error::suggest(&error.inner().to_string(), "field")
-            .replace("a sequence", "an array");
+        let mut cause = crate::error::suggest(&error.inner().to_string(), "field");
         if cause.len() > LONGEST {
             let (head, tail) = (
                 cause.floor_char_boundary(LONGEST / 2),

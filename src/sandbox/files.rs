@@ -4,9 +4,10 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
-    RulesetAttr, RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, Scope,
 };
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
 use super::{SIGNAL_ABI, Walls};
 
@@ -40,16 +41,23 @@ pub(super) fn ruleset(walls: &Walls) -> Result<OwnedFd, Box<dyn std::error::Erro
     }
     let read = AccessFs::from_read(abi);
     let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-    let grants = (SYSTEM.split_whitespace().map(|path| (Path::new(path), read)))
-        .chain(DEVICES.iter().map(|path| (Path::new(path), write)))
-        .chain(walls.readable.iter().map(|path| (Path::new(path), read)))
-        .chain(walls.writable.iter().chain(&walls.streams).map(|path| (Path::new(path), write)));
+    // The walls' paths have no links in them, so one that is there now was put there by a call.
+    let (system, exact) = (ResolveFlags::empty(), ResolveFlags::NO_SYMLINKS);
+    let grants = (SYSTEM.split_whitespace().map(|path| (Path::new(path), system, read)))
+        .chain(DEVICES.iter().map(|path| (Path::new(path), system, write)))
+        .chain(walls.readable.iter().map(|path| (Path::new(path), exact, read)))
+        .chain(
+            walls.writable.iter().chain(&walls.streams).map(|path| (Path::new(path), exact, write)),
+        );
     let mut ruleset = ruleset.create()?;
-    for (path, rights) in grants {
+    for (path, resolve, rights) in grants {
         // What is absent needs no rule.
-        let Ok(fd) = PathFd::new(path) else { continue };
-        let rights: BitFlags<AccessFs> =
-            if path.is_dir() { rights } else { rights & AccessFs::from_file(abi) };
+        let Ok(fd) = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), resolve)
+        else {
+            continue;
+        };
+        let is_dir = FileType::from_raw_mode(fstat(&fd)?.st_mode).is_dir();
+        let rights = if is_dir { rights } else { rights & AccessFs::from_file(abi) };
         ruleset = ruleset.add_rule(PathBeneath::new(fd, rights))?;
     }
     Option::<OwnedFd>::from(ruleset).ok_or_else(|| "the kernel made no Landlock ruleset".into())

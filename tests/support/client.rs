@@ -70,7 +70,7 @@ impl Ran {
 
     /// The call did not run, or was stopped.
     #[track_caller]
-    pub fn is_error(self, code: i32, parts: &[&str]) -> Self {
+    pub fn errs(self, code: i32, parts: &[&str]) -> Self {
         assert!(self.is_error, "{self:?}");
         self.fails(code, parts)
     }
