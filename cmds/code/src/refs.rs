@@ -62,8 +62,8 @@ fn render(source: &Source, name: &[u8], json: bool) -> Result<Vec<u8>, Skip> {
     uses.dedup_by(|a, b| a.line == b.line && (!json || a.column == b.column));
     let mut out = Vec::new();
     for found in uses {
+        let enclosing = outline.at(found.range.start).map(|index| outline.qualified_name(index));
         let text = excerpt(&source.text, found.range, found.column);
-        let enclosing = found.enclosing.map(|index| outline.qualified_name(index));
         if json {
             let object = json!({
                 "path": source.path.to_string_lossy(),

@@ -95,6 +95,9 @@ impl Candidate {
 /// Parses `text`. Syntax errors become nodes of the tree.
 pub fn parse(lang: Lang, text: &[u8]) -> Result<Tree, Skip> {
     thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
+    if lang == Lang::Ruby && has_long_heredoc_word(text) {
+        return Err(Skip::Because("a here-document's delimiter is too long"));
+    }
     PARSER.with_borrow_mut(|parser| {
         parser.set_language(&lang.grammar()).map_err(io::Error::other)?;
         let mut allowance = Allowance::new();
@@ -102,6 +105,20 @@ pub fn parse(lang: Lang, text: &[u8]) -> Result<Tree, Skip> {
         let options = ParseOptions::new().progress_callback(&mut progress);
         let mut read = |at: usize, _| text.get(at..).unwrap_or_default();
         parser.parse_with_options(&mut read, None, Some(options)).ok_or(TOO_SLOW)
+    })
+}
+
+/// Ruby's grammar keeps the length of a delimiter in a byte, and aborts on a longer one.
+fn has_long_heredoc_word(text: &[u8]) -> bool {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
+    (0..text.len()).filter(|&at| text[at..].starts_with(b"<<")).any(|at| {
+        let start = at + 2 + usize::from(matches!(text.get(at + 2), Some(b'-' | b'~')));
+        match text.get(start..start + 256) {
+            Some([quote @ (b'"' | b'\'' | b'`'), word @ ..]) => {
+                !word.contains(quote) && text[start + 1..].contains(quote)
+            }
+            word => word.is_some_and(|word| word.iter().all(is_word)),
+        }
     })
 }
 
@@ -121,7 +138,7 @@ impl Allowance {
     /// Cheap enough to call often: this clock needs a system call, so it is seldom read.
     pub fn check(&mut self) -> ControlFlow<()> {
         self.checks = self.checks.wrapping_add(1);
-        self.is_spent |= self.checks.is_multiple_of(16) && thread_time() > self.deadline;
+        self.is_spent |= self.checks.is_multiple_of(4) && thread_time() > self.deadline;
         if self.is_spent { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

@@ -20,7 +20,7 @@ pub const TOKENS: Tool = Tool::new("tokens", run)
     .caps(&[Cap::ReadOnly, Cap::Json]);
 
 /// Roughly how many bytes one core counts at a time.
-const PIECE: usize = 64 * 1024;
+const PIECE: usize = 256 * 1024;
 
 #[derive(Default)]
 struct Args {
@@ -61,8 +61,13 @@ fn pieces(mut text: &[u8], size: usize) -> Vec<&[u8]> {
 fn count_file(file: &OsStr) -> Result<usize> {
     let text = input::read(file).map_err(|error| Error::io(file, &error))?;
     let mut total = 0;
-    let add = |_: &&[u8], count: Result<usize>| count.map(|count| total += count);
-    parallel::map(&pieces(&text, PIECE), |piece| count(piece), add)
+    let mut add = |_: &&[u8], count: Result<usize>| count.map(|count| total += count);
+    let counted = match &pieces(&text, PIECE)[..] {
+        // The tokenizer's caches belong to a thread, and a new one starts cold.
+        [piece] => add(piece, count(piece)),
+        pieces => parallel::map(pieces, |piece| count(piece), add),
+    };
+    counted
         .map_err(|error| Error::new([file.as_encoded_bytes(), b": ", error.message()].concat()))?;
     Ok(total)
 }

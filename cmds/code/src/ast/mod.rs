@@ -19,7 +19,7 @@ use tree_sitter::{Point, Tree};
 
 use self::template::Template;
 use crate::language::Lang;
-use crate::source::{self, Skip, Source};
+use crate::source::{self, Allowance, Skip, Source, TOO_SLOW};
 use crate::text::{excerpt, push_json, push_located};
 use crate::{TROUBLE, walk};
 
@@ -190,7 +190,11 @@ impl Args {
         let Source { path, text, .. } = source;
         let mut outcome = Outcome::default();
         let (mut new, mut copied, mut replaced) = (Vec::new(), 0, 0);
+        let mut allowance = Allowance::new();
         for hit in hits {
+            if allowance.check().is_break() {
+                return Err(TOO_SLOW);
+            }
             if hit.range.start < copied {
                 continue;
             }

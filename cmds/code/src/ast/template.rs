@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use tree_sitter::Tree;
 
 use super::Hit;
+use crate::outline::is_prose;
 
 pub struct Template(Vec<Part>);
 
@@ -110,7 +111,7 @@ fn push_moved(out: &mut Vec<u8>, text: &[u8], tree: &Tree, range: Range<usize>) 
 /// Whether the line that starts at `offset` continues a string, so that its indentation is data.
 fn is_in_string(tree: &Tree, offset: usize) -> bool {
     let node = tree.root_node().descendant_for_byte_range(offset - 1, offset + 1);
-    node.is_some_and(|node| ["string", "heredoc"].iter().any(|word| node.kind().contains(word)))
+    node.is_some_and(is_prose)
 }
 
 /// The blanks that begin the line that holds `offset`.

@@ -55,6 +55,13 @@ fn declaration<'t>(site: &Site<'_, 't>) -> Option<Found<'t>> {
         true if site.ancestor_kind(1) == "friend_declaration" => return None,
         true if in_type => Kind::Method,
         true => Kind::Prototype,
+        // As in `function`, where the body has no members.
+        false
+            if site.field("type")?.kind() == "class_specifier"
+                && declarator.kind() == "init_declarator" =>
+        {
+            Kind::Class
+        }
         false if declarator.kind() == "init_declarator" => Kind::Variable,
         false => return None,
     };

@@ -3,6 +3,7 @@
 mod c;
 mod javascript;
 mod rules;
+mod salvage;
 mod signature;
 mod visit;
 
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+pub use self::rules::is_prose;
 pub use self::visit::{definitions, definitions_and_uses};
 
 /// As many names as a qualified one shows.
@@ -79,6 +81,8 @@ impl Kind {
 pub struct Definition {
     pub name: String,
     pub kind: Kind,
+    /// In bytes.
+    pub range: Range<usize>,
     /// The line that holds the name.
     pub line: usize,
     /// The first line, with any decorators, attributes and doc comments.
@@ -97,7 +101,6 @@ pub struct Use {
     pub line: usize,
     /// In bytes, from 0.
     pub column: usize,
-    pub enclosing: Option<usize>,
 }
 
 /// The definitions of one file, in the order in which they start.
@@ -113,6 +116,13 @@ impl Outline {
     /// `index`, and then those of the definitions around it.
     pub fn outwards(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |&inner| self.0[inner].enclosing)
+    }
+
+    /// The innermost definition that holds the byte at `offset`.
+    pub fn at(&self, offset: usize) -> Option<usize> {
+        let last =
+            self.0.partition_point(|definition| definition.range.start <= offset).checked_sub(1)?;
+        self.outwards(last).find(|&index| self.0[index].range.end > offset)
     }
 
     /// A definition's name, its parent's, and so on.

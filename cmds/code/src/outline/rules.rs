@@ -119,6 +119,12 @@ pub fn is_wrapper(kind: &str) -> bool {
     )
 }
 
+/// Whether a node is a string or a comment, or part of one.
+pub fn is_prose(node: Node) -> bool {
+    node.is_named()
+        && ["string", "comment", "heredoc"].iter().any(|word| node.kind().contains(word))
+}
+
 fn bash(kind: &str) -> Rule {
     match kind {
         "function_definition" => Rule::Defines(Kind::Function),

@@ -1,11 +1,13 @@
 //! The pass over a tree. It keeps its own stack, so depth costs no recursion.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use tree_sitter::{Node, Tree};
 
 use super::rules::{self, Found, Rule, Site};
+use super::salvage::salvage;
 use super::{Definition, Kind, Outline, Use, signature};
 use crate::language::Lang;
 use crate::source::{self, Skip, Source};
@@ -24,8 +26,12 @@ pub fn definitions_and_uses(source: &Source, take: impl FnMut(Use)) -> Result<Ou
         ancestors: Vec::new(),
         lead_lines: Vec::new(),
         open: Vec::new(),
+        prose: tree.root_node().has_error().then(Vec::new),
     };
     visitor.walk(&tree);
+    if let Some(prose) = &visitor.prose {
+        salvage(&mut visitor.outline, source, prose);
+    }
     Ok(visitor.outline)
 }
 
@@ -58,6 +64,8 @@ struct Visitor<'t, F> {
     /// For each ancestor, the row of the first attribute or doc comment right before it.
     lead_lines: Vec<Option<usize>>,
     open: Vec<Open>,
+    /// The strings and comments so far, if the file has syntax errors.
+    prose: Option<Vec<Range<usize>>>,
 }
 
 impl<'t, F: FnMut(Use)> Visitor<'t, F> {
@@ -67,6 +75,12 @@ impl<'t, F: FnMut(Use)> Visitor<'t, F> {
         loop {
             let node = cursor.node();
             let rule = rules.get(usize::from(node.kind_id())).unwrap_or(&Rule::Nothing);
+            if let Some(prose) = &mut self.prose
+                && rules::is_prose(node)
+                && prose.last().is_none_or(|last| last.end <= node.start_byte())
+            {
+                prose.push(node.byte_range());
+            }
             let before = lead.take();
             match *rule {
                 Rule::Nothing => {}
@@ -134,6 +148,7 @@ impl<'t, F: FnMut(Use)> Visitor<'t, F> {
         let definition = Definition {
             name: signature::name(text, found.name),
             kind,
+            range: if found.up == 0 { whole.byte_range() } else { node.byte_range() },
             line: found.name.start_position().row + 1,
             first_line: lead.unwrap_or(whole.start_position().row) + 1,
             end_line: self.last_row(whole).max(found.name.start_position().row) + 1,
@@ -149,10 +164,8 @@ impl<'t, F: FnMut(Use)> Visitor<'t, F> {
     fn last_row(&self, mut node: Node) -> usize {
         // A Python block takes in the comments that follow its last statement.
         while self.source.lang == Lang::Python
-            && let Some(last) = (0..node.child_count())
-                .rev()
-                .filter_map(|index| node.child(index))
-                .find(|child| child.kind() != "comment")
+            && let Some(last) =
+                node.children(&mut node.walk()).filter(|child| child.kind() != "comment").last()
         {
             node = last;
         }
@@ -170,8 +183,7 @@ impl<'t, F: FnMut(Use)> Visitor<'t, F> {
         let sigil =
             usize::from(self.source.lang == Lang::Ruby && self.source.text[range.start] == b':');
         range.start += sigil;
-        let (line, column, enclosing) = (start.row + 1, start.column + sigil, self.enclosing());
-        (self.take)(Use { range, line, column, enclosing });
+        (self.take)(Use { range, line: start.row + 1, column: start.column + sigil });
     }
 
     /// Finds the words of a C macro's body that are outside its strings and comments.
@@ -196,8 +208,7 @@ impl<'t, F: FnMut(Use)> Visitor<'t, F> {
                 _ => rest.iter().take_while(|byte| is_word(byte)).count().max(1),
             };
             if is_word(first) && !first.is_ascii_digit() {
-                let (column, enclosing) = (at - line_start, self.enclosing());
-                (self.take)(Use { range: at..at + length, line, column, enclosing });
+                (self.take)(Use { range: at..at + length, line, column: at - line_start });
             }
             for newline in memchr::memchr_iter(b'\n', &rest[..length]) {
                 (line, line_start) = (line + 1, at + newline + 1);

@@ -13,8 +13,9 @@ use super::query::Relevance;
 use crate::language::Lang;
 use crate::outline::{Definition, Kind};
 
-const DAMPING: f64 = 0.7;
-const ROUNDS: usize = 20;
+/// Low, or rank would drain through the core of a project into the small helpers that it calls.
+const DAMPING: f64 = 0.3;
+const ROUNDS: usize = 10;
 
 /// What stands for a name in the files of one family of languages.
 pub fn key(lang: Lang, name: &[u8]) -> u64 {
@@ -25,7 +26,9 @@ pub fn key(lang: Lang, name: &[u8]) -> u64 {
 struct Name {
     /// The file, index and [`claim`] of each of its definitions.
     definitions: Vec<(usize, usize, f64)>,
+    /// The sum of those claims, and the greatest.
     claims: f64,
+    best: f64,
 }
 
 /// How likely a use of the name is to mean this definition rather than a variable or a library's.
@@ -54,6 +57,7 @@ pub fn importance(files: &[File], relevance: &[Relevance]) -> Vec<Vec<f64>> {
             let claim = claim(file, definition);
             names[id].definitions.push((index, at, claim));
             names[id].claims += claim;
+            names[id].best = names[id].best.max(claim);
             defined[index].insert(id);
         }
     }
@@ -61,13 +65,13 @@ pub fn importance(files: &[File], relevance: &[Relevance]) -> Vec<Vec<f64>> {
         .map(|(file, own)| {
             let known = file.uses.iter().filter_map(|(key, count)| Some((*ids.get(key)?, *count)));
             let weigh = |(id, count): (usize, u32)| {
-                let Name { definitions, claims } = &names[id];
+                let Name { claims, best, .. } = names[id];
                 let near = if own.contains(&id) { 0.05 } else { 1.0 };
-                (id, f64::from(count).sqrt() * near * claims / definitions.len() as f64)
+                (id, f64::from(count).sqrt() * near * best * (best / claims).sqrt())
             };
             let weights: Vec<_> = known.map(weigh).collect();
-            // The 1 keeps a file with only doubtful uses from passing all its rank to them.
-            let total = 1.0 + weights.iter().map(|edge| edge.1).sum::<f64>();
+            // The constant keeps a file with a few uses from passing all its rank to them.
+            let total = 5.0 + weights.iter().map(|edge| edge.1).sum::<f64>();
             weights.into_iter().map(|(id, weight)| (id, weight / total)).collect()
         })
         .collect();
@@ -92,7 +96,10 @@ pub fn importance(files: &[File], relevance: &[Relevance]) -> Vec<Vec<f64>> {
         for &(file, at, claim) in &name.definitions {
             // What nothing uses still has a little of its file's rank.
             let unused = 0.01 * rank[file] * claim.sqrt() / (scores[file].len() as f64).sqrt();
-            scores[file][at] = flow * claim / name.claims + unused;
+            let Definition { line, end_line, .. } = files[file].outline.0[at];
+            // Of two that are used alike, the larger has more to find in it.
+            let size = ((end_line - line + 4) as f64).sqrt();
+            scores[file][at] = (flow * claim / name.claims + unused) * size;
         }
     }
     let best = scores.iter().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
@@ -100,13 +107,14 @@ pub fn importance(files: &[File], relevance: &[Relevance]) -> Vec<Vec<f64>> {
     scores
 }
 
-/// Even, or with four fifths on the files that answer the query.
+/// By the square root of the names that a file uses, with four fifths of the whole on the files
+/// that answer the query. Tests show what matters, so they lose less here than their definitions.
 fn starting_rank(files: &[File], relevance: &[Relevance]) -> Vec<f64> {
+    let voice = |file: &File| (file.weight * (file.uses.len() + 1) as f64).sqrt();
     let pull = |(file, relevance): (&File, &Relevance)| file.weight * relevance.overall.powi(2);
     let pulls = files.iter().zip(relevance).map(pull);
-    let (all, asked): (f64, f64) =
-        (files.iter().map(|file| file.weight).sum(), pulls.clone().sum());
+    let (all, asked): (f64, f64) = (files.iter().map(voice).sum(), pulls.clone().sum());
     let share =
-        |(file, pull): (&File, f64)| file.weight / all + 4.0 * pull / asked.max(f64::MIN_POSITIVE);
+        |(file, pull): (&File, f64)| voice(file) / all + 4.0 * pull / asked.max(f64::MIN_POSITIVE);
     files.iter().zip(pulls).map(share).collect()
 }

@@ -129,7 +129,7 @@ fn is_aside(path: &Path) -> bool {
 fn ranked(call: &mut Call, files: &[File], query: &Query) -> Vec<Entry> {
     let relevance = query.relevance(files);
     if !query.is_empty() && !files.is_empty() && relevance.iter().all(|file| file.overall == 0.0) {
-        call.warn("no name or path matches the query, so the ranking is the general one");
+        call.warn("nothing matches the query, so the ranking is the general one");
     }
     let importance = graph::importance(files, &relevance);
     let mut scored = Vec::new();
@@ -146,8 +146,9 @@ fn ranked(call: &mut Call, files: &[File], query: &Query) -> Vec<Entry> {
                 around.iter().map(|&outer| relevance.definitions[outer]).fold(0.0, f64::max);
             let importance = importance[index][at];
             let asked = 8.0 * own + 1.5 * inherited + relevance.path;
-            let kind =
-                if matches!(definition.kind, Kind::Prototype | Kind::Module) { 0.5 } else { 1.0 };
+            let is_minor = matches!(definition.kind, Kind::Prototype | Kind::Module)
+                || (definition.name.starts_with('_') && !definition.name.ends_with("__"));
+            let kind = if is_minor && own < 1.0 { 0.4 } else { 1.0 };
             let score = (importance + asked * (0.25 + importance)) * kind * file.weight;
             scored.push((score, Entry { file: index, definition: Some(at) }));
         }

@@ -1,4 +1,4 @@
-//! How well definitions and paths answer the words of a query.
+//! How well names, signatures and paths answer the words of a query.
 
 use super::File;
 
@@ -37,11 +37,13 @@ impl Query {
             overall: 0.0,
         };
         let mut all: Vec<Relevance> = files.iter().map(blank).collect();
-        let mut total = 0.0;
+
         for term in &self.0 {
             let mut hits = Vec::new();
             for (index, file) in files.iter().enumerate() {
-                let names = file.outline.0.iter().map(|definition| term.fit(&definition.name));
+                let names = file.outline.0.iter().map(|definition| {
+                    term.fit(&definition.name).max(0.4 * term.fit(&definition.signature))
+                });
                 hits.extend(
                     names
                         .enumerate()
@@ -56,16 +58,17 @@ impl Query {
                 hits.extend((fit > 0.0).then_some((index, None, fit)));
             }
             // A word that many names hold says less.
-            let weight = if hits.is_empty() { 0.0 } else { 1.0 / (2.0 + hits.len() as f64).ln() };
-            total += weight;
+            let weight = 1.0 / (2.0 + hits.len() as f64).ln();
             for (index, definition, fit) in hits {
                 let file = &mut all[index];
                 *definition.map_or(&mut file.path, |at| &mut file.definitions[at]) += fit * weight;
             }
         }
-        for file in all.iter_mut().filter(|_| total > 0.0) {
+        let figures = all.iter().flat_map(|file| file.definitions.iter().chain([&file.path]));
+        let best = figures.copied().fold(f64::MIN_POSITIVE, f64::max);
+        for file in &mut all {
             for figure in file.definitions.iter_mut().chain([&mut file.path]) {
-                *figure /= total;
+                *figure /= best;
                 file.overall = file.overall.max(*figure);
             }
         }

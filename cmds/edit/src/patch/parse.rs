@@ -118,8 +118,15 @@ fn section<'a>(header: Line<'a>, lines: &[Line<'a>]) -> Result<Section<'a>> {
 fn hunks<'a>(lines: &[Line<'a>]) -> Result<Vec<Hunk<'a>>> {
     let mut hunks = Vec::new();
     let mut hunk = Hunk::default();
-    for (index, &line) in lines.iter().enumerate() {
-        match without_cr(line.1) {
+    let mut blanks = 0;
+    for &line in lines {
+        let text = without_cr(line.1);
+        // An empty line is context that lost its space, unless it only sets hunks apart.
+        if matches!(text, [b' ' | b'-' | b'+', ..]) && !hunk.lines.is_empty() {
+            hunk.lines.extend(std::iter::repeat_n((Mark::Keep, &b""[..]), blanks));
+        }
+        blanks = if text.is_empty() { blanks + 1 } else { 0 };
+        match text {
             [b'@', b'@', anchor @ ..] => {
                 if !hunk.lines.is_empty() {
                     hunks.push(std::mem::take(&mut hunk));
@@ -129,13 +136,7 @@ fn hunks<'a>(lines: &[Line<'a>]) -> Result<Vec<Hunk<'a>>> {
             [b' ', text @ ..] => hunk.lines.push((Mark::Keep, text)),
             [b'-', text @ ..] => hunk.lines.push((Mark::Remove, text)),
             [b'+', text @ ..] => hunk.lines.push((Mark::Add, text)),
-            // An empty line is context that lost its space, unless it only sets hunks apart.
-            [] => {
-                let next = lines[index..].iter().find_map(|line| without_cr(line.1).first());
-                if !hunk.lines.is_empty() && next.is_some_and(|mark| b" -+".contains(mark)) {
-                    hunk.lines.push((Mark::Keep, b""));
-                }
-            }
+            [] => {}
             text if text.trim_ascii_end() == b"*** End of File" && !hunk.lines.is_empty() => {
                 hunk.ends_file = true;
                 hunks.push(std::mem::take(&mut hunk));
