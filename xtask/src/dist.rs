@@ -29,7 +29,7 @@ pub fn run() -> Result {
     }
     let binary = tree.join("bin/agentbox");
     fs::create_dir_all(tree.join("bin"))?;
-    fs::copy(workspace::build_static()?, &binary)?;
+    workspace::build_static(&binary)?;
     let agentbox =
         |args: &[&str]| output(Command::new(&binary).args(args).current_dir(&dist).env_clear());
     let write = |path: &str, content: String| -> Result {

@@ -65,16 +65,14 @@ pub fn build(args: &[&str]) -> Result<PathBuf> {
     messages.lines().rev().find_map(executable).ok_or_else(|| "cargo built no binary".into())
 }
 
-/// Builds the static binary, and gives its path.
-pub fn build_static() -> Result<PathBuf> {
-    // Naming the target keeps the flags away from build scripts and macros.
-    let flags =
-        "--config=build.rustflags=['-Ctarget-feature=+crt-static', '-Crelocation-model=static']";
-    if ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"].iter().any(|name| std::env::var_os(name).is_some())
-    {
-        return Err(
-            "RUSTFLAGS is set, and would replace the flags that make the binary static".into()
-        );
-    }
-    build(&["build", "--profile=dist", "--target", &host()?, flags])
+/// Builds the static binary and copies it to `path`. Only the last link differs from a release
+/// build, so the two share every compiled crate.
+pub fn build_static(path: &Path) -> Result {
+    // The libc crate asks for these by the version of their first ABI, which a static glibc does not record.
+    let version = if cfg!(target_arch = "aarch64") { "2.17" } else { "2.2.5" };
+    let aliases = ["cfgetispeed", "cfgetospeed", "cfsetispeed", "cfsetospeed"]
+        .map(|name| format!("-Clink-arg=-Wl,--defsym=\"{name}@GLIBC_{version}\"={name}"));
+    let mut args = vec!["rustc", "--release", "--", "-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+    args.extend(aliases.iter().map(String::as_str));
+    Ok(std::fs::copy(build(&args)?, path).map(drop)?)
 }

@@ -48,7 +48,7 @@ pub fn run(mut args: &[&str]) -> Result {
             _ => return Err(crate::USAGE.into()),
         }
     }
-    let [binary, static_binary] = binaries.map_or_else(build, Ok)?;
+    let [binary, static_binary] = binaries.map_or_else(|| build(dir.path()), Ok)?;
     let tree = tree.map_or_else(|| data::source_tree(&binary, dir.path()), Ok)?;
     let bench = Bench { binary, static_binary, dir: dir.path(), tree, words: args };
     println!("{:<58}{:>11}{:>11}{:>7}{:>8}", "", "agentbox", "peer", "ratio", "target");
@@ -57,8 +57,10 @@ pub fn run(mut args: &[&str]) -> Result {
     memory::run(&bench)
 }
 
-fn build() -> Result<[PathBuf; 2]> {
-    Ok([workspace::build(&["build", "--release"])?, workspace::build_static()?])
+fn build(dir: &Path) -> Result<[PathBuf; 2]> {
+    let static_binary = dir.join("agentbox");
+    workspace::build_static(&static_binary)?;
+    Ok([workspace::build(&["build", "--release"])?, static_binary])
 }
 
 impl Bench<'_> {
