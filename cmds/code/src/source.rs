@@ -33,7 +33,9 @@ pub struct Candidate {
 pub enum Skip {
     /// It is of no interest, and nothing is said.
     NotWanted,
-    /// It is counted on stderr under this reason.
+    /// Most projects have such files, so they are only counted on stderr, under this reason.
+    NotCode(&'static str),
+    /// It is counted and named on stderr, under this reason.
     Because(&'static str),
     Failed(io::Error),
 }
@@ -65,19 +67,19 @@ impl Candidate {
         file.by_ref().take(START as u64).read_to_end(&mut text)?;
         let mut lang = match named.or_else(|| Lang::from_shebang(&text)) {
             Some(lang) if is_wanted(lang) => lang,
-            None if self.is_operand && text.contains(&0) => return Err(Skip::Because("binary")),
+            None if self.is_operand && text.contains(&0) => return Err(Skip::NotCode("binary")),
             None if self.is_operand => return Err(Skip::Because("no known language; see --lang")),
             _ => return Err(Skip::NotWanted),
         };
         if text.contains(&0) {
-            return Err(Skip::Because("binary"));
+            return Err(Skip::NotCode("binary"));
         }
         file.take(LARGEST as u64).read_to_end(&mut text)?;
         if text.len() > LARGEST {
             return Err(Skip::Because("over 16 MiB"));
         }
         if self.is_minified(&text) {
-            return Err(Skip::Because("minified"));
+            return Err(Skip::NotCode("minified"));
         }
         if is_header && self.lang.is_none() {
             lang = Lang::of_header(&text);

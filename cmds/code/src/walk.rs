@@ -65,6 +65,13 @@ fn below(call: &mut Call, root: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The files that were skipped for one reason.
+#[derive(Default)]
+struct Skipped {
+    count: usize,
+    names: String,
+}
+
 /// Reads each file and runs `work` on it, on every core. `take` gets the results in order.
 pub fn each_source<R: Send>(
     call: &mut Call,
@@ -72,25 +79,30 @@ pub fn each_source<R: Send>(
     work: impl Fn(Source) -> Result<R, Skip> + Sync,
     mut take: impl FnMut(&mut Call, R) -> Result<()>,
 ) -> Result<()> {
-    let mut skipped = BTreeMap::<&str, Vec<PathBuf>>::new();
+    let mut skipped = BTreeMap::<&str, Skipped>::new();
     let read = |file: &Candidate| file.read().and_then(&work);
     parallel::map(files, read, |file, result| {
         match result {
             Ok(result) => take(call, result)?,
             Err(Skip::NotWanted) => {}
             Err(Skip::Failed(error)) => call.report(Error::io(&file.path, &error)),
+            Err(Skip::NotCode(reason)) => skipped.entry(reason).or_default().count += 1,
             Err(Skip::Because(reason)) => {
-                skipped.entry(reason).or_default().push(file.path.clone())
+                let Skipped { count, names } = skipped.entry(reason).or_default();
+                *count += 1;
+                match *count {
+                    1 => *names = format!(": {}", file.path.display()),
+                    ..=MOST_NAMED_SKIPS => *names += &format!(", {}", file.path.display()),
+                    _ if names.ends_with(", ...") => {}
+                    _ => *names += ", ...",
+                }
             }
         }
         Ok(())
     })?;
-    for (reason, paths) in skipped {
-        let mut names: Vec<_> =
-            paths.iter().take(MOST_NAMED_SKIPS).map(|path| path.to_string_lossy()).collect();
-        names.extend((paths.len() > MOST_NAMED_SKIPS).then_some("...".into()));
-        let files = if paths.len() == 1 { "file" } else { "files" };
-        call.warn(format!("skipped {} {files} ({reason}): {}", paths.len(), names.join(", ")));
+    for (reason, Skipped { count, names }) in skipped {
+        let files = if count == 1 { "file" } else { "files" };
+        call.warn(format!("skipped {count} {files} ({reason}){names}"));
     }
     Ok(())
 }
