@@ -1,0 +1,152 @@
+//! Reading and changing the files that a patch names, with their backups and rejects.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use agentbox_tool::replace::Replacement;
+
+use super::args::{Args, Numbering};
+
+/// What a file holds, or where a link points.
+#[derive(Clone, Default)]
+pub struct Content {
+    pub bytes: Vec<u8>,
+    /// With the file's type. `None` leaves a file's mode alone.
+    pub mode: Option<u32>,
+}
+
+pub fn is_link(mode: Option<u32>) -> bool {
+    mode.is_some_and(|mode| mode & libc::S_IFMT == libc::S_IFLNK)
+}
+
+/// The files as this run has left them. Under `--dry-run`, changes are only remembered.
+pub struct Files<'a> {
+    args: &'a Args,
+    pretended: HashMap<PathBuf, Option<Content>>,
+    written: HashSet<PathBuf>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(args: &'a Args) -> Self {
+        Self { args, pretended: HashMap::new(), written: HashSet::new() }
+    }
+
+    /// The mode and size of a file that exists.
+    pub fn stat(&self, path: &Path) -> Option<(u32, u64)> {
+        match self.pretended.get(path) {
+            Some(content) => content
+                .as_ref()
+                .map(|file| (file.mode.unwrap_or(libc::S_IFREG), file.bytes.len() as u64)),
+            None => path.symlink_metadata().ok().map(|stat| (stat.mode(), stat.len())),
+        }
+    }
+
+    /// A missing file is empty.
+    pub fn read(&self, path: &Path) -> io::Result<Content> {
+        if let Some(content) = self.pretended.get(path) {
+            return Ok(content.clone().unwrap_or_default());
+        }
+        let mode = self.stat(path).map(|(mode, _)| mode);
+        let bytes = match mode {
+            None => Vec::new(),
+            _ if is_link(mode) => path.read_link()?.into_os_string().into_vec(),
+            _ => fs::read(path)?,
+        };
+        Ok(Content { bytes, mode })
+    }
+
+    pub fn write(&mut self, path: &Path, content: Content) -> io::Result<()> {
+        if self.args.dry_run {
+            self.pretended.insert(path.to_owned(), Some(content));
+            return Ok(());
+        }
+        self.written.insert(path.to_owned());
+        store(path, &content)
+    }
+
+    /// Writes a file, or adds to it if this run has written it before.
+    pub fn accumulate(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let is_device =
+            path.symlink_metadata().is_ok_and(|stat| !stat.is_file() && !stat.is_symlink());
+        let is_given = [&self.args.output, &self.args.reject_file]
+            .iter()
+            .any(|given| given.as_deref() == Some(path));
+        if self.args.dry_run {
+            Ok(())
+        } else if self.written.contains(path) && !path.is_symlink()
+            || is_given && (is_device || path.starts_with("/dev"))
+        {
+            fs::OpenOptions::new().append(true).open(path)?.write_all(bytes)
+        } else {
+            self.write(path, Content { bytes: bytes.to_vec(), mode: None })
+        }
+    }
+
+    /// Removes a file, and the directories that this leaves empty.
+    pub fn remove(&mut self, path: &Path) -> io::Result<()> {
+        if self.args.dry_run {
+            self.pretended.insert(path.to_owned(), None);
+            return Ok(());
+        }
+        unlink(path)?;
+        let _ = path.ancestors().skip(1).try_for_each(fs::remove_dir);
+        Ok(())
+    }
+
+    /// Keeps a copy of a file as it was before this run. That of a new file is empty.
+    pub fn back_up(&mut self, path: &Path) -> io::Result<()> {
+        if self.args.dry_run || self.written.contains(path) {
+            return Ok(());
+        }
+        store(&self.backup_name(path), &self.read(path)?)
+    }
+
+    fn backup_name(&self, path: &Path) -> PathBuf {
+        let Args { prefix, name_prefix, suffix, numbering, .. } = self.args;
+        let name = path.file_name().unwrap_or_default();
+        if prefix.is_some() || name_prefix.is_some() || suffix.is_some() {
+            let text = |part: &Option<OsString>| part.clone().unwrap_or_default();
+            let name = OsString::from_iter([&*text(name_prefix), name, &text(suffix)]);
+            return OsString::from_iter([text(prefix), path.with_file_name(name).into()]).into();
+        }
+        let version = |entry: fs::DirEntry| -> Option<u32> {
+            let other = entry.file_name();
+            let rest = str::from_utf8(other.as_bytes().strip_prefix(name.as_bytes())?).ok()?;
+            rest.strip_prefix(".~")?.strip_suffix('~')?.parse().ok()
+        };
+        let siblings = fs::read_dir(Path::new(".").join(path).with_file_name(""));
+        match (numbering, siblings.into_iter().flatten().flatten().filter_map(version).max()) {
+            (Numbering::Never, _) | (Numbering::IfNumberedAlready, None) => suffixed(path, ".orig"),
+            (_, last) => suffixed(path, &format!(".~{}~", u64::from(last.unwrap_or(0)) + 1)),
+        }
+    }
+}
+
+pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    OsString::from_iter([path.as_os_str(), suffix.as_ref()]).into()
+}
+
+fn unlink(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+        .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Puts content at a path, in one step for a file. A link there is replaced, never followed.
+fn store(path: &Path, content: &Content) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if is_link(content.mode) {
+        unlink(path)?;
+        return symlink(OsStr::from_bytes(&content.bytes), path);
+    }
+    let mut file = Replacement::new(path)?;
+    file.write_all(&content.bytes)?;
+    if let Some(mode) = content.mode {
+        file.file().set_permissions(Permissions::from_mode(mode & 0o7777))?;
+    }
+    file.commit()
+}
