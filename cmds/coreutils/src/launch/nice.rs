@@ -5,7 +5,7 @@ use std::io::Write;
 
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::start::Command;
-use agentbox_tool::text::shell_quote;
+use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use rustix::process::{getpriority_process, setpriority_process};
 
@@ -14,7 +14,7 @@ pub const NICE: Tool = Tool::new("nice", run)
     .usage("nice [-n N] [COMMAND [ARG]...]")
     .group(Group::Shellutils)
     .caps(&[Cap::SpawnsProcesses])
-    .fails_with(crate::CANNOT_START);
+    .fails_with(super::CANNOT_START);
 
 const OPTIONS: &[Opt<Option<i64>>] = &[Opt::value(
     "-n --adjustment",
@@ -51,5 +51,5 @@ fn run(call: &mut Call) -> Result<Exit> {
     {
         call.warn(Error::io("cannot set niceness", &error.into()).message());
     }
-    Command::new(argv).clear().map_err(|error| error.about(shell_quote(word)))?.exec()
+    Command::new(argv).clear().map_err(|error| error.about(quote(word)))?.exec()
 }

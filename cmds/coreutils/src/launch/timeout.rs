@@ -13,16 +13,18 @@ use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, process};
 use libc::{
     SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU,
 };
-use rustix::process::{Pid, WaitOptions, setpgid, waitpid};
+use rustix::process::{
+    DumpableBehavior, Pid, WaitOptions, set_dumpable_behavior, setpgid, waitpid,
+};
 
-use crate::signals::{self, Handling};
+use super::signals::{self, Handling};
 
 pub const TIMEOUT: Tool = Tool::new("timeout", run)
     .synopsis("Run a command with a time limit")
     .usage("timeout [-s SIGNAL] [-k TIME] TIME COMMAND [ARG]...")
     .group(Group::Shellutils)
     .caps(&[Cap::SpawnsProcesses])
-    .fails_with(crate::CANNOT_START);
+    .fails_with(super::CANNOT_START);
 
 const TIMED_OUT: Exit = Exit::new(124);
 const WATCHED: [c_int; 6] = [SIGCHLD, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -93,6 +95,15 @@ fn run(call: &mut Call) -> Result<Exit> {
     supervise(call, &args, word, child.id(), limit)
 }
 
+/// Ends as the command did, so that the caller sees the same signal, but with no core dump.
+fn die_of(signal: c_int) {
+    if set_dumpable_behavior(DumpableBehavior::NotDumpable).is_ok() {
+        signals::set(signal, Handling::Default);
+        signals::set(signal, Handling::Unblock);
+        signals::send(std::process::id() as i32, signal);
+    }
+}
+
 fn supervise(
     call: &mut Call,
     args: &Args,
@@ -109,6 +120,9 @@ fn supervise(
             waitpid(Pid::from_raw(child), WaitOptions::NOHANG).map_err(io::Error::from)?
         {
             let status = ExitStatus::from_raw(status.as_raw());
+            if let Some(signal) = status.signal().filter(|_| !timed_out) {
+                die_of(signal);
+            }
             let keeps_status =
                 !timed_out || args.preserve_status || status.signal() == Some(SIGKILL);
             return Ok(if keeps_status { status.into() } else { TIMED_OUT });

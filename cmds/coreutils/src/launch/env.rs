@@ -10,15 +10,15 @@ use agentbox_tool::start::Command;
 use agentbox_tool::text::{cause, quote, shell_quote};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, defaults, process};
 
-use crate::signals::{self, Handling};
-use crate::split_string;
+use super::signals::{self, Handling};
+use super::split_string;
 
 pub const ENV: Tool = Tool::new("env", run)
     .synopsis("Print the environment or run a command in one")
     .usage("env [-i] [-u NAME] [NAME=VALUE]... [COMMAND [ARG]...]")
     .group(Group::Shellutils)
     .caps(&[Cap::SpawnsProcesses])
-    .fails_with(crate::CANNOT_START)
+    .fails_with(super::CANNOT_START)
     .shows_environment();
 
 #[derive(Default)]

@@ -13,14 +13,14 @@ use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, process};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::isatty;
 
-use crate::signals::{self, Handling};
+use super::signals::{self, Handling};
 
 pub const NOHUP: Tool = Tool::new("nohup", run)
     .synopsis("Run a command that ignores hang-ups")
     .usage("nohup COMMAND [ARG]...")
     .group(Group::Shellutils)
     .caps(&[Cap::SpawnsProcesses])
-    .fails_with(crate::CANNOT_START);
+    .fails_with(super::CANNOT_START);
 
 fn run(call: &mut Call) -> Result<Exit> {
     let ((), argv) = Parser::new(&[]).stop_at_operand().parse(call)?;
@@ -45,7 +45,7 @@ fn run(call: &mut Call) -> Result<Exit> {
         call.warn(notes.join(" and "));
     }
     signals::set(libc::SIGHUP, Handling::Ignore);
-    Err(crate::become_command(command, &word))
+    Err(super::become_command(command, &word))
 }
 
 fn open_output() -> Result<(File, PathBuf)> {

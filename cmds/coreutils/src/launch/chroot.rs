@@ -16,7 +16,7 @@ pub const CHROOT: Tool = Tool::new("chroot", run)
     .usage("chroot [--userspec=USER:GROUP] DIR [COMMAND [ARG]...]")
     .group(Group::Shellutils)
     .caps(&[Cap::SpawnsProcesses])
-    .fails_with(crate::CANNOT_START);
+    .fails_with(super::CANNOT_START);
 
 #[derive(Default)]
 struct Args {
@@ -62,7 +62,7 @@ fn run(call: &mut Call) -> Result<Exit> {
             "-i".into(),
         ];
     }
-    Err(crate::become_command(Command::new(&argv), &argv[0]))
+    Err(super::become_command(Command::new(&argv), &argv[0]))
 }
 
 #[derive(Default)]

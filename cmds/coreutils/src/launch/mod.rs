@@ -1,0 +1,26 @@
+//! The commands whose job is to start another, which they do through the registry.
+
+pub mod chroot;
+pub mod env;
+pub mod nice;
+pub mod nohup;
+mod signals;
+mod split_string;
+pub mod timeout;
+
+use std::ffi::OsStr;
+
+use agentbox_tool::Error;
+use agentbox_tool::start::Command;
+use agentbox_tool::text::shell_quote;
+
+/// The exit code of a command that fails before it starts the one that it was given.
+const CANNOT_START: u8 = 125;
+
+/// Becomes `command`, whose first word is `word`. It returns only with the reason why not.
+fn become_command(command: Command, word: &OsStr) -> Error {
+    match command.clear() {
+        Ok(cleared) => cleared.exec(),
+        Err(error) => error.about(format_args!("failed to run command {}", shell_quote(word))),
+    }
+}
