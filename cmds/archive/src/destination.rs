@@ -1,0 +1,206 @@
+//! The directory that an archive is extracted into. Nothing made here lands outside it.
+//!
+//! A name is first turned into a [`Place`], whose directories are known to be inside. Whatever is
+//! at a place is replaced, never opened, so neither kind of link can carry a write elsewhere.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
+use std::path::{Path, PathBuf};
+
+use agentbox_tool::beneath;
+use agentbox_tool::replace::Replacement;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, UTIME_NOW};
+
+use crate::{Fault, copy};
+
+/// A path whose parent lay inside the destination, and had no link in it, when it was made.
+pub struct Place(PathBuf);
+
+impl Place {
+    pub fn existing(&self) -> Option<fs::Metadata> {
+        self.0.symlink_metadata().ok()
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        match self.existing() {
+            None => Ok(()),
+            Some(stat) if stat.is_dir() => fs::remove_dir(&self.0),
+            Some(_) => fs::remove_file(&self.0),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Attributes {
+    pub mode: u32,
+    /// In seconds and nanoseconds. `None` leaves the time of extraction.
+    pub modified: Option<(i64, u32)>,
+    pub owner: Option<(u32, u32)>,
+}
+
+impl Attributes {
+    fn times(&self) -> Option<Timestamps> {
+        self.modified.map(|(seconds, nanoseconds)| Timestamps {
+            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
+            last_modification: Timespec { tv_sec: seconds, tv_nsec: nanoseconds.into() },
+        })
+    }
+
+    pub fn apply(&self, file: &File) -> io::Result<()> {
+        // In a user namespace even root may be refused. The file must not then run as root.
+        let is_given =
+            self.owner.is_none_or(|(user, group)| fchown(file, Some(user), Some(group)).is_ok());
+        file.set_permissions(Permissions::from_mode(
+            self.mode & if is_given { 0o7777 } else { 0o1777 },
+        ))?;
+        Ok(self.times().map_or(Ok(()), |times| rustix::fs::futimens(file, &times))?)
+    }
+
+    fn apply_unopened(&self, path: &Path) -> io::Result<()> {
+        if let Some((user, group)) = self.owner {
+            let _ = lchown(path, Some(user), Some(group));
+        }
+        Ok(self.times().map_or(Ok(()), |times| {
+            rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
+        })?)
+    }
+}
+
+pub fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::empty());
+    rustix::process::umask(mask);
+    mask.bits()
+}
+
+pub struct Destination {
+    root: PathBuf,
+    /// The last parent that was asked for, and where it is. It is forgotten when anything but a
+    /// plain file or a new directory is made.
+    last: Option<(PathBuf, PathBuf)>,
+    /// Directories get their attributes last, as filling them changes their time and needs access.
+    directories: Vec<(PathBuf, Attributes)>,
+}
+
+impl Destination {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, last: None, directories: Vec::new() }
+    }
+
+    /// Where a directory is, which need not exist.
+    fn resolve(&self, directory: &Path) -> io::Result<PathBuf> {
+        let inside =
+            beneath::resolve(&self.root, directory)?.filter(|_| !beneath::climbs(directory));
+        inside
+            .map(|path| self.root.join(path))
+            .ok_or_else(|| io::Error::other("The path leads outside the target directory"))
+    }
+
+    /// The place for a name, with its missing directories made.
+    pub fn place(&mut self, name: &Path) -> io::Result<Place> {
+        let (Some(parent), Some(last_part)) = (name.parent(), name.file_name()) else {
+            return self.resolve(name).map(|root| Place(root.join(".")));
+        };
+        let directory = match self.last.take() {
+            Some((asked, found)) if asked == parent => found,
+            _ => {
+                self.resolve(parent).and_then(|found| fs::create_dir_all(&found).map(|()| found))?
+            }
+        };
+        let place = Place(directory.join(last_part));
+        self.last = Some((parent.to_owned(), directory));
+        Ok(place)
+    }
+
+    /// Writes a file. If that fails, what was there stays, and no part of the new one does.
+    pub fn file(
+        &mut self,
+        place: &Place,
+        content: &mut impl BufRead,
+        attributes: Attributes,
+    ) -> Result<(), Fault> {
+        match File::options().write(true).create_new(true).mode(0o600).open(&place.0) {
+            Ok(mut file) => {
+                copy(content, &mut file).inspect_err(|_| drop(fs::remove_file(&place.0)))?;
+                attributes.apply(&file)
+            }
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                self.last = None;
+                let mut new = Replacement::new(&place.0).map_err(Fault::Write)?;
+                copy(content, &mut new)?;
+                let is_directory = place.existing().is_some_and(|stat| stat.is_dir());
+                (new.flush().and_then(|()| attributes.apply(new.file())))
+                    .and_then(|()| if is_directory { place.clear() } else { Ok(()) })
+                    .and_then(|()| new.commit())
+            }
+            Err(error) => Err(error),
+        }
+        .map_err(Fault::Write)
+    }
+
+    pub fn directory(&mut self, place: Place, attributes: Attributes) -> io::Result<()> {
+        if !place.existing().is_some_and(|stat| stat.is_dir()) {
+            self.last = None;
+            place.clear()?;
+            fs::create_dir(&place.0)?;
+        }
+        self.directories.push((place.0, attributes));
+        Ok(())
+    }
+
+    pub fn symlink(
+        &mut self,
+        place: &Place,
+        target: &Path,
+        attributes: Attributes,
+    ) -> io::Result<()> {
+        self.last = None;
+        place.clear()?;
+        symlink(target, &place.0)?;
+        attributes.apply_unopened(&place.0)
+    }
+
+    /// Links to `original`, which is a name inside the destination too.
+    pub fn hard_link(&mut self, place: &Place, original: &Path) -> io::Result<()> {
+        self.last = None;
+        let parent = self.resolve(original.parent().unwrap_or(original))?;
+        let original = parent.join(original.file_name().ok_or(ErrorKind::IsADirectory)?);
+        let wanted = original.symlink_metadata()?;
+        if place
+            .existing()
+            .is_some_and(|stat| (stat.dev(), stat.ino()) == (wanted.dev(), wanted.ino()))
+        {
+            return Ok(());
+        }
+        place.clear()?;
+        fs::hard_link(original, &place.0)
+    }
+
+    pub fn fifo(&mut self, place: &Place, attributes: Attributes) -> io::Result<()> {
+        self.last = None;
+        place.clear()?;
+        rustix::fs::mknodat(
+            CWD,
+            &place.0,
+            FileType::Fifo,
+            Mode::from_raw_mode(attributes.mode),
+            0,
+        )?;
+        attributes.apply_unopened(&place.0)
+    }
+
+    /// Gives the directories their attributes, and returns those that could not take them.
+    pub fn finish(mut self) -> Vec<(PathBuf, io::Error)> {
+        let mut directories = std::mem::take(&mut self.directories);
+        directories.sort_by(|a, b| b.0.cmp(&a.0));
+        let restore = |(path, attributes): (PathBuf, Attributes)| {
+            // A later member may have put a link in the directory's place.
+            let now = self.resolve(path.strip_prefix(&self.root).ok()?).ok();
+            now.filter(|now| *now == path && now.is_dir())?;
+            let error =
+                File::open(&path).and_then(|directory| attributes.apply(&directory)).err()?;
+            Some((path, error))
+        };
+        directories.into_iter().filter_map(restore).collect()
+    }
+}
