@@ -128,7 +128,9 @@ const OPTIONS: &[Opt<Args>] = &[
         a.directories_first = Some(false)
     }),
     Opt::flag("-i", "do not indent", |a| a.no_lines = true),
-    Opt::flag("-C", "colour names by their kind", |a| a.color = true),
+    Opt::flag("-C", "colour names by their kind, if TERM is set", |a| {
+        a.color = std::env::var_os("TERM").is_some()
+    }),
     Opt::flag("-n", "do not, unless -C is given (the default)", |_| ()),
     Opt::flag("-J", "print JSON", |a| a.json = true),
 ];
