@@ -285,7 +285,8 @@ impl Zip<'_> {
         } else {
             member
         };
-        if !stored.is_empty() && !(is_directory && args.no_directories) && self.takes(member) {
+        let is_left_out = stored.is_empty() || (is_directory && args.no_directories);
+        if !is_left_out && self.takes(member) {
             sources.push(Source { name: stored.into(), path: path.into(), stat: Some(stat) });
         }
         if is_directory && args.recursive {
