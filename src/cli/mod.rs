@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod links;
+mod log;
 mod run;
 mod serve;
 mod tools;
@@ -13,9 +14,6 @@ use std::path::Path;
 use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::{Exit, Tool, installed, process};
 use clap::{CommandFactory, FromArgMatches};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::{Agentbox, Error};
 use args::{Cli, Subcommand};
@@ -33,6 +31,9 @@ pub(crate) fn main(agentbox: Agentbox) -> Exit {
     if let Some(tool) = argv.get(1).and_then(|word| named(word)) {
         argv.remove(0);
         run_tool(tool, argv);
+    }
+    if argv.get(1).is_some_and(|word| word == "mcp" || word == "run") {
+        crate::exec::start_early();
     }
     own_command(agentbox, argv).unwrap_or_else(|error| {
         write_stderr(format!("agentbox: {error}\n").as_bytes());
@@ -116,20 +117,4 @@ fn block_on(main: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Err
     // A read of the terminal that nobody will answer must not hold up the exit.
     tokio.shutdown_timeout(std::time::Duration::from_millis(100));
     result
-}
-
-/// Only agentbox's own events are logged: a library's could show a bridged server's secrets.
-fn log_to_stderr() {
-    let level = std::env::var("AGENTBOX_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok())
-        .unwrap_or(LevelFilter::INFO);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false);
-    let subscriber = tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("agentbox", level));
-    let _ = tracing::subscriber::set_global_default(subscriber);
 }

@@ -12,7 +12,7 @@ use crate::runtime::Wiring;
 use crate::{Agentbox, Approver, BoxFuture, Error, Preflight, Question, Request};
 
 pub(super) async fn main(agentbox: Agentbox, args: Run) -> Result<Exit, Error> {
-    super::log_to_stderr();
+    super::log::to_stderr();
     let termination = super::serve::termination()?;
     let mut builder = agentbox.runtime(args.options.load()?).for_own_streams();
     if terminal().is_ok() {

@@ -10,7 +10,7 @@ use super::args::{Mcp, Options};
 use crate::{Agentbox, Error, HttpOptions, Runtime};
 
 pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
-    super::log_to_stderr();
+    super::log::to_stderr();
     let hangups = listen(SignalKind::hangup())?;
     let termination = termination()?;
     let options =

@@ -7,7 +7,7 @@ use crate::runtime::Listing;
 use crate::{Agentbox, Error, ToolInfo};
 
 pub(super) async fn main(agentbox: Agentbox, args: Tools) -> Result<Exit, Error> {
-    super::log_to_stderr();
+    super::log::to_stderr();
     let mut config = args.options.load()?;
     // Nothing is run, so the listing needs nothing of the kernel and leaves no trace.
     (config.sandbox.enabled, config.sandbox.read_only, config.audit_log) = (false, false, None);

@@ -3,19 +3,21 @@
 //! It starts with an empty environment and has read no configuration, so a worker's memory holds
 //! none of the server's secrets.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::Mutex;
 
 use agentbox_tool::{Exit, process};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::{keeper, own_program, sys, wire};
-use crate::procfs;
+use crate::{lock, procfs};
 
 /// The `argv[0]` that tells the program to be a fork server.
 pub(super) const NAME: &str = "agentbox-fork-server";
@@ -26,16 +28,29 @@ pub(super) struct ForkServer {
     child: Child,
 }
 
+static EARLY: Mutex<Option<ForkServer>> = Mutex::new(None);
+
+/// Starts the first fork server now, so that it loads while this process gets ready for it.
+pub(crate) fn start_early() {
+    *lock(&EARLY) = ForkServer::spawn().ok();
+}
+
 impl ForkServer {
     /// Starts one. It removes `private_dir` once the server has gone.
     pub fn start(private_dir: &Path) -> io::Result<Self> {
+        let fork_server = lock(&EARLY).take().map_or_else(Self::spawn, Ok)?;
+        wire::send(&fork_server.socket, &private_dir.as_os_str(), &[])?;
+        Ok(fork_server)
+    }
+
+    fn spawn() -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
+        let (stdin, stdout) = (OwnedFd::from(theirs.try_clone()?), OwnedFd::from(theirs));
         let child = Command::new(own_program())
             .arg0(NAME)
-            .arg(private_dir)
             .env_clear()
-            .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs))
+            .stdin(stdin)
+            .stdout(stdout)
             .spawn()?;
         Ok(Self { socket, child })
     }
@@ -64,7 +79,7 @@ impl Drop for ForkServer {
     }
 }
 
-pub(super) fn run(private_dir: &Path) -> ! {
+pub(super) fn run() -> ! {
     // A session of its own keeps the terminal's signals for the server to act on.
     let _ = rustix::process::setsid();
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
@@ -74,9 +89,12 @@ pub(super) fn run(private_dir: &Path) -> ! {
     sys::reset_signals();
     // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.
     std::hint::black_box(memchr::memchr(0, std::hint::black_box(NAME.as_bytes())));
-    serve();
-    keeper::end_descendants();
-    crate::private_dir::remove(private_dir);
+    let socket = rustix::stdio::stdin().try_clone_to_owned().map(UnixStream::from);
+    if let Ok((private_dir, _)) = socket.and_then(|socket| wire::receive::<OsString>(&socket)) {
+        serve();
+        keeper::end_descendants();
+        crate::private_dir::remove(private_dir.as_ref());
+    }
     process::exit(Exit::SUCCESS)
 }
 

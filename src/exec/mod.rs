@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub(crate) use fork_server::start_early;
 pub(crate) use pool::Pool;
 pub(crate) use protocol::{Answer, Ending, Hosts, Job, Limits, Query, Setup, Unjudged};
 pub(crate) use running::{Answerer, Run, Sink, Stdin, Stream};
@@ -37,9 +38,7 @@ static CAN_RESTART: AtomicBool = AtomicBool::new(false);
 pub(crate) fn serve_if_asked() {
     let mut args = std::env::args_os();
     match args.next() {
-        Some(name) if name == fork_server::NAME => {
-            fork_server::run(args.next().unwrap_or_default().as_ref())
-        }
+        Some(name) if name == fork_server::NAME => fork_server::run(),
         Some(name) if name == guard::NAME => guard::run(args.collect()),
         _ => CAN_RESTART.store(true, Relaxed),
     }
