@@ -1,8 +1,9 @@
 //! Numbering lines so that those which count as equal have one number.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::fast::RandomState;
 
 use crate::is_space;
 
@@ -55,14 +56,52 @@ impl Equality {
 
     /// The number of each line of each file, and how many numbers there are.
     pub fn classify(self, files: [&[&[u8]]; 2], tab_size: usize) -> ([Vec<u32>; 2], usize) {
-        let mut numbers = HashMap::with_capacity(files[0].len().max(files[1].len()));
-        let classes = files.map(|lines| {
-            let number = |&line| {
-                let next = numbers.len() as u32;
-                *numbers.entry(self.key(line, tab_size)).or_insert(next)
-            };
-            lines.iter().map(number).collect()
-        });
-        (classes, numbers.len())
+        let mut numbers = Numbers::new(files[0].len() + files[1].len());
+        let classes = files
+            .map(|lines| lines.iter().map(|line| numbers.of(self.key(line, tab_size))).collect());
+        (classes, numbers.keys.len())
+    }
+}
+
+/// A hash table whose slots are small, since on a large file the time goes in cache misses.
+struct Numbers<'a> {
+    keys: Vec<Cow<'a, [u8]>>,
+    /// Part of a key's hash, and its number plus one. An empty slot has 0.
+    slots: Vec<[u32; 2]>,
+    hasher: RandomState,
+    /// The number after the last one given. Files mostly agree, so it is often the next.
+    expected: usize,
+}
+
+impl<'a> Numbers<'a> {
+    fn new(most: usize) -> Self {
+        let slots = vec![[0; 2]; (most + most / 8 + 1).next_power_of_two()];
+        Self {
+            keys: Vec::with_capacity(most / 2),
+            slots,
+            hasher: RandomState::default(),
+            expected: 0,
+        }
+    }
+
+    fn of(&mut self, key: Cow<'a, [u8]>) -> u32 {
+        let is_expected = self.keys.get(self.expected) == Some(&key);
+        let number = if is_expected { self.expected } else { self.find_or_add(key) };
+        self.expected = number + 1;
+        number as u32
+    }
+
+    fn find_or_add(&mut self, key: Cow<'a, [u8]>) -> usize {
+        let (hash, mask) = (self.hasher.hash_one(&key), self.slots.len() - 1);
+        let (mut at, tag) = (hash as usize & mask, (hash >> 32) as u32);
+        while let [other, number @ 1..=u32::MAX] = self.slots[at] {
+            if other == tag && self.keys[number as usize - 1] == key {
+                return number as usize - 1;
+            }
+            at = (at + 1) & mask;
+        }
+        self.keys.push(key);
+        self.slots[at] = [tag, self.keys.len() as u32];
+        self.keys.len() - 1
     }
 }
