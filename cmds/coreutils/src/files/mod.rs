@@ -1,4 +1,4 @@
-//! The common uses of the commands that list, make, copy and move files. Each leaves a command
+//! The common uses of the commands that list, make, copy, move and remove files. Each leaves a command
 //! line with any other option to uutils.
 
 mod attributes;
@@ -7,6 +7,7 @@ pub mod ln;
 pub mod ls;
 pub mod mkdir;
 pub mod mv;
+pub mod rm;
 mod target;
 
 use std::fs::Metadata;

@@ -9,6 +9,7 @@ pub mod fold;
 pub mod head;
 pub mod nl;
 pub mod pr;
+pub mod sort;
 pub mod tail;
 pub mod wc;
 

@@ -6,7 +6,7 @@ mod inputs;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::options::{Opt, Parser, print_help};
 use agentbox_tool::start::gate;
 use agentbox_tool::{Call, Error, Exit, Result, locale, process};
 
@@ -61,6 +61,11 @@ impl Uutil {
         let catalogue = if matches!(self.name, "dir" | "vdir") { "ls" } else { self.name };
         uucore::locale::setup_localization(catalogue)
             .map_err(|error| Error::new(error.to_string()))?;
+        // Its own help has a usage line that lacks its name.
+        if self.name == "fmt" && words == ["--help"] {
+            let options = (self.app)().help_template("{all-args}").render_help();
+            return Err(print_help(call, &options.to_string()));
+        }
         let line = getopt::check(self, call.name(), words)?;
         if gate().is_some()
             && let Some(option) = self.option_that_starts_a_program(&line.argv)
