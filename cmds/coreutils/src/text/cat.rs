@@ -119,12 +119,16 @@ impl Marker {
         self.text.extend(self.holds_return.then_some(b'\r'));
         self.holds_return = self.args.ends && bytes.ends_with(b"\r") && !self.args.nonprinting;
         bytes = &bytes[..bytes.len() - usize::from(self.holds_return)];
-        if !self.args.tabs && !self.args.nonprinting {
+        let is_printable = |byte: &u8| (b' '..=b'~').contains(byte);
+        // Without an early exit, the test of a whole line is vectorised.
+        if !(self.args.tabs || self.args.nonprinting)
+            || bytes.iter().fold(true, |all, byte| all & is_printable(byte))
+        {
             return self.text.extend_from_slice(bytes);
         }
         for &byte in bytes {
             let is_marked = if byte == b'\t' { self.args.tabs } else { self.args.nonprinting };
-            if !is_marked || (b' '..=b'~').contains(&byte) {
+            if !is_marked || is_printable(&byte) {
                 self.text.push(byte);
                 continue;
             }
