@@ -60,9 +60,10 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
 /// A fork maps each page of the program anew at its first use, which is most of a small call's
 /// time. So until the job comes, the worker goes through the motions of one.
 fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
-    let is_idle =
-        || poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&Timespec::default())) == Ok(0);
-    if is_idle() {
+    /// Calls that come back to back have no time to spare for it.
+    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 1_500_000 };
+    let stays_idle = |time| poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&time)) == Ok(0);
+    if stays_idle(LULL) {
         let job = Job {
             argv: vec!["true".into()],
             environment: Vec::new(),
@@ -74,7 +75,7 @@ fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
             std::hint::black_box(builtin(&job.argv[0]));
         }
         defaults::hold(held.to_vec());
-        agentbox_tool::rehearse(is_idle);
+        agentbox_tool::rehearse(|| stays_idle(Timespec::default()));
     }
 }
 
