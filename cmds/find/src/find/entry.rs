@@ -46,15 +46,15 @@ pub enum Links {
     Keep,
 }
 
-/// Each type's letter for `-type` and for `ls -l`.
-pub const TYPES: [(FileType, u8, u8); 7] = [
-    (FileType::RegularFile, b'f', b'-'),
-    (FileType::Directory, b'd', b'd'),
-    (FileType::Symlink, b'l', b'l'),
-    (FileType::BlockDevice, b'b', b'b'),
-    (FileType::CharacterDevice, b'c', b'c'),
-    (FileType::Fifo, b'p', b'p'),
-    (FileType::Socket, b's', b's'),
+/// Each type's letter for `-type`.
+pub const TYPES: [(FileType, u8); 7] = [
+    (FileType::RegularFile, b'f'),
+    (FileType::Directory, b'd'),
+    (FileType::Symlink, b'l'),
+    (FileType::BlockDevice, b'b'),
+    (FileType::CharacterDevice, b'c'),
+    (FileType::Fifo, b'p'),
+    (FileType::Socket, b's'),
 ];
 
 pub fn identity(stat: &Stat) -> Identity {

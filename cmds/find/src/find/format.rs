@@ -1,11 +1,11 @@
 //! The formats of `-printf`.
 
+use agentbox_tool::listing::mode_letters;
 use agentbox_tool::{Error, Result};
 use rustix::fs::{self, AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
 use super::entry::{self, Clock, Entry, SECOND};
-use super::mode;
 use super::system::{Owner, System, decimal};
 
 const MAX_WIDTH: u64 = 1 << 20;
@@ -167,7 +167,7 @@ fn time_format(kind: u8) -> Option<String> {
 }
 
 fn type_letter(kind: FileType) -> u8 {
-    entry::TYPES.iter().find(|(own, ..)| *own == kind).map_or(b'U', |(_, letter, _)| *letter)
+    entry::TYPES.iter().find(|(own, _)| *own == kind).map_or(b'U', |(_, letter)| *letter)
 }
 
 fn field(letter: u8, entry: &Entry, system: &System) -> rustix::io::Result<Vec<u8>> {
@@ -196,7 +196,7 @@ fn field(letter: u8, entry: &Entry, system: &System) -> rustix::io::Result<Vec<u
         b'u' => system.name_or_id(Owner::User, entry.stat()?),
         b'g' => system.name_or_id(Owner::Group, entry.stat()?),
         b'F' => system.file_system(entry.stat()?).to_vec(),
-        b'M' => mode::letters(entry.stat()?),
+        b'M' => mode_letters(entry.stat()?.st_mode).into_bytes(),
         _ => figure(letter, entry.stat()?).into_bytes(),
     })
 }

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
+use agentbox_tool::listing::mode_letters;
 use bstr::ByteSlice;
 use rustix::fs::{FileType, major, minor};
 
 use super::entry::{Clock, Entry, SECOND};
-use super::mode;
 use super::system::{Owner, System};
 
 const HOUR: i128 = 3600 * SECOND;
@@ -28,7 +28,7 @@ pub fn write(entry: &Entry, system: &System, out: &mut Vec<u8>) -> rustix::io::R
         "{:9} {:6} {} {:3} {:<8} {:<8} {size:>8} {} ",
         stat.st_ino,
         (stat.st_blocks + 1) / 2,
-        mode::letters(stat).as_bstr(),
+        mode_letters(stat.st_mode),
         stat.st_nlink,
         system.name_or_id(Owner::User, stat).as_bstr(),
         system.name_or_id(Owner::Group, stat).as_bstr(),

@@ -83,23 +83,6 @@ fn bits(text: &[u8], searchable: u32) -> Option<u32> {
     Some(mode)
 }
 
-/// As `ls -l` shows it: `drwxr-xr-x`.
-pub fn letters(stat: &Stat) -> Vec<u8> {
-    let kind = entry::TYPES.iter().find(|(kind, ..)| *kind == entry::type_of(stat));
-    let mut text = vec![kind.map_or(b'?', |(.., letter)| *letter)];
-    for (shift, special, marks) in
-        [(6, 0o4000, b"-xSs"), (3, 0o2000, b"-xSs"), (0, 0o1000, b"-xTt")]
-    {
-        let bit = |place: u32| (stat.st_mode >> (shift + place) & 1) as usize;
-        text.extend([
-            b"-r"[bit(2)],
-            b"-w"[bit(1)],
-            marks[bit(0) + 2 * usize::from(stat.st_mode & special != 0)],
-        ]);
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -195,7 +195,7 @@ impl Parser<'_> {
         let word = self.argument(name)?;
         let mut kinds = Vec::new();
         for item in word.split_str(",") {
-            let kind = entry::TYPES.iter().find(|(_, letter, _)| item.first() == Some(letter));
+            let kind = entry::TYPES.iter().find(|(_, letter)| item.first() == Some(letter));
             let complaint = match (item, kind) {
                 ([], _) if word.is_empty() => {
                     format!("Arguments to {name} should contain at least one letter")

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use agentbox_tool::listing::Accounts;
 use bstr::ByteSlice;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
@@ -30,7 +31,7 @@ type Row = fn(&[u8]) -> Option<(u64, &[u8])>;
 
 pub struct System {
     pub started: Nanoseconds,
-    owners: [Table; 2],
+    owners: [Accounts; 2],
     mounts: Table,
     zone: OnceCell<TimeZone>,
 }
@@ -38,7 +39,12 @@ pub struct System {
 impl Default for System {
     fn default() -> Self {
         let started = Timestamp::now().as_nanosecond();
-        Self { started, owners: Default::default(), mounts: Table::new(), zone: OnceCell::new() }
+        Self {
+            started,
+            owners: [Accounts::users(), Accounts::groups()],
+            mounts: Table::new(),
+            zone: OnceCell::new(),
+        }
     }
 }
 
@@ -56,17 +62,8 @@ fn load<'t>(table: &'t Table, path: &str, row: Row) -> &'t [(u64, Vec<u8>)] {
 }
 
 impl System {
-    fn owners(&self, owner: Owner) -> &[(u64, Vec<u8>)] {
-        load(&self.owners[owner as usize], ["/etc/passwd", "/etc/group"][owner as usize], |line| {
-            let mut fields = line.split_str(":");
-            let name = fields.next()?;
-            Some((decimal(fields.nth(1)?)?, name))
-        })
-    }
-
     pub fn name(&self, owner: Owner, stat: &Stat) -> Option<&[u8]> {
-        let found = self.owners(owner).iter().find(|(id, _)| *id == u64::from(owner.id(stat)));
-        found.map(|(_, name)| &name[..])
+        self.owners[owner as usize].name(owner.id(stat)).map(str::as_bytes)
     }
 
     pub fn name_or_id(&self, owner: Owner, stat: &Stat) -> Vec<u8> {
@@ -75,11 +72,7 @@ impl System {
     }
 
     pub fn id(&self, owner: Owner, name: &[u8]) -> Option<u64> {
-        self.owners(owner)
-            .iter()
-            .find(|(_, own)| own == name)
-            .map(|(id, _)| *id)
-            .or_else(|| decimal(name))
+        self.owners[owner as usize].id(name).map(u64::from).or_else(|| decimal(name))
     }
 
     pub fn file_system(&self, stat: &Stat) -> &[u8] {
