@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use super::attributes::{Preserve, preserve};
 use super::target::Target;
 use super::{Identity, identity};
-use crate::uutils::{Uutil, parse_common};
+use crate::uutils::{Uutil, parse_common, uncommon};
 
 /// Which symbolic links among the sources are followed.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +46,20 @@ const OPTIONS: &[Opt<Args>] = &[
         (args.follow, args.preserve) = (Some(Follow::None), Preserve::All);
     }),
     Opt::flag("-p", "", |args| args.preserve = args.preserve.max(Preserve::Basics)),
+    Opt::optional("--preserve", "", "", |args, list| {
+        let list = list
+            .map_or("mode,ownership,timestamps".into(), |list| list.to_string_lossy().into_owned());
+        let mut names: Vec<_> = list.split(',').collect();
+        names.sort_unstable();
+        match names[..] {
+            ["mode", "ownership", "timestamps"] => {
+                args.preserve = args.preserve.max(Preserve::Basics)
+            }
+            ["all"] => (args.preserve, args.keeps_hard_links) = (Preserve::All, true),
+            _ => return Err(uncommon()),
+        }
+        Ok(())
+    }),
     Opt::flag("-d", "", |args| (args.follow, args.keeps_hard_links) = (Some(Follow::None), true)),
     Opt::flag("-P --no-dereference", "", |args| args.follow = Some(Follow::None)),
     Opt::flag("-H", "", |args| args.follow = Some(Follow::Operands)),
