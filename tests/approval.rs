@@ -108,3 +108,13 @@ fn an_answer_is_no_good_for_another_call() {
         .errs(126, &["another call"]);
     assert!(scratch.path("root/kept").exists());
 }
+
+#[test]
+fn unanswered_questions_do_not_stall_other_calls() {
+    let scratch = Scratch::new();
+    let mut client = start(&scratch, &[]);
+    for _ in 0..64 {
+        assert_eq!(retry(&mut client, "rm -f a", None)["result"]["resultType"], "input_required");
+    }
+    assert_eq!(Ran::from_response(&retry(&mut client, "echo free", None)).ok(), "free\n");
+}

@@ -18,10 +18,11 @@ fn each_call_and_each_nested_refusal_has_a_line_with_no_data_in_it() {
     let script = "cat; echo $KEY; rm x; mv x y; exit 4";
     client.run_tool(json!({"name": "sh", "args": ["-c", script], "stdin": "hunter2", "env": {"KEY": "hunter2"}}));
     client.run(&["nope"]);
+    client.run_tool(json!({"name": "ls", "args": "-l"}));
     let cancelled = client.begin_sh("echo $$ > pid; sleep 600");
     scratch.pid_in("pid");
     client.cancel(cancelled);
-    eventually("the cancelled call is logged", || lines(&scratch).len() == 5);
+    eventually("the cancelled call is logged", || lines(&scratch).len() == 6);
     let summary =
         |line: &Value| json!([line["tool"], line["decision"], line["exit_code"], line["nested"]]);
     let expected = json!([
@@ -29,6 +30,7 @@ fn each_call_and_each_nested_refusal_has_a_line_with_no_data_in_it() {
         ["mv", "declined", 126, true],
         ["sh", "allow", 4, null],
         ["nope", "invalid", 2, null],
+        ["run_tool", "invalid", 2, null],
         ["sh", "allow", null, null],
     ]);
     assert_eq!(lines(&scratch).iter().map(summary).collect::<Value>(), expected);

@@ -104,6 +104,9 @@ fn a_bad_server_costs_only_its_own_tools() {
         &(scripted("mute", "mute") + &scripted("babble", "babble") + &scripted("s", "") + others),
         &[],
     );
+    client
+        .run_tool(json!({"name": "mute__tool", "timeout_seconds": 0.01}))
+        .errs(124, &["its server"]);
     client.sh("nosuch 2>&- || true").ok();
     client.run(&["absent__tool"]).errs(69, &["No such file"]);
     client.run(&["unset__tool"]).errs(69, &["${NOT_SET}"]);
@@ -189,4 +192,48 @@ fn other_clients_json_is_read_and_agentbox_itself_is_skipped() {
             .stderr
             .contains("hunter2")
     );
+}
+
+#[test]
+fn rules_see_the_real_arguments_however_they_are_spelt() {
+    let scratch = Scratch::new();
+    let rule = "[[rules]]\ntools = ['s__echo']\nargs = '--text DROP'\ndecision = 'deny'\n";
+    let mut client = scratch.serve_with(&(rule.to_owned() + &scripted("s", "")), &[]);
+    let json = r#"{"text": "\u0044ROP"}"#;
+    for script in [
+        "s__echo --text=DROP".to_owned(),
+        format!("s__echo '{json}'"),
+        format!("s__echo - <<< '{json}'"),
+    ] {
+        client.sh(&script).fails(126, &["refused by policy"]);
+    }
+    client.run_tool(json!({"name": "s__echo", "args": ["-"], "stdin": json})).errs(126, &[]);
+    for (stdin, code) in [(json, 126), (r#"{"text": "KEEP"}"#, 0)] {
+        let mut command = scratch.command(&["run", "--config", "../config.toml", "s__echo", "-"]);
+        command.stdin(std::fs::File::open(scratch.write("stdin", stdin)).unwrap());
+        assert_eq!(crate::support::finish(command).code, code);
+    }
+}
+
+#[test]
+fn a_bridged_tool_can_be_named_with_the_prefix() {
+    let scratch = Scratch::new();
+    for name in ["acme.s__echo", "acme_s__echo"] {
+        let config = scratch.write(
+            "config.toml",
+            format!("prefix = 'acme'\ndeny_tools = ['{name}']\n{}", scripted("s", "")),
+        );
+        scratch
+            .run(&["run", "--config", &config, "s__echo", "--text", "a"])
+            .fails(126, &["not among"]);
+    }
+}
+
+#[test]
+fn a_server_that_the_agent_could_rewrite_is_warned_of() {
+    let scratch = Scratch::new();
+    scratch.write("root/server.sh", "");
+    let config = scratch
+        .write("config.toml", "[servers.s]\ncommand = ['sh', '-c', 'sh root/server.sh --stdio']");
+    scratch.run(&["mcp", "--config", &config]).fails(0, &["server.sh", "runs outside the sandbox"]);
 }

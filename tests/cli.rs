@@ -152,6 +152,12 @@ fn run_uses_its_own_streams_uncapped() {
         scratch.command(&["run", "--timeout", "60", "sh", "-c", "cat /dev/stdin; exit 3"]);
     command.stdin(std::fs::File::open(scratch.write("input", "typed\n")).unwrap());
     assert_eq!(finish(command).fails(3, &[]).stdout, "typed\n");
+    scratch.write("root/here", "here");
+    scratch.write("other/here", "there");
+    assert_eq!(
+        scratch.run(&["run", "--root", "../other", "--read", ".", "cat", "here"]).ok(),
+        "here"
+    );
     scratch.run(&["run", "cat", "../input"]).fails(1, &["Permission denied", "--read"]);
     scratch.run(&["run", "--timeout", "0.1", "sleep", "600"]).fails(124, &["timed out"]);
     scratch.run(&["run", "--deny", "ls", "ls", "--help"]).fails(126, &["not among the allowed"]);

@@ -46,6 +46,7 @@ fn a_name_that_matches_no_tool_is_reported() {
             .run(&["mcp", "--config", &scratch.write("config.toml", config)])
             .fails(2, &["'chmdo'", "did you mean 'chmod'?"]);
     }
+    scratch.run(&["mcp", "--deny", "sudo", "--deny", "ssh", "--deny", "nc"]).fails(0, &[]);
     scratch
         .run(&["mcp", "--deny", "not-installed-here"])
         .fails(0, &["'not-installed-here', which matches no tool"]);

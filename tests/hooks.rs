@@ -75,7 +75,13 @@ fn a_hook_that_the_agent_could_rewrite_is_refused() {
     let scratch = Scratch::new();
     scratch.write("root/hook", "");
     std::os::unix::fs::symlink("/bin/true", scratch.path("root/link")).unwrap();
-    for command in ["['root/hook']", "['root/not-yet']", "['root/link']", "['sh', 'root/hook']"] {
+    for command in [
+        "['root/hook']",
+        "['root/not-yet']",
+        "['root/link']",
+        "['sh', 'root/hook']",
+        "['sh', '-c', 'root/hook -x']",
+    ] {
         let config =
             scratch.write("config.toml", format!("[[hooks]]\nwhen = 'after'\ncommand = {command}"));
         scratch.run(&["mcp", "--config", &config]).fails(2, &["lies in a writable root"]);

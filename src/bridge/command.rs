@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use agentbox_tool::{Cap, Group};
 use serde_json::Value;
 
-use super::flags::Flags;
+use super::flags::{self, Flags};
 use super::{Client, result_text};
 use crate::names::{self, bridged, exposed};
 use crate::runtime::outcome::{BAD_REQUEST, UNAVAILABLE};
@@ -98,10 +98,7 @@ impl Client {
                 flags.help(name, tool["description"].as_str().unwrap_or_default()),
             ));
         }
-        let words: Option<Vec<_>> = args.iter().map(|arg| arg.to_str().map(String::from)).collect();
-        let arguments = words
-            .ok_or("an argument is not UTF-8".into())
-            .and_then(|words| flags.parse(&words, stdin));
+        let arguments = flags.parse(args, stdin);
         let arguments = arguments.map_err(|why| {
             failure(BAD_REQUEST, &format_args!("{why}\nUsage: {}", flags.usage(name)))
         })?;
@@ -113,6 +110,12 @@ impl Client {
             result.get("structuredContent").filter(|it| blocks.is_empty() && !it.is_null())
         {
             blocks.push(serde_json::json!({"type": "text", "text": structured.to_string()}));
+        }
+        if result["isError"] == true {
+            // A server that turns a token down may well quote it.
+            for text in blocks.iter_mut().filter_map(|block| block.get_mut("text")) {
+                *text = self.link.secrets.hide(text.as_str().unwrap_or_default()).into();
+            }
         }
         let text = result_text(&blocks);
         let reply =
@@ -155,6 +158,29 @@ impl Provider for Client {
         Box::pin(
             async move { self.run(name, args, &stdin).await.unwrap_or_else(|failure| failure) },
         )
+    }
+
+    fn judged_args<'a>(
+        &'a self,
+        name: &'a str,
+        args: &'a [OsString],
+        stdin: &'a [u8],
+    ) -> BoxFuture<'a, Vec<OsString>> {
+        Box::pin(async move {
+            let up = self.settled().await.ok();
+            let schema = up.and_then(|up| {
+                Some(
+                    Table::new(&self.link.name, &up.tools).get(name)?.ok()?.1["inputSchema"]
+                        .clone(),
+                )
+            });
+            // Arguments that do not parse are never sent.
+            let arguments = Flags::new(&schema.unwrap_or_default()).parse(args, stdin);
+            arguments.map_or_else(
+                |_| args.to_vec(),
+                |arguments| flags::spell(&arguments).into_iter().map(Into::into).collect(),
+            )
+        })
     }
 
     fn reads_stdin(&self, _name: &str, args: &[OsString]) -> bool {

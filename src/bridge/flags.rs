@@ -1,5 +1,7 @@
 //! A bridged tool's command line: flags made from its schema, or one JSON object.
 
+use std::ffi::OsString;
+
 use agentbox_tool::text::nearest;
 use serde_json::{Map, Value};
 
@@ -64,15 +66,17 @@ impl Flags {
     }
 
     /// The tool's arguments. The error names the mistake.
-    pub fn parse(&self, words: &[String], stdin: &[u8]) -> Result<Object, String> {
+    pub fn parse(&self, args: &[OsString], stdin: &[u8]) -> Result<Object, String> {
+        let words: Option<Vec<_>> = args.iter().map(|arg| arg.to_str()).collect();
+        let words = words.ok_or("an argument is not UTF-8")?;
         let object = |json: &[u8]| {
             serde_json::from_slice(json)
                 .map_err(|error| format!("the arguments are not a JSON object: {error}"))
         };
-        let arguments = match words {
-            [only] if only == "-" => object(stdin)?,
+        let arguments = match words[..] {
+            ["-"] => object(stdin)?,
             [only] if only.trim_start().starts_with('{') => object(only.as_bytes())?,
-            _ => self.parse_flags(words)?,
+            _ => self.parse_flags(&words)?,
         };
         match self.required.iter().find(|name| !arguments.contains_key(*name)) {
             Some(missing) => Err(format!("missing required argument --{missing}")),
@@ -80,9 +84,9 @@ impl Flags {
         }
     }
 
-    fn parse_flags(&self, words: &[String]) -> Result<Object, String> {
+    fn parse_flags(&self, words: &[&str]) -> Result<Object, String> {
         let mut arguments = Object::new();
-        let mut words = words.iter().map(String::as_str).peekable();
+        let mut words = words.iter().copied().peekable();
         while let Some(word) = words.next() {
             let flag =
                 word.strip_prefix("--").ok_or_else(|| format!("unexpected argument '{word}'"))?;
@@ -129,6 +133,21 @@ impl Flags {
     }
 }
 
+/// The arguments as flags: one spelling, however they were given.
+pub(super) fn spell(arguments: &Object) -> Vec<String> {
+    let flags = |(name, value): (&String, &Value)| {
+        let items = value
+            .as_array()
+            .filter(|items| !items.is_empty())
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
+        let flag = |item: &Value| {
+            [format!("--{name}"), item.as_str().map_or_else(|| item.to_string(), String::from)]
+        };
+        items.iter().flat_map(flag).collect::<Vec<_>>()
+    };
+    arguments.iter().flat_map(flags).collect()
+}
+
 /// What one use of a flag gives: an item, for an array.
 fn element(schema: &Value) -> &Value {
     if schema["type"] == "array" { &schema["items"] } else { schema }
@@ -171,7 +190,11 @@ fn convert(text: &str, schema: &Value) -> Option<Value> {
         Some("boolean") => json().filter(Value::is_boolean)?,
         Some("object") => json().filter(Value::is_object)?,
         Some("array") => json()
-            .filter(Value::is_array)
+            .filter(|all| {
+                all.as_array().is_some_and(|all| {
+                    schema["items"]["type"] != "string" || all.iter().all(Value::is_string)
+                })
+            })
             .or_else(|| Some(vec![convert(text, &schema["items"])?].into()))?,
         _ => {
             // Any text is a string, so the other choices go first.
@@ -217,7 +240,7 @@ mod tests {
             ];
             let expected = json!({"query": query, "tags": [first, second], "exact": exact, "max_count": count});
             assert_eq!(
-                flags().parse(&words.map(String::from), b"").map(Value::Object),
+                flags().parse(&words.map(OsString::from), b"").map(Value::Object),
                 Ok(expected)
             );
         }
@@ -234,7 +257,7 @@ mod tests {
             ("--query x --query y", "--query is given twice"),
             ("x", "unexpected argument 'x'"),
         ] {
-            let words: Vec<_> = line.split(' ').map(String::from).collect();
+            let words: Vec<_> = line.split(' ').map(OsString::from).collect();
             assert_eq!(flags().parse(&words, b"").unwrap_err(), expected);
         }
     }

@@ -76,6 +76,20 @@ impl Provider for Bridge {
         })
     }
 
+    fn judged_args<'a>(
+        &'a self,
+        name: &'a str,
+        args: &'a [OsString],
+        stdin: &'a [u8],
+    ) -> BoxFuture<'a, Vec<OsString>> {
+        Box::pin(async move {
+            match self.owner(name).await.0 {
+                Some(client) => client.judged_args(name, args, stdin).await,
+                None => args.to_vec(),
+            }
+        })
+    }
+
     fn reads_stdin(&self, name: &str, args: &[OsString]) -> bool {
         self.clients().iter().any(|client| client.reads_stdin(name, args))
     }

@@ -1,7 +1,6 @@
 //! `agentbox doctor`: checks the configuration, the kernel and each bridged server.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use agentbox_tool::Exit;
 use agentbox_tool::text::shell_word;
@@ -72,25 +71,11 @@ fn check_places(state: &State, report: &mut Report) {
         report.ok(format_args!("roots: {}", places.roots_text()));
     }
     for (name, file) in &places.hosts.named {
-        let real = Path::new(file).canonicalize().unwrap_or_default();
-        // A program usually needs what was installed beside it.
-        let installation = real
-            .ancestors()
-            .nth(2)
-            .filter(|&above| above != Path::new("/"))
-            .or(real.parent())
-            .unwrap_or(&real);
-        if places
-            .walls
-            .as_ref()
-            .is_none_or(|walls| real.parent().is_some_and(|folder| walls.can_read(folder)))
-        {
-            report.ok(format_args!("host program {name}: {}", shell_word(file)));
-        } else {
-            report.problem(format_args!(
-                "host program {name}: its other files may be out of reach; add --read {}",
-                shell_word(installation)
-            ));
+        match places.unreadable_installation(file.as_ref()).map(shell_word) {
+            None => report.ok(format_args!("host program {name}: {}", shell_word(file))),
+            Some(folder) => report.problem(format_args!(
+                "host program {name}: its other files may be out of reach; add --read {folder}"
+            )),
         }
     }
     for hook in &state.config.hooks {

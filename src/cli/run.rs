@@ -20,8 +20,16 @@ pub(super) async fn main(agentbox: Agentbox, args: Run) -> Result<Exit, Error> {
     }
     let runtime = builder.build().await?;
     let mut request = Request::new(args.command[0].to_string_lossy()).args(&args.command[1..]);
-    request.dir =
-        std::env::current_dir().ok().filter(|here| runtime.state().places.is_in_root(here));
+    let places = &runtime.state().places;
+    request.dir = std::env::current_dir()
+        .ok()
+        .filter(|here| places.walls.as_ref().is_none_or(|walls| walls.can_read(here)));
+    if request.dir.is_none() && rustix::termios::isatty(rustix::stdio::stderr()) {
+        tracing::warn!(
+            "this directory is outside the sandbox, so the call starts in {}",
+            places.default_dir.display()
+        );
+    }
     let call = async {
         match runtime.preflight(request).await {
             Preflight::Done(outcome) => outcome,

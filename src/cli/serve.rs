@@ -24,7 +24,11 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
             if let Ok(address) = listener.local_addr() {
                 tracing::info!("serving MCP at http://{address}/mcp");
             }
-            server.serve_http(listener, options, shutdown).await
+            let second = second_termination()?;
+            tokio::select! {
+                served = server.serve_http(listener, options, shutdown) => served,
+                () = second => Ok(()),
+            }
         }
         None => {
             if rustix::termios::isatty(rustix::stdio::stdin()) {
@@ -66,6 +70,20 @@ pub(super) fn termination() -> Result<impl Future<Output = i32>, Error> {
         tokio::select! {
             _ = terminate.recv() => libc::SIGTERM,
             _ = interrupt.recv() => libc::SIGINT,
+        }
+    })
+}
+
+/// Completes when the program is asked to end once more, while it waits for its calls.
+fn second_termination() -> Result<impl Future<Output = ()>, Error> {
+    let first = termination()?;
+    Ok(async {
+        first.await;
+        let second = termination();
+        tracing::info!("waiting for the running calls; a second signal stops them");
+        match second {
+            Ok(second) => _ = second.await,
+            Err(_) => std::future::pending().await,
         }
     })
 }

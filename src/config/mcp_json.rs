@@ -41,9 +41,11 @@ impl Config {
         for (given, entry) in
             parsed.servers.into_iter().filter(|(_, entry)| !entry.disabled && !entry.is_agentbox())
         {
-            if entry.transport.as_deref() == Some("sse") {
+            let is_other =
+                entry.transport.as_deref().is_some_and(|kind| ["sse", "ws"].contains(&kind));
+            if is_other || (entry.command.is_none() && entry.url.is_none()) {
                 tracing::warn!(
-                    "{}: '{given}' is skipped: it uses SSE, and only stdio and streamable HTTP are bridged",
+                    "{}: '{given}' is skipped: only a stdio `command` or a streamable HTTP `url` is bridged",
                     file.display()
                 );
                 continue;

@@ -19,7 +19,7 @@ use super::{Shared, instructions};
 use crate::names::exposed;
 use crate::runtime::outcome::{BAD_REQUEST, REFUSED};
 use crate::runtime::{RunArguments, parse_arguments};
-use crate::{Outcome, Request, TypedTool};
+use crate::{Request, TypedTool};
 
 const STALE: &str = "refused: this approval was used already, has expired, or is for another call; make the call afresh";
 
@@ -125,7 +125,9 @@ impl ServerHandler for Handler {
         };
         Ok(match flight {
             Ok(flight) => flight::attend(&self.shared, flight, form, &context).await,
-            Err((exit_code, message)) => form.render(Outcome::error(exit_code, message)).into(),
+            Err((exit_code, message)) => {
+                form.render(self.shared.runtime.reject(&params.name, exit_code, &message)).into()
+            }
         })
     }
 

@@ -159,13 +159,9 @@ impl Door {
         };
         let is_own = |host: &str| {
             host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-                || self
-                    .options
-                    .hosts
-                    .iter()
-                    .map(String::as_str)
-                    .chain(["localhost"])
-                    .any(|own| own.eq_ignore_ascii_case(host))
+                || self.options.hosts.iter().map(String::as_str).chain(["localhost"]).any(|own| {
+                    own.split(':').next().is_some_and(|name| name.eq_ignore_ascii_case(host))
+                })
         };
         // DNS rebinding needs a name, so a bare address is safe wherever the server can be reached by one.
         let is_reachable_as =

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use agentbox_tool::input::Input;
 use agentbox_tool::text::cause;
 
 use super::capture::Capture;
@@ -53,7 +52,7 @@ impl Runtime {
         };
         let mut outcome = Outcome::default();
         let ended = {
-            let _slot = self.shared.slots.acquire().await;
+            let slot = self.shared.slots.acquire().await.ok();
             let configured = state.timeout(&call.subject);
             let limit = call.request.timeout.map_or(configured, |asked| asked.min(configured));
             let ended = match &call.body {
@@ -62,7 +61,8 @@ impl Runtime {
                 }
                 Body::Process => {
                     let relay = (wiring == Wiring::OwnStreams && hooks.is_empty()).then(Relay::new);
-                    run_process(&call, stdin, limit, relay, &mut capture).await
+                    let stop = call.judge.clock.run_for(limit, &self.shared.slots, slot);
+                    run_process(&call, stdin, stop, relay, &mut capture).await
                 }
             };
             ended.map_err(|stop| stop.unwrap_or_else(|| timed_out(limit, configured)))
@@ -112,7 +112,7 @@ fn timed_out(limit: Duration, configured: Duration) -> Stop {
     let advice = if limit < configured {
         "give a larger `timeout_seconds`"
     } else {
-        "start agentbox with a larger `--timeout`"
+        "have the user raise `--timeout`, or the tool's entry in `tool_timeouts`"
     };
     (
         TIMED_OUT,
@@ -127,13 +127,12 @@ fn timed_out(limit: Duration, configured: Duration) -> Stop {
 async fn run_process(
     call: &Admitted,
     stdin: Stdin,
-    limit: Duration,
+    stop: impl Future<Output = ()>,
     mut relay: Option<Relay>,
     capture: &mut Capture<'_>,
 ) -> Result<i32, Option<Stop>> {
     let state = &call.judge.state;
     let sink: &mut dyn Sink = if let Some(relay) = &mut relay { relay } else { capture };
-    let stop = call.judge.clock.run_for(limit);
     let run = Run { job: job(call), stdin, sink, answerer: call.judge.clone(), stop };
     let finished = state.pool.run(run).await;
     let limits = &state.config.sandbox;
@@ -174,18 +173,7 @@ async fn run_provided(
     outcome: &mut Outcome,
 ) -> Result<i32, Option<Stop>> {
     let (name, args) = (call.subject.name(), &call.request.args);
-    let stdin = match stdin {
-        Stdin::Bytes(bytes) => bytes,
-        Stdin::Inherited if provider.reads_stdin(name, args) => {
-            let read = || std::io::read_to_string(Input::stdin()).map(String::into_bytes);
-            let read =
-                tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
-            read.map_err(|error| {
-                (FAILED, format!("cannot read standard input: {}", cause(&error)))
-            })?
-        }
-        _ => Vec::new(),
-    };
+    let stdin = if let Stdin::Bytes(bytes) = stdin { bytes } else { Vec::new() };
     let reply =
         tokio::time::timeout(limit, provider.call(name, args, stdin)).await.map_err(|_| None)?;
     for (stream, bytes) in [(Stream::Stdout, &reply.stdout), (Stream::Stderr, &reply.stderr)] {

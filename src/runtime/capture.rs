@@ -103,10 +103,11 @@ impl<'a> Capture<'a> {
     /// Gives the outcome its text, cut to the cap. A short stream stays whole, and the other gets the rest.
     pub fn fill(mut self, outcome: &mut Outcome) {
         let [stdout, stderr] = std::mem::take(&mut self.streams);
-        outcome.truncated = stdout.length + stderr.length > self.cap;
+        let [out_length, err_length] = [&stdout, &stderr].map(Buffer::text_length);
+        outcome.truncated = out_length + err_length > self.cap;
         let budget =
             if outcome.truncated { self.cap.saturating_sub(self.notes.len()) } else { self.cap };
-        let stderr_share = stderr.length.min(budget.saturating_sub(stdout.length).max(budget / 2));
+        let stderr_share = err_length.min(budget.saturating_sub(out_length).max(budget / 2));
         (outcome.stdout, outcome.stdout_file) =
             stdout.render(budget - stderr_share, self.kept, "stdout");
         let (text, file) = stderr.render(stderr_share, self.kept, "stderr");
@@ -128,6 +129,11 @@ impl<'a> Buffer<'a> {
         Ok(self.file.insert(file))
     }
 
+    /// At least the length: a byte that is not UTF-8 takes three in the text.
+    fn text_length(&self) -> usize {
+        String::from_utf8_lossy(&self.memory).len().max(self.length)
+    }
+
     fn read(&self, start: usize, end: usize) -> Vec<u8> {
         let Some(file) = &self.file else { return self.memory[start..end].to_vec() };
         let mut bytes = vec![0; end - start];
@@ -136,14 +142,15 @@ impl<'a> Buffer<'a> {
 
     /// The text, in at most `share` bytes where a marker fits, and the file if the text is not exact.
     fn render(mut self, share: usize, kept: &'a Kept, name: &str) -> (String, Option<PathBuf>) {
-        if self.length <= share && self.file.is_none() {
+        let fits = self.text_length() <= share;
+        if fits && self.file.is_none() {
             match String::from_utf8(std::mem::take(&mut self.memory)) {
                 Ok(text) => return (text, None),
                 Err(error) => self.memory = error.into_bytes(),
             }
         }
         let path = self.spill(kept, name).map(|file| file.path());
-        let text = if self.length <= share {
+        let text = if fits {
             String::from_utf8_lossy(&self.read(0, self.length)).into_owned()
         } else {
             let place = match &path {
@@ -162,8 +169,8 @@ impl<'a> Buffer<'a> {
         let marker = |missing: usize| format!("\n[agentbox: {missing} bytes omitted; {place}]\n");
         let each = share.saturating_sub(marker(self.length).len()) / 2;
         let head = self.read(0, (each + 3).min(self.length));
-        let tail = self.read(self.length.saturating_sub(each + 3), self.length);
         let head_length = fitting(characters(&head), each);
+        let tail = self.read(self.length.saturating_sub(each + 3).max(head_length), self.length);
         let tail_length = fitting(characters(&tail).collect::<Vec<_>>().into_iter().rev(), each);
         let (head, tail) = (&head[..head_length], &tail[tail.len() - tail_length..]);
         let marker = marker(self.length - head_length - tail_length);

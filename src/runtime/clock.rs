@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::Instant;
 
 /// Counts the questions that are open.
@@ -18,8 +18,14 @@ impl Clock {
         Pause(self)
     }
 
-    /// Completes when the clock has run for `limit`.
-    pub async fn run_for(&self, limit: Duration) {
+    /// Completes when the clock has run for `limit`. While it stands still the call's slot is free
+    /// for others, so that unanswered questions cannot stall the server.
+    pub async fn run_for<'a>(
+        &self,
+        limit: Duration,
+        slots: &'a Semaphore,
+        mut slot: Option<SemaphorePermit<'a>>,
+    ) {
         let mut open = self.0.subscribe();
         let mut left = limit;
         loop {
@@ -28,7 +34,10 @@ impl Clock {
                 return;
             }
             left = left.saturating_sub(since.elapsed());
+            drop(slot.take());
             let _ = open.wait_for(|&open| open == 0).await;
+            // An answered command runs at once, whether or not there is a slot for it.
+            slot = slots.try_acquire().ok();
         }
     }
 }

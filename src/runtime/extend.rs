@@ -196,6 +196,17 @@ pub trait Provider: Send + Sync {
         args.iter().any(|arg| arg == "-")
     }
 
+    /// The arguments that rules and the approver see. Override it where the real ones can come on
+    /// standard input, or be spelt in several ways.
+    fn judged_args<'a>(
+        &'a self,
+        _name: &'a str,
+        args: &'a [OsString],
+        _stdin: &'a [u8],
+    ) -> BoxFuture<'a, Vec<OsString>> {
+        Box::pin(async { args.to_vec() })
+    }
+
     /// Completes the next time that its tools change.
     fn changed(&self) -> BoxFuture<'_, ()> {
         Box::pin(std::future::pending())

@@ -122,9 +122,10 @@ impl Judge {
         }
     }
 
-    async fn judge_nested(&self, case: Case<'_>) -> Result<(), String> {
+    /// `given` is for the audit log, which must hold nothing that came on standard input.
+    async fn judge_nested(&self, case: Case<'_>, given: &[OsString]) -> Result<(), String> {
         let mut record = Record::begin(self.state.audit.as_ref(), true);
-        record.describe(case.subjects[0].name(), case.args, case.dir);
+        record.describe(case.subjects[0].name(), given, case.dir);
         let judged = self.judge(case, &mut record).await;
         if judged.is_err() {
             record.finish(REFUSED);
@@ -155,13 +156,13 @@ impl Judge {
         if stdin.is_none() && provider.reads_stdin(subject.name(), args) {
             return Answer::NeedsStdin;
         }
-        let subjects = [subject];
-        if let Err(reason) =
-            self.judge_nested(Case { subjects: &subjects, args, dir, is_excused: false }).await
-        {
+        let (subjects, stdin) = ([subject], stdin.unwrap_or_default());
+        let judged = provider.judged_args(subjects[0].name(), args, &stdin).await;
+        let case = Case { subjects: &subjects, args: &judged, dir, is_excused: false };
+        if let Err(reason) = self.judge_nested(case, args).await {
             return Answer::No(reason);
         }
-        let reply = provider.call(subjects[0].name(), args, stdin.unwrap_or_default()).await;
+        let reply = provider.call(subjects[0].name(), args, stdin).await;
         Answer::Ran { stdout: reply.stdout, stderr: reply.stderr, exit_code: reply.exit_code }
     }
 }
@@ -175,7 +176,7 @@ impl Answerer for Judge {
                     let is_excused = excused.is_some_and(|excused| excused == subjects[0].name());
                     let case =
                         Case { subjects: &subjects, args: &args, dir: dir.as_ref(), is_excused };
-                    self.judge_nested(case).await.map_or_else(Answer::No, |()| Answer::Yes)
+                    self.judge_nested(case, &args).await.map_or_else(Answer::No, |()| Answer::Yes)
                 }
                 Query::Provides(name) if self.runtime.find_provided(&name).await.is_some() => {
                     Answer::Yes

@@ -6,7 +6,7 @@ use agentbox_tool::text::{nearest, shell_quote};
 
 use super::places::Places;
 use super::rules::NamePattern;
-use crate::config::{DEFAULT_TYPED, HookCommand};
+use crate::config::DEFAULT_TYPED;
 use crate::names::{bridged, exposed};
 use crate::{Config, Error};
 
@@ -27,7 +27,20 @@ pub(super) fn check_files(
             shell_quote(file)
         ));
     }
-    match config.hooks.iter().flat_map(hook_files).find(|file| places.is_in_root(file)) {
+    let exposed_file = |command: &[String], dir: &Option<PathBuf>| {
+        command_files(command, dir.as_deref()).into_iter().find(|file| places.is_in_root(file))
+    };
+    for (name, server) in &config.servers {
+        if let Some(file) = exposed_file(&server.command, &server.dir) {
+            let risk =
+                "lies in a root, where the agent can change it, and runs outside the sandbox";
+            warnings.push(format!(
+                "{} of the server '{name}' {risk}; move it outside",
+                shell_quote(file)
+            ));
+        }
+    }
+    match config.hooks.iter().find_map(|hook| exposed_file(&hook.command, &hook.dir)) {
         Some(file) => Err(Error::new(format!(
             "the hook {} lies in a writable root, and hooks run outside the sandbox; move it outside the roots",
             shell_quote(file)
@@ -36,10 +49,10 @@ pub(super) fn check_files(
     }
 }
 
-/// The hook's program, and the arguments that name files, such as an interpreter's script.
-fn hook_files(hook: &HookCommand) -> Vec<PathBuf> {
-    let dir = hook.dir.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    let program = &hook.command[0];
+/// A command's program, and the files that its arguments name, such as a script, even inside `sh -c`.
+fn command_files(command: &[String], dir: Option<&Path>) -> Vec<PathBuf> {
+    let Some((program, args)) = command.split_first() else { return Vec::new() };
+    let dir = dir.map(Path::to_owned).or_else(|| std::env::current_dir().ok()).unwrap_or_default();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = || {
         std::env::split_paths(&path)
@@ -47,11 +60,17 @@ fn hook_files(hook: &HookCommand) -> Vec<PathBuf> {
             .find(|file| file.is_file())
     };
     let program = if program.contains('/') { Some(dir.join(program)) } else { on_path() };
+    let is_break = |c: char| c.is_whitespace() || "'\";|&()=".contains(c);
+    let words = args.iter().flat_map(|arg| arg.split(is_break).chain([arg.as_str()]));
     program
         .into_iter()
-        .chain(hook.command[1..].iter().map(|word| dir.join(word)).filter(|file| file.is_file()))
+        .chain(words.map(|word| dir.join(word)).filter(|file| file.is_file()))
         .collect()
 }
+
+/// Programs that are often denied whether or not they are installed, and resemble a tool's name.
+const NOT_MISSPELLINGS: [&str; 12] =
+    ["ash", "csh", "dash", "dig", "ksh", "mawk", "pip", "rcp", "rsh", "scp", "ssh", "zsh"];
 
 /// A name in the configuration that matches no tool.
 pub(super) struct Unmatched {
@@ -90,6 +109,7 @@ pub(super) fn unmatched_names(
     ]
     .concat();
     let may_be_bridged = |name: &str| {
+        let name = crate::names::strip(&config.prefix, name).unwrap_or(name);
         let stem = exposed(name.split(['*', '?', '[']).next().unwrap_or(name));
         let starts = config.servers.keys().map(|server| exposed(&bridged(server, "")));
         provided.is_none()
@@ -109,7 +129,8 @@ pub(super) fn unmatched_names(
         {
             return None;
         }
-        let near = nearest(name, candidates.iter().copied());
+        let may_be_misspelt = name.len() > 2 && !NOT_MISSPELLINGS.contains(&name.as_str());
+        let near = nearest(name, candidates.iter().copied()).filter(|_| may_be_misspelt);
         let advice = near.map(|near| format!("; did you mean '{near}'?")).unwrap_or_default();
         let message = format!("{place} names '{name}', which matches no tool{advice}");
         Some(Unmatched { message, is_misspelt: near.is_some() && !places.hosts.all })

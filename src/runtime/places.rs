@@ -138,6 +138,18 @@ impl Places {
         self.hosts.named.iter().map(|(name, _)| name.clone()).chain(on_path).collect()
     }
 
+    /// The installation that a host program is part of, if calls cannot read the program's folder.
+    pub fn unreadable_installation(&self, file: &Path) -> Option<PathBuf> {
+        let real = file.canonicalize().ok()?;
+        let folder = real
+            .parent()
+            .filter(|folder| self.walls.as_ref().is_some_and(|walls| !walls.can_read(folder)))?;
+        let is_narrow = |above: &&Path| {
+            above.parent().is_some() && std::env::home_dir().is_none_or(|home| home != *above)
+        };
+        Some(folder.parent().filter(is_narrow).unwrap_or(folder).to_owned())
+    }
+
     pub fn is_named_host(&self, name: &str) -> bool {
         self.hosts.named.iter().any(|(named, _)| named == name)
     }

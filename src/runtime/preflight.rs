@@ -1,7 +1,9 @@
 //! The first half of a call's way: visibility, policy, approval and the before hooks.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use agentbox_tool::start::host_program_hint;
 use agentbox_tool::text::{nearest, shell_quote};
@@ -9,7 +11,7 @@ use agentbox_tool::text::{nearest, shell_quote};
 use super::audit::{Record, Ruling};
 use super::clock::Clock;
 use super::judge::{Case, Judge};
-use super::outcome::{BAD_REQUEST, FAILED, REFUSED, UNAVAILABLE};
+use super::outcome::{BAD_REQUEST, FAILED, REFUSED, TIMED_OUT, UNAVAILABLE};
 use super::rules::Subject;
 use super::{Outcome, Provider, Request, Runtime};
 
@@ -63,6 +65,15 @@ pub(crate) fn unknown_tool<'a>(
 }
 
 impl Runtime {
+    /// The result of a call that cannot even be made into a request. It is audited like any other.
+    pub(crate) fn reject(&self, tool: &str, exit_code: i32, message: &str) -> Outcome {
+        let state = self.state();
+        let mut record = Record::begin(state.audit.as_ref(), false);
+        record.describe(tool, &[], &state.places.default_dir);
+        record.finish(exit_code);
+        Outcome::error(exit_code, message)
+    }
+
     /// Takes a call through visibility, policy, approval and the before hooks.
     pub async fn preflight(&self, request: Request) -> Preflight {
         let judge =
@@ -100,7 +111,7 @@ async fn clear(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Ste
     if rewritten == admitted.request { Ok(admitted) } else { admit(judge, rewritten, record).await }
 }
 
-async fn admit(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Step<Admitted> {
+async fn admit(judge: &Arc<Judge>, mut request: Request, record: &mut Record) -> Step<Admitted> {
     let places = &judge.state.places;
     let asked_dir =
         request.dir.as_ref().map_or(places.default_dir.clone(), |dir| places.default_dir.join(dir));
@@ -109,10 +120,36 @@ async fn admit(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Ste
     request.check().or_else(|why| stop(BAD_REQUEST, why))?;
     let dir = places.working_dir(request.dir.as_deref()).or_else(|why| stop(BAD_REQUEST, why))?;
     record.describe(&request.name, &request.args, &dir);
-    let (subject, body) = resolve(judge, &request.name, &dir).await?;
+    // Finding a bridged tool can mean waiting for its server.
+    let resolved = tokio::time::timeout(
+        request.timeout.unwrap_or(Duration::MAX),
+        resolve(judge, &request.name, &dir),
+    )
+    .await;
+    let (subject, body) = resolved.map_err(|_| {
+        let message = format!("{}: timed out waiting for its server", request.name);
+        Box::new(Outcome { timed_out: true, ..Outcome::error(TIMED_OUT, message) })
+    })??;
+    let mut judged = Cow::Borrowed(&request.args);
+    if let Body::Provided(provider) = &body {
+        let (name, args) = (subject.name(), &request.args);
+        if judge.runtime.shared.parts.uses_own_streams
+            && request.stdin.is_none()
+            && provider.reads_stdin(name, args)
+        {
+            request.stdin = Some(
+                own_stdin()
+                    .await
+                    .or_else(|error| stop(FAILED, crate::Error::io("standard input", &error)))?,
+            );
+        }
+        judged = Cow::Owned(
+            provider.judged_args(name, args, request.stdin.as_deref().unwrap_or_default()).await,
+        );
+    }
     let case = Case {
         subjects: std::slice::from_ref(&subject),
-        args: &request.args,
+        args: &judged,
         dir: &dir,
         is_excused: false,
     };
@@ -121,6 +158,10 @@ async fn admit(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Ste
         .await
         .or_else(|reason| stop(REFUSED, format_args!("{}: {reason}", request.name)))?;
     Ok(Admitted { judge: judge.clone(), request, dir, subject, body })
+}
+
+async fn own_stdin() -> std::io::Result<Vec<u8>> {
+    tokio::task::spawn_blocking(|| agentbox_tool::input::read("-")).await?
 }
 
 async fn resolve(judge: &Judge, name: &str, dir: &Path) -> Step<(Subject, Body)> {

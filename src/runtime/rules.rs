@@ -11,22 +11,29 @@ use crate::names::{exposed, strip};
 use crate::{Config, Decision, Error, config};
 
 /// A name or a glob in the configuration. It matches a tool's name in either form.
-pub(super) struct NamePattern {
-    text: String,
-    glob: Option<glob::Pattern>,
+pub(super) struct NamePattern(Vec<Form>);
+
+enum Form {
+    Exposed(String),
+    Glob(glob::Pattern),
 }
 
 impl NamePattern {
+    /// A tool's own name may begin with the prefix, so the text counts both with it and without.
     pub fn new(text: &str, config: &Config) -> Self {
         let safe_prefix = format!("{}_", exposed(&config.prefix));
         let unprefixed = strip(&config.prefix, text).or_else(|| text.strip_prefix(&safe_prefix));
-        // A tool's own name may begin with the prefix, so only a built-in one is looked for behind it.
-        let text = unprefixed
-            .filter(|name| agentbox_tool::installed().get(name).is_some())
-            .unwrap_or(text);
-        let is_glob = text.contains(['*', '?']) || (text.contains('[') && text.contains(']'));
-        let glob = is_glob.then(|| glob::Pattern::new(text.as_bytes(), glob::Options::default()));
-        Self { text: text.to_owned(), glob }
+        let form = |text: &str| match text.contains(['*', '?'])
+            || (text.contains('[') && text.contains(']'))
+        {
+            true => Form::Glob(glob::Pattern::new(text.as_bytes(), glob::Options::default())),
+            false => Form::Exposed(exposed(text)),
+        };
+        Self([text].into_iter().chain(unprefixed.filter(|&rest| rest != text)).map(form).collect())
+    }
+
+    pub fn is_glob(&self) -> bool {
+        matches!(self.0[0], Form::Glob(_))
     }
 
     pub fn list(texts: &[String], config: &Config) -> Vec<Self> {
@@ -34,10 +41,11 @@ impl NamePattern {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        match &self.glob {
-            Some(glob) => glob.matches(name.as_bytes()) || glob.matches(exposed(name).as_bytes()),
-            None => self.text == name || exposed(&self.text) == exposed(name),
-        }
+        let safe = exposed(name);
+        self.0.iter().any(|form| match form {
+            Form::Exposed(text) => *text == safe,
+            Form::Glob(glob) => glob.matches(name.as_bytes()) || glob.matches(safe.as_bytes()),
+        })
     }
 
     pub fn matches_tool(&self, subject: &Subject) -> bool {

@@ -47,16 +47,19 @@ impl State {
         Ok(Self { config, places, warnings, rules, audit, pool })
     }
 
-    /// The longest that a call of this tool may take. Of several that match, the shortest holds.
+    /// The longest that a call of this tool may take. A name wins over a glob, and then the shortest.
     pub(super) fn timeout(&self, subject: &Subject) -> Duration {
-        let timeouts = self.config.tool_timeouts.iter();
-        let own =
-            timeouts.filter(|(name, _)| NamePattern::new(name, &self.config).matches_tool(subject));
-        Duration::from_secs_f64(
-            own.map(|(_, &seconds)| seconds)
-                .reduce(f64::min)
-                .unwrap_or(self.config.default_timeout_seconds),
-        )
+        let matching = self.config.tool_timeouts.iter().filter_map(|(name, &seconds)| {
+            let pattern = NamePattern::new(name, &self.config);
+            pattern
+                .matches_tool(subject)
+                .then(|| (pattern.is_glob(), Duration::from_secs_f64(seconds)))
+        });
+        matching
+            .min()
+            .map_or(Duration::from_secs_f64(self.config.default_timeout_seconds), |(_, limit)| {
+                limit
+            })
     }
 
     /// Whether a call can reach anything but files.

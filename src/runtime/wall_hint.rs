@@ -46,7 +46,29 @@ pub(super) fn hints(
     if let Some(file) = changed.or_else(|| blamed_file(call, &denials, walls)).or_else(suspect) {
         hints.push(advice(call, &file, walls));
     }
+    if hints.is_empty() && exit_code != 0 {
+        hints.extend(cut_off_program(call));
+    }
     hints
+}
+
+/// A program that cannot read its own libraries seldom says so.
+fn cut_off_program(call: &Admitted) -> Option<String> {
+    let (places, request) = (&call.judge.state.places, &call.request);
+    let is_used = |name: &str| {
+        request.name == name
+            || request
+                .args
+                .iter()
+                .any(|arg| arg.to_string_lossy().split_whitespace().any(|word| word == name))
+    };
+    let mut used = places.hosts.named.iter().filter(|(name, _)| is_used(name));
+    let (name, folder) =
+        used.find_map(|(name, file)| Some((name, places.unreadable_installation(file.as_ref())?)))?;
+    Some(format!(
+        "if {name} needs the files installed with it, start agentbox with `--read {}`",
+        shell_word(folder)
+    ))
 }
 
 fn advice(call: &Admitted, file: &Path, walls: &Walls) -> String {
