@@ -61,7 +61,7 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
 /// time. So until the job comes, the worker goes through the motions of one.
 fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
     /// Calls that come back to back have no time to spare for it.
-    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 1_500_000 };
+    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000 };
     let stays_idle = |time| poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&time)) == Ok(0);
     if stays_idle(LULL) {
         let job = Job {
