@@ -72,7 +72,13 @@ pub fn build_static(path: &Path) -> Result {
     let version = if cfg!(target_arch = "aarch64") { "2.17" } else { "2.2.5" };
     let aliases = ["cfgetispeed", "cfgetospeed", "cfsetispeed", "cfsetospeed"]
         .map(|name| format!("-Clink-arg=-Wl,--defsym=\"{name}@GLIBC_{version}\"={name}"));
-    let mut args = vec!["rustc", "--release", "--", "-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+    let mut args = vec![
+        "rustc",
+        "--release",
+        "--",
+        "-Ctarget-feature=+crt-static",
+        "-Crelocation-model=static",
+    ];
     args.extend(aliases.iter().map(String::as_str));
     Ok(std::fs::copy(build(&args)?, path).map(drop)?)
 }
