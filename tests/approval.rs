@@ -40,6 +40,18 @@ fn a_script_waits_at_each_question_and_nothing_runs_twice() {
 }
 
 #[test]
+fn the_question_shows_the_alias_that_was_used() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[[rules]]\ntools = ['test']\ndecision = 'ask'");
+    let mut client = Client::start(scratch.command(&["mcp", "--config", &config]))
+        .initialized_as("2025-11-25", json!({"elicitation": {}}));
+    let id = client.begin_sh("[ -d . ] && env [ -e . ]");
+    assert_has(&answer(&mut client, "accept"), &["  '[' -d . ]\n"]);
+    assert_has(&answer(&mut client, "accept"), &["  '[' -e . ]\n"]);
+    client.ran(id).ok();
+}
+
+#[test]
 fn the_question_escapes_control_characters() {
     let scratch = Scratch::new();
     let mut client = start(&scratch, &[]).initialized_as("2025-06-18", json!({"elicitation": {}}));

@@ -64,6 +64,8 @@ pub struct Question {
     pub command: Command,
     /// Why policy asks.
     pub reason: String,
+    /// The name that the command was given by: `[` and `test` read their arguments differently.
+    pub(super) called: String,
 }
 
 impl fmt::Display for Question {
@@ -74,7 +76,8 @@ impl fmt::Display for Question {
             .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
             .collect();
         let dir = shell_word(&self.command.dir);
-        write!(f, "Allow this command?\n\n  {}\n\nDirectory: {dir}\nReason: {reason}", self.command)
+        let command = Command { tool: self.called.clone(), ..self.command.clone() };
+        write!(f, "Allow this command?\n\n  {command}\n\nDirectory: {dir}\nReason: {reason}")
     }
 }
 

@@ -28,6 +28,8 @@ pub(super) struct Judge {
 pub(super) struct Case<'a> {
     /// What was named, then each program that its links lead on to.
     pub subjects: &'a [Subject],
+    /// The first one's name or alias, as it was given.
+    pub called: &'a str,
     pub args: &'a [OsString],
     pub dir: &'a Path,
     /// Whether the first subject has been judged already, so that only the others can object.
@@ -58,7 +60,8 @@ impl Judge {
             Decision::Deny => return Err(format!("refused by policy: {}", verdict.reason)),
             Decision::Ask => {
                 record.rule(Ruling::Declined);
-                self.ask(Question { command, reason: verdict.reason }).await?;
+                self.ask(Question { command, reason: verdict.reason, called: case.called.into() })
+                    .await?;
                 record.rule(Ruling::Approved);
             }
         }
@@ -158,7 +161,13 @@ impl Judge {
         }
         let (subjects, stdin) = ([subject], stdin.unwrap_or_default());
         let judged = provider.judged_args(subjects[0].name(), args, &stdin).await;
-        let case = Case { subjects: &subjects, args: &judged, dir, is_excused: false };
+        let case = Case {
+            subjects: &subjects,
+            called: subjects[0].name(),
+            args: &judged,
+            dir,
+            is_excused: false,
+        };
         if let Err(reason) = self.judge_nested(case, args).await {
             return Answer::No(reason);
         }
@@ -174,8 +183,13 @@ impl Answerer for Judge {
                 Query::Permit { names, args, dir, excused } if !names.is_empty() => {
                     let subjects: Vec<_> = names.iter().map(|name| Subject::named(name)).collect();
                     let is_excused = excused.is_some_and(|excused| excused == subjects[0].name());
-                    let case =
-                        Case { subjects: &subjects, args: &args, dir: dir.as_ref(), is_excused };
+                    let case = Case {
+                        subjects: &subjects,
+                        called: &names[0],
+                        args: &args,
+                        dir: dir.as_ref(),
+                        is_excused,
+                    };
                     self.judge_nested(case, &args).await.map_or_else(Answer::No, |()| Answer::Yes)
                 }
                 Query::Provides(name) if self.runtime.find_provided(&name).await.is_some() => {

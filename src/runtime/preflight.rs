@@ -149,6 +149,11 @@ async fn admit(judge: &Arc<Judge>, mut request: Request, record: &mut Record) ->
     }
     let case = Case {
         subjects: std::slice::from_ref(&subject),
+        called: subject
+            .names
+            .iter()
+            .find(|name| **name == request.name)
+            .map_or(subject.name(), String::as_str),
         args: &judged,
         dir: &dir,
         is_excused: false,

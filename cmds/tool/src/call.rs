@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use crate::input::Input;
 use crate::output::{Out, write_stderr};
@@ -76,8 +75,7 @@ pub fn run(tool: &Tool, mut argv: Vec<OsString>) -> Exit {
     if !tool.shows_environment {
         crate::defaults::supply();
     }
-    let called = Path::new(&argv[0]).file_name();
-    let name = tool.names().find(|name| called == Some(name.as_ref())).unwrap_or(tool.name);
+    let name = tool.name_in(&argv[0]);
     let mut call = Call { out: Out::stdout(), tool: *tool, name, argv, status: Exit::SUCCESS };
     // In a fork, unwinding further would run the parent's code a second time.
     let exit = match catch_unwind(AssertUnwindSafe(|| (tool.entry)(&mut call))) {

@@ -1,5 +1,8 @@
 //! What a tool says of itself, once, for every surface.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use crate::{Call, Exit, Result};
 
 /// A command that runs as a plain function, in a process of its own.
@@ -86,6 +89,12 @@ impl Tool {
     /// The name, then the aliases.
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+
+    /// The alias that a command word ends in, or else the name.
+    pub(crate) fn name_in(&self, word: &OsStr) -> &'static str {
+        let called = Path::new(word).file_name();
+        self.names().find(|name| called == Some(name.as_ref())).unwrap_or(self.name)
     }
 }
 

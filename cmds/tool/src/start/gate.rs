@@ -83,8 +83,8 @@ pub fn gate() -> Option<&'static dyn Gate> {
 
 /// Judges a shell builtin as the tool that has its name, if there is one.
 pub fn permit_builtin(name: &str, args: impl FnOnce() -> Vec<OsString>) -> Result<(), StartError> {
-    match gate().and_then(|gate| Some((gate, crate::installed().get(name)?))) {
-        Some((gate, tool)) => gate.permit(&[tool.name], &args(), None).map_err(StartError::Refused),
+    match gate().filter(|_| crate::installed().get(name).is_some()) {
+        Some(gate) => gate.permit(&[name], &args(), None).map_err(StartError::Refused),
         None => Ok(()),
     }
 }

@@ -103,8 +103,12 @@ impl Command {
             && !matches!(cleared.target, Target::Provided(..))
         {
             let Cleared { command, target } = &cleared;
-            gate.permit(&target.names(), &command.argv[1..], command.dir.as_deref())
-                .map_err(StartError::Refused)?;
+            gate.permit(
+                &target.names(&command.argv[0]),
+                &command.argv[1..],
+                command.dir.as_deref(),
+            )
+            .map_err(StartError::Refused)?;
         }
         Ok(cleared)
     }

@@ -31,10 +31,10 @@ pub(super) enum Target {
 }
 
 impl Target {
-    /// The names that it is judged by.
-    pub(super) fn names(&self) -> Vec<&str> {
+    /// The names that it is judged by. `word` is the command word that led to it.
+    pub(super) fn names(&self, word: &OsStr) -> Vec<&str> {
         match self {
-            Self::Tool(tool) => vec![tool.name],
+            Self::Tool(tool) => vec![tool.name_in(word)],
             Self::Provided(_, name) => vec![name],
             Self::Program { names, .. } => names.iter().map(String::as_str).collect(),
         }
