@@ -235,6 +235,20 @@ fn a_failure_at_the_wall_names_the_option() {
 }
 
 #[test]
+fn a_root_that_was_replaced_is_reported_and_a_reload_takes_it_in() {
+    let scratch = Scratch::new();
+    scratch.write("project/file", "old");
+    let mut client = scratch.serve_with("sandbox.roots = ['project']", &[]);
+    assert_eq!(client.run(&["cat", "file"]).ok(), "old");
+    std::fs::rename(scratch.path("project"), scratch.path("moved")).unwrap();
+    let advice = format!("kill -HUP {}", client.pid());
+    client.run(&["cat", "file"]).fails(2, &["was removed or replaced", &advice]);
+    scratch.write("project/file", "new");
+    client.reload("reloaded");
+    assert_eq!(client.run(&["cat", "file"]).ok(), "new");
+}
+
+#[test]
 fn host_programs_are_off_until_named_and_a_name_cannot_be_borrowed() {
     let scratch = Scratch::new();
     scratch.run(&["install", "-D", &program("probe"), "../bin/probe"]).ok();

@@ -1,6 +1,7 @@
 //! Where a configuration's paths and programs really are on this machine.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::start::is_executable;
@@ -14,6 +15,8 @@ use crate::{Config, Error};
 pub(crate) struct Places {
     /// With links resolved, as is every path here.
     pub roots: Vec<PathBuf>,
+    /// The directory that each root was when the walls were made.
+    root_identities: Vec<Option<(u64, u64)>>,
     pub default_dir: PathBuf,
     /// `None` with no sandbox.
     pub walls: Option<Walls>,
@@ -38,6 +41,7 @@ impl Places {
         let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
         hosts.path = dirs.filter_map(|dir| dir.canonicalize().ok()).map(Into::into).collect();
         let mut places = Self {
+            root_identities: roots.iter().map(|root| identity(root)).collect(),
             default_dir: roots.first().unwrap_or(&own[0]).clone(),
             roots,
             walls: None,
@@ -177,10 +181,20 @@ impl Places {
         if real.is_dir() { Ok(real) } else { Err(failure("Not a directory")) }
     }
 
+    /// A root that is gone, or is another directory now. The kernel's walls hold to the old one.
+    pub fn lost_root(&self) -> Option<&Path> {
+        let mut roots = self.roots.iter().zip(&self.root_identities);
+        roots.find(|(root, old)| identity(root) != **old).map(|(root, _)| root.as_path())
+    }
+
     pub fn roots_text(&self) -> String {
         let roots: Vec<_> = self.roots.iter().map(agentbox_tool::text::shell_word).collect();
         if roots.is_empty() { "none".into() } else { roots.join(", ") }
     }
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Whether the way to `path` follows a symbolic link that lies under one of `folders`.

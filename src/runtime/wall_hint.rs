@@ -41,6 +41,13 @@ pub(super) fn hints(
             "the sandbox has no network; starting agentbox with `--network` allows it".to_owned(),
         );
     }
+    if has_failed
+        && let Some(root) = call.judge.state.places.lost_root()
+        && (!denials.is_empty() || call.dir.starts_with(root) && !root.exists())
+    {
+        let (root, server) = (shell_word(root), std::process::id());
+        hints.push(format!("the root {root} was removed or replaced; once it is back, the user can reload agentbox with `kill -HUP {server}`"));
+    }
     let changed = refusals.file.clone().filter(|_| has_failed);
     let suspect = || is_unseen_failure.then(|| suspect_argument(call, walls))?;
     if let Some(file) = changed.or_else(|| blamed_file(call, &denials, walls)).or_else(suspect) {
