@@ -156,3 +156,13 @@ fn a_worker_that_has_waited_starts_as_clean_as_a_new_process() {
         assert_eq!(client.run(&["env"]).ok(), "");
     }
 }
+
+#[test]
+fn an_edit_that_is_stopped_leaves_the_folder_as_it_was() {
+    let scratch = Scratch::new();
+    scratch.write("root/file", "a\n");
+    let mut client = scratch.serve(&[]);
+    let call = json!({"name": "sed", "args": ["-i", ":a;ba", "file"], "timeout_seconds": 0.5});
+    client.run_tool(call).errs(124, &[]);
+    assert_eq!(client.sh("ls -A; cat file").ok(), "file\na\n");
+}

@@ -2,10 +2,15 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, CWD, linkat};
+
 /// New content for a path, in a temporary file beside it. Dropping it changes nothing.
+///
+/// Where the file system allows, that file has no name until it is whole, so a kill leaves no trace.
 pub struct Replacement {
     file: BufWriter<File>,
     temporary: Option<PathBuf>,
@@ -19,12 +24,18 @@ impl Replacement {
     pub fn new(target: impl Into<PathBuf>) -> io::Result<Self> {
         let target = target.into();
         let old = fs::metadata(&target).ok();
-        let (file, temporary) = create_beside(&target, if old.is_some() { 0o600 } else { 0o666 })?;
-        let replacement = Self {
-            file: BufWriter::with_capacity(64 * 1024, file),
-            temporary: Some(temporary),
-            target,
+        let mode = if old.is_some() { 0o600 } else { 0o666 };
+        let (file, temporary) = match create_nameless(&target, mode) {
+            Some(file) => (file, None),
+            None => {
+                let create = |path: &Path| {
+                    OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
+                };
+                beside(&target, create).map(|(file, path)| (file, Some(path)))?
+            }
         };
+        let replacement =
+            Self { file: BufWriter::with_capacity(64 * 1024, file), temporary, target };
         if let Some(old) = old {
             let file = replacement.file();
             let new = file.metadata()?;
@@ -46,6 +57,12 @@ impl Replacement {
     /// Puts the new content in place.
     pub fn commit(mut self) -> io::Result<()> {
         self.file.flush()?;
+        if self.temporary.is_none() {
+            let link = |path: &Path| {
+                Ok(linkat(CWD, handle(self.file()), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+            };
+            self.temporary = Some(beside(&self.target, link)?.1);
+        }
         if let Some(temporary) = &self.temporary {
             fs::rename(temporary, &self.target)?;
         }
@@ -54,13 +71,26 @@ impl Replacement {
     }
 }
 
-fn create_beside(target: &Path, mode: u32) -> io::Result<(File, PathBuf)> {
+fn create_nameless(target: &Path, mode: u32) -> Option<File> {
+    let dir = target.with_file_name(".");
+    let file =
+        OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).mode(mode).open(dir).ok()?;
+    handle(&file).exists().then_some(file)
+}
+
+/// The only way by which an ordinary user can give a nameless file a name.
+fn handle(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Makes a file under the first free name beside `target`.
+pub fn beside<T>(target: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Result<(T, PathBuf)> {
     let mut attempt = 0;
     loop {
         let path = target.with_file_name(format!(".agentbox-{}-{attempt}.tmp", std::process::id()));
-        match OpenOptions::new().write(true).create_new(true).mode(mode).open(&path) {
+        match make(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-            opened => return Ok((opened?, path)),
+            made => return Ok((made?, path)),
         }
     }
 }
