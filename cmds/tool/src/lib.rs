@@ -23,6 +23,7 @@ pub mod rewrite;
 pub mod size;
 pub mod start;
 pub mod text;
+pub mod time;
 
 pub use call::{Call, rehearse, run};
 pub use declaration::{Cap, Group, Tool};

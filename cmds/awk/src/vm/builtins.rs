@@ -2,11 +2,12 @@
 
 use std::time::SystemTime;
 
+use agentbox_tool::time::{self, Zone};
+
 use super::{Machine, Outcome, fatal};
 use crate::ast::Builtin;
 use crate::bytecode::Register;
 use crate::runtime::chars::Case;
-use crate::runtime::clib::{self, Zone};
 use crate::runtime::number;
 use crate::runtime::value::{Origin, Value};
 
@@ -141,7 +142,7 @@ impl Machine<'_> {
         let format = arguments.first().map(|&format| self.text(format));
         let seconds = arguments.get(1).map_or_else(now, |&seconds| self.number(seconds));
         let format = format.as_deref().unwrap_or(b"%a %b %e %H:%M:%S %Z %Y");
-        clib::format_time(format, seconds as i64, self.zone(arguments.get(2)))
+        Some(time::format(format, &self.zone(arguments.get(2)).split(seconds as i64)?))
     }
 
     fn make_time(&self, arguments: &[Register]) -> Option<i64> {
@@ -149,6 +150,11 @@ impl Machine<'_> {
         let words = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         let numbers = words.map(number::prefix).take_while(|(_, length)| *length > 0);
         let fields: Vec<i32> = numbers.map(|(number, _)| number as i32).chain([-1]).collect();
-        Some(clib::make_time(*fields.first_chunk()?, self.zone(arguments.get(1))))
+        let [year, month, day, hour, minute, second, dst] = *fields.first_chunk()?;
+        let mut time = time::blank();
+        (time.tm_year, time.tm_mon) = (year.saturating_sub(1900), month.saturating_sub(1));
+        (time.tm_mday, time.tm_hour, time.tm_min) = (day, hour, minute);
+        (time.tm_sec, time.tm_isdst) = (second, dst);
+        Some(self.zone(arguments.get(1)).join(&mut time))
     }
 }

@@ -5,6 +5,8 @@
 use std::ffi::{CStr, CString};
 use std::time::SystemTime;
 
+use agentbox_tool::time::{self, Zone, blank};
+
 use super::Table;
 use crate::signal::{Outcome, fail};
 use crate::value::Value;
@@ -25,43 +27,10 @@ pub const TABLE: Table = &[
     ("strptime", 1, |input, format| read(&input, &format[0])),
 ];
 
-unsafe extern "C" {
-    fn tzset();
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Zone {
-    Utc,
-    Local,
-}
-
-fn blank() -> libc::tm {
-    // SAFETY: zeros are valid for every field, and `tzset` only reads the environment.
-    unsafe {
-        tzset();
-        std::mem::zeroed()
-    }
-}
-
-impl Zone {
-    fn split(self, seconds: f64) -> Outcome<libc::tm> {
-        let (mut time, split) =
-            (blank(), if self == Self::Utc { libc::gmtime_r } else { libc::localtime_r });
-        // SAFETY: both pointers are to live values.
-        let failed = unsafe { split(&(seconds as i64), &mut time) }.is_null();
-        if failed {
-            fail("error converting number of seconds since epoch to datetime")
-        } else {
-            Ok(time)
-        }
-    }
-
-    /// The seconds since the epoch. It also fills in the fields that follow from the others.
-    fn join(self, time: &mut libc::tm) -> i64 {
-        time.tm_isdst = -1;
-        let join = if self == Self::Utc { libc::timegm } else { libc::mktime };
-        // SAFETY: `time` is live.
-        unsafe { join(time) }
+fn split(zone: Zone, seconds: f64) -> Outcome<libc::tm> {
+    match zone.split(seconds as i64) {
+        Some(time) => Ok(time),
+        None => fail("error converting number of seconds since epoch to datetime"),
     }
 }
 
@@ -91,7 +60,7 @@ fn from_array(input: &Value) -> Option<libc::tm> {
         *numbers.collect::<Option<Vec<_>>>()?.first_chunk()?;
     let mut time = blank();
     (time.tm_year, time.tm_mon, time.tm_mday) = (year.saturating_sub(1900), month, day);
-    (time.tm_hour, time.tm_min, time.tm_sec) = (hour, minute, second);
+    (time.tm_hour, time.tm_min, time.tm_sec, time.tm_isdst) = (hour, minute, second, -1);
     Some(time)
 }
 
@@ -99,7 +68,7 @@ fn break_down(input: &Value, zone: Zone, name: &str) -> Outcome {
     let Some(seconds) = input.as_number() else {
         return fail(format!("{name}() requires numeric inputs"));
     };
-    Ok(to_array(&zone.split(seconds)?, seconds - seconds.floor()).into())
+    Ok(to_array(&split(zone, seconds)?, seconds - seconds.floor()).into())
 }
 
 fn c_string(value: &Value) -> Option<CString> {
@@ -108,7 +77,7 @@ fn c_string(value: &Value) -> Option<CString> {
 
 fn write(input: &Value, format: &Value, zone: Zone, name: &str) -> Outcome {
     let mut time = match (input.as_number(), from_array(input)) {
-        (Some(seconds), _) => zone.split(seconds)?,
+        (Some(seconds), _) => split(zone, seconds)?,
         (_, Some(mut time)) => {
             zone.join(&mut time);
             time
@@ -121,11 +90,7 @@ fn write(input: &Value, format: &Value, zone: Zone, name: &str) -> Outcome {
     if zone == Zone::Utc {
         time.tm_zone = c"UTC".as_ptr();
     }
-    let mut text = vec![0u8; 256 + 64 * format.count_bytes()];
-    // SAFETY: every pointer is to a live value, and the buffer's size is given.
-    let length =
-        unsafe { libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &time) };
-    Ok(Value::lossy(&text[..length]))
+    Ok(Value::lossy(&time::format(format.as_bytes(), &time)))
 }
 
 fn read(input: &Value, format: &Value) -> Outcome {

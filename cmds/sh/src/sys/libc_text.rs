@@ -1,28 +1,8 @@
-//! Times and floating-point numbers as text, which must agree with the C library's to the digit.
+//! Floating-point numbers as text, which must agree with the C library's to the digit.
 
 use std::ffi::{CString, c_char, c_int};
 
 use crate::text::Bytes;
-
-unsafe extern "C" {
-    fn tzset();
-}
-
-/// Formats a time in the zone that the process's `TZ` names.
-pub fn format_time(format: &[u8], seconds: i64) -> Bytes {
-    let Ok(format) = CString::new(format) else { return Bytes::new() };
-    // bash has this much room too, and prints nothing for a longer result.
-    let mut text = vec![0; 128];
-    // SAFETY: a zeroed `tm` is valid, the format is null-terminated, and the size is the buffer's.
-    let length = unsafe {
-        let mut time = std::mem::zeroed();
-        tzset();
-        libc::localtime_r(&seconds, &mut time);
-        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &time)
-    };
-    text.truncate(length);
-    text
-}
 
 /// A C `long double` on x86-64, whose extra bits decide how `0.15` rounds; elsewhere a `double`.
 #[derive(Clone, Copy, Default)]

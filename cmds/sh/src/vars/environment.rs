@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
+use agentbox_tool::time::{self, Zone};
+
 use super::{Attributes, Id, Value, table};
 use crate::options::Switch;
 use crate::shell::Shell;
@@ -182,6 +184,9 @@ impl Shell {
         {
             agentbox_tool::process::set_environment(&self.environment());
         }
-        sys::libc_text::format_time(if format.is_empty() { b"%X" } else { format }, seconds)
+        let format = if format.is_empty() { b"%X" } else { format };
+        let text = Zone::Local.split(seconds).map(|time| time::format(format, &time));
+        // bash has this much room, and prints nothing for a longer result.
+        text.filter(|text| text.len() < 128).unwrap_or_default()
     }
 }
