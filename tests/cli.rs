@@ -177,3 +177,15 @@ fn doctor_says_what_to_fix() {
         &["problem  server gone", "No such file", "'no-such-program' was not found"],
     );
 }
+
+#[test]
+fn mv_carries_a_tree_to_another_file_system_and_keeps_the_source_of_a_failed_copy() {
+    let (scratch, other) = (Scratch::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let script = r#"mkdir d; echo x > d/f; ln d/f d/g; chmod 640 d/f; touch -d @5 d/f
+        mv -v d "$0" | cut -d ' ' -f 1 | uniq -c; ls; stat -c '%a %h %Y' "$0/d/g"
+        seq 9999 > big; (trap '' XFSZ; ulimit -f 1; mv big "$0" 2>&-) || wc -l < big"#;
+    assert_eq!(
+        scratch.run(&["sh", "-c", script, other.path().to_str().unwrap()]).ok(),
+        "      1 created\n      2 copied\n      3 removed\n640 2 5\n9999\n"
+    );
+}

@@ -1,70 +1,178 @@
-//! `ln`, where it replaces nothing.
+//! `ln`, but for hard links to directories.
 
-use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
 use agentbox_tool::options::Opt;
-use agentbox_tool::text::{shell_quote, shell_word};
+use agentbox_tool::replace::beside;
+use agentbox_tool::text::{shell_quote as q, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result};
+use rustix::fs::{AtFlags, CWD, linkat};
+use uucore::fs::{MissingHandling, ResolveMode, canonicalize, make_path_relative_to};
 
+use super::backup::Backup;
+use super::clobber::{Clobber, confirm};
 use super::target::Target;
+use super::{failure, identity, is_one_entry};
 use crate::uutils::{Uutil, parse_common};
 
 #[derive(Default)]
 struct Args {
     symbolic: bool,
+    relative: bool,
+    follows: bool,
+    clobber: Option<Clobber>,
+    backup: Backup,
     verbose: bool,
     target: Target,
 }
 
 const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("-s --symbolic", "", |args| args.symbolic = true),
+    Opt::flag("-r --relative", "", |args| args.relative = true),
+    Opt::flag("-L --logical", "", |args| args.follows = true),
+    Opt::flag("-P --physical", "", |args| args.follows = false),
+    Opt::flag("-f --force", "", |args| args.clobber = Some(Clobber::Always)),
+    Opt::flag("-i --interactive", "", |args| args.clobber = Some(Clobber::Ask)),
+    Opt::flag("-b", "", |args| args.backup.want()),
+    Opt::optional("--backup", "", "", |args, method| args.backup.set_method(method)),
+    Opt::value("-S --suffix", "", "", |args, suffix| args.backup.set_suffix(suffix)),
     Opt::flag("-v --verbose", "", |args| args.verbose = true),
-    Opt::value("-t --target-directory", "", "", |args, dir| {
-        args.target.choose(Target::Directory(dir))
-    }),
+    Opt::flag("-n --no-dereference", "", |args| args.target.link_is_no_directory = true),
+    Opt::flag("-T --no-target-directory", "", |args| args.target.is_exact = true),
+    Opt::value("-t --target-directory", "", "", |args, dir| args.target.set_directory(dir)),
 ];
 
 pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((args, mut operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
-    if operands.len() == 1 && matches!(args.target, Target::Last) {
+    let Some((mut args, mut operands)) = parse_common(call, OPTIONS) else {
+        return uutil.run(call);
+    };
+    args.backup.complete(args.clobber)?;
+    if args.relative && !args.symbolic {
+        return Err(Error::new("cannot do --relative without --symbolic"));
+    }
+    if operands.len() == 1 && args.target.is_last_operand() {
         operands.push(".".into());
     }
+    let mut linker = Linker { call, args: &args, made: HashSet::new() };
     for (source, name) in args.target.pairs(&operands)? {
-        let made = if args.symbolic { symbolic(&source, &name) } else { hard(&source, &name) };
-        match made {
-            Ok(()) if args.verbose => {
-                let arrow = if args.symbolic { "->" } else { "=>" };
-                writeln!(call.out, "{} {arrow} {}", shell_quote(name), shell_quote(source))?;
-            }
-            Ok(()) => {}
-            Err(error) => call.report(error),
-        }
+        linker.link(&source, &name).unwrap_or_else(|error| linker.call.report(error));
     }
     Ok(call.status())
 }
 
-fn symbolic(source: &Path, name: &Path) -> Result<()> {
-    std::os::unix::fs::symlink(source, name).map_err(|error| {
-        Error::io(format!("failed to create symbolic link {}", shell_quote(name)), &error)
-    })
+struct Linker<'a> {
+    call: &'a mut Call,
+    args: &'a Args,
+    /// The hard links that earlier sources have become.
+    made: HashSet<PathBuf>,
 }
 
-fn hard(source: &Path, name: &Path) -> Result<()> {
-    let file = source
-        .symlink_metadata()
-        .map_err(|error| Error::io(format!("failed to access {}", shell_quote(source)), &error))?;
-    if file.is_dir() {
-        return Err(Error::new(format!(
-            "{}: hard link not allowed for directory",
-            shell_word(source)
-        )));
-    }
-    std::fs::hard_link(source, name).map_err(|error| {
-        let mut subject = format!("failed to create hard link {}", shell_quote(name));
-        if error.kind() != ErrorKind::AlreadyExists {
-            subject += &format!(" => {}", shell_quote(source));
+impl Linker<'_> {
+    fn link(&mut self, source: &Path, name: &Path) -> Result<()> {
+        let args = self.args;
+        let file = if args.symbolic || args.follows {
+            source.metadata()
+        } else {
+            source.symlink_metadata()
+        };
+        let file = if args.symbolic {
+            file.ok()
+        } else {
+            Some(file.map_err(failure("failed to access", source))?)
+        };
+        if !args.symbolic && file.as_ref().is_some_and(Metadata::is_dir) {
+            return Err(Error::new(format!(
+                "{}: hard link not allowed for directory",
+                shell_word(source)
+            )));
         }
-        Error::io(subject, &error)
-    })
+        let old =
+            name.symlink_metadata().ok().filter(|_| args.clobber.is_some() || args.backup.is_on());
+        if let Some(old) = &old
+            && !self.may_replace(source, file.as_ref(), name, old)?
+        {
+            return Ok(());
+        }
+        let text = args.relative.then(|| relative(source, name)).flatten().unwrap_or(source.into());
+        let backup = if old.is_some() { args.backup.make(name, None)? } else { None };
+        let made = match old.is_some() && backup.is_none() {
+            true => self.replace(&text, name),
+            false => self.make(&text, name),
+        };
+        if let Err(error) = made {
+            Backup::undo(backup, name)?;
+            let kind = if args.symbolic { "symbolic" } else { "hard" };
+            let mut subject = format!("failed to create {kind} link {}", q(name));
+            if !args.symbolic && error.kind() != ErrorKind::AlreadyExists {
+                subject += &format!(" => {}", q(source));
+            }
+            return Err(Error::io(subject, &error));
+        }
+        self.made.extend((!args.symbolic).then(|| name.into()));
+        if args.verbose {
+            let kept = backup.map(|backup| q(backup) + " ~ ").unwrap_or_default();
+            let arrow = if args.symbolic { "->" } else { "=>" };
+            writeln!(self.call.out, "{kept}{} {arrow} {}", q(name), q(text))?;
+        }
+        Ok(())
+    }
+
+    fn may_replace(
+        &mut self,
+        source: &Path,
+        file: Option<&Metadata>,
+        name: &Path,
+        old: &Metadata,
+    ) -> Result<bool> {
+        let args = self.args;
+        let would_be_lost = if args.backup.is_on() {
+            !args.symbolic
+        } else {
+            args.clobber == Some(Clobber::Always)
+        };
+        let is_old = |file: &Metadata| {
+            identity(file) == identity(old)
+                && source
+                    .canonicalize()
+                    .is_ok_and(|real| is_one_entry(&real, name) || is_one_entry(source, name))
+        };
+        Err(Error::new(if old.is_dir() {
+            format!("{}: cannot overwrite directory", shell_word(name))
+        } else if self.made.contains(name) && !args.backup.is_numbered() {
+            format!("will not overwrite just-created {} with {}", q(name), q(source))
+        } else if would_be_lost
+            && (file.is_some_and(is_old) || (!args.symbolic && is_one_entry(source, name)))
+        {
+            format!("{} and {} are the same file", q(source), q(name))
+        } else {
+            return Ok(args.clobber != Some(Clobber::Ask) || confirm(self.call, "replace", name)?);
+        }))
+    }
+
+    fn make(&self, source: &Path, name: &Path) -> io::Result<()> {
+        match (self.args.symbolic, self.args.follows) {
+            (true, _) => std::os::unix::fs::symlink(source, name),
+            (_, true) => Ok(linkat(CWD, source, CWD, name, AtFlags::SYMLINK_FOLLOW)?),
+            _ => fs::hard_link(source, name),
+        }
+    }
+
+    /// The name leads to the old file until it leads to the new one.
+    fn replace(&self, source: &Path, name: &Path) -> io::Result<()> {
+        let ((), temporary) = beside(name, |temporary| self.make(source, temporary))?;
+        let renamed = fs::rename(&temporary, name);
+        // Renaming one name of a file over another removes neither.
+        let _ = fs::remove_file(temporary);
+        renamed
+    }
+}
+
+/// The way to `source` from the directory that `name` is in.
+fn relative(source: &Path, name: &Path) -> Option<PathBuf> {
+    let real =
+        |path: &Path| canonicalize(path, MissingHandling::Missing, ResolveMode::Physical).ok();
+    Some(make_path_relative_to(real(source)?, real(&name.with_file_name("."))?))
 }

@@ -1,80 +1,169 @@
-//! `mv`, where one `rename` does it.
+//! `mv`. uutils takes `DIR/.` for `DIR`, and so would move a whole tree that was not named.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::Path;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use agentbox_tool::options::Opt;
-use agentbox_tool::text::shell_quote;
+use agentbox_tool::text::shell_quote as q;
 use agentbox_tool::{Call, Error, Exit, Result};
-use rustix::fs::{CWD, RenameFlags, rename, renameat_with};
+use rustix::fs::{Access, CWD, RenameFlags, access, rename, renameat_with};
 use rustix::io::Errno;
 
-use super::identity;
+use super::backup::Backup;
+use super::clobber::{Clobber, confirm, mismatch};
 use super::target::Target;
+use super::{cp, failure, identity, is_one_entry, rm, without_trailing_slashes};
 use crate::uutils::{Uutil, parse_common};
 
 #[derive(Default)]
 struct Args {
-    force: bool,
+    /// Unless this is given, only a file that cannot be written is asked about, and only on a terminal.
+    clobber: Option<Clobber>,
+    update: bool,
+    backup: Backup,
+    strips_slashes: bool,
     verbose: bool,
     target: Target,
 }
 
 const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-f --force", "", |args| args.force = true),
+    Opt::flag("-f --force", "", |args| args.clobber = Some(Clobber::Always)),
+    Opt::flag("-i --interactive", "", |args| args.clobber = Some(Clobber::Ask)),
+    Opt::flag("-n --no-clobber", "", |args| args.clobber = Some(Clobber::Never)),
+    Opt::flag("-u --update", "", |args| args.update = true),
+    Opt::flag("-b", "", |args| args.backup.want()),
+    Opt::optional("--backup", "", "", |args, method| args.backup.set_method(method)),
+    Opt::value("-S --suffix", "", "", |args, suffix| args.backup.set_suffix(suffix)),
+    Opt::flag("--strip-trailing-slashes", "", |args| args.strips_slashes = true),
     Opt::flag("-v --verbose", "", |args| args.verbose = true),
-    Opt::value("-t --target-directory", "", "", |args, dir| {
-        args.target.choose(Target::Directory(dir))
-    }),
+    Opt::flag("-T --no-target-directory", "", |args| args.target.is_exact = true),
+    Opt::value("-t --target-directory", "", "", |args, dir| args.target.set_directory(dir)),
 ];
 
 pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
-    let pairs = args.target.pairs(&operands)?;
-    // uutils must see all of the sources to keep one from replacing another.
-    if pairs.iter().map(|(_, name)| name).collect::<HashSet<_>>().len() < pairs.len() {
-        return uutil.run(call);
+    let Some((mut args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
+    args.backup.complete(args.clobber)?;
+    let mut mover = Mover { call, args: &args, made: HashSet::new() };
+    for (source, name) in args.target.pairs(&operands)? {
+        let bare = OsStr::from_bytes(without_trailing_slashes(source.as_os_str().as_bytes()));
+        let source = if args.strips_slashes { bare.as_ref() } else { source.as_path() };
+        mover.move_one(source, &name).unwrap_or_else(|error| mover.call.report(error));
     }
-    let mut left = Vec::new();
-    for (source, name) in &pairs {
-        let (from, to) = (shell_quote(source), shell_quote(name));
-        match move_one(&args, source, name) {
-            Ok(()) if args.verbose => writeln!(call.out, "renamed {from} -> {to}")?,
-            Ok(()) => {}
-            Err(Errno::EXIST | Errno::XDEV | Errno::INVAL | Errno::NOSYS) => {
-                left.push(source.into())
-            }
-            Err(error) => call.report(match source.symlink_metadata() {
-                Ok(_) => Error::io(format!("cannot move {from} to {to}"), &io::Error::from(error)),
-                Err(error) => Error::io(format!("cannot stat {from}"), &error),
-            }),
-        }
-    }
-    if left.is_empty() {
-        return Ok(call.status());
-    }
-    call.out.flush()?;
-    let flags = [args.force.then_some("-f"), args.verbose.then_some("-v"), Some("--")];
-    let last = if let Target::Directory(dir) = &args.target { Some(dir) } else { operands.last() };
-    let words = flags.into_iter().flatten().map(OsString::from).chain(left).chain(last.cloned());
-    Ok(uutil.run_with(call, words.collect())?.max(call.status()))
+    Ok(call.status())
 }
 
-/// Replaces only a regular file, with another, and where no question could be due.
-fn move_one(args: &Args, source: &Path, name: &Path) -> rustix::io::Result<()> {
-    let result = renameat_with(CWD, source, CWD, name, RenameFlags::NOREPLACE);
-    if result == Err(Errno::EXIST)
-        && let (Ok(new), Ok(old)) = (source.symlink_metadata(), name.symlink_metadata())
-    {
-        if new.is_dir() && !old.is_dir() {
-            return Err(Errno::NOTDIR);
+struct Mover<'a> {
+    call: &'a mut Call,
+    args: &'a Args,
+    /// The names that earlier sources have taken.
+    made: HashSet<PathBuf>,
+}
+
+impl Mover<'_> {
+    fn move_one(&mut self, source: &Path, name: &Path) -> Result<()> {
+        let mut backup = None;
+        let mut moved = renameat_with(CWD, source, CWD, name, RenameFlags::NOREPLACE);
+        if moved.is_err() {
+            let file = source.symlink_metadata().map_err(failure("cannot stat", source))?;
+            match name.symlink_metadata() {
+                Ok(old) if !self.may_replace(source, &file, name, &old)? => return Ok(()),
+                Ok(_) => backup = self.args.backup.make(name, Some((source, "moved")))?,
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(failure("cannot stat", name)(error)),
+            }
+            moved = rename(source, name);
         }
-        let may_ask = !args.force && rustix::termios::isatty(rustix::stdio::stdin());
-        if new.is_file() && old.is_file() && identity(&new) != identity(&old) && !may_ask {
-            return rename(source, name);
+        let (from, to) = (q(source), q(name));
+        let outcome = match moved {
+            Ok(()) if self.args.verbose => Ok(writeln!(
+                self.call.out,
+                "renamed {from} -> {to}{}",
+                Backup::note(backup.as_deref())
+            )?),
+            Ok(()) => Ok(()),
+            Err(Errno::XDEV) => self.carry(source, name),
+            Err(Errno::INVAL) => {
+                Err(Error::new(format!("cannot move {from} to a subdirectory of itself, {to}")))
+            }
+            Err(error) => Err(Error::io(format!("cannot move {from} to {to}"), &error.into())),
+        };
+        if name.symlink_metadata().is_err() {
+            Backup::undo(backup, name)?;
         }
+        self.made.extend(outcome.is_ok().then(|| name.into()));
+        outcome
     }
-    result
+
+    /// False where `old` is to be left as it is, with no error.
+    fn may_replace(
+        &mut self,
+        source: &Path,
+        file: &Metadata,
+        name: &Path,
+        old: &Metadata,
+    ) -> Result<bool> {
+        let (args, from, to) = (self.args, q(source), q(name));
+        if args.clobber == Some(Clobber::Never) {
+            return Ok(false);
+        }
+        // A link that took the place of its own target would lead to itself.
+        let leads_there =
+            file.is_symlink() && source.canonicalize().is_ok_and(|real| is_one_entry(&real, name));
+        let is_twin = identity(file) == identity(old);
+        if is_one_entry(source, name) || (!args.backup.is_on() && (is_twin || leads_there)) {
+            return Err(Error::new(format!("{from} and {to} are the same file")));
+        }
+        let modified = |file: &Metadata| (file.mtime(), file.mtime_nsec());
+        if args.update && !file.is_dir() && modified(old) >= modified(file) {
+            return Ok(false);
+        }
+        let is_guarded = || {
+            !old.is_symlink()
+                && rustix::termios::isatty(rustix::stdio::stdin())
+                && access(name, Access::WRITE_OK).is_err()
+        };
+        if args.clobber.map_or_else(is_guarded, |clobber| clobber == Clobber::Ask)
+            && !confirm(self.call, "overwrite", name)?
+        {
+            return Ok(false);
+        }
+        if self.made.contains(name) && !old.is_dir() && !args.backup.is_numbered() {
+            return Err(Error::new(format!("will not overwrite just-created {to} with {from}")));
+        }
+        mismatch(source, file, name, old).filter(|_| !args.backup.is_on()).map_or(Ok(true), Err)
+    }
+
+    /// Copies to another file system, and removes the source only if all of it arrived.
+    fn carry(&mut self, source: &Path, name: &Path) -> Result<()> {
+        if matches!(super::last_component(source.as_os_str().as_bytes()), b"." | b"..") {
+            return Err(Error::io(
+                format!("cannot move {} to {}", q(source), q(name)),
+                &Errno::BUSY.into(),
+            ));
+        }
+        match if source.symlink_metadata()?.is_dir() {
+            fs::remove_dir(name)
+        } else {
+            fs::remove_file(name)
+        } {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                let what = format!(
+                    "inter-device move failed: {} to {}; unable to remove target",
+                    q(source),
+                    q(name)
+                );
+                return Err(Error::io(what, &error));
+            }
+            _ => {}
+        }
+        if cp::copy_for_move(self.call, source, name, self.args.verbose) {
+            rm::remove_tree(self.call, source, self.args.verbose)?;
+        }
+        Ok(())
+    }
 }

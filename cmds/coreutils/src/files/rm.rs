@@ -54,6 +54,12 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
     Ok(call.status())
 }
 
+/// Removes the source of a move, once its copy is whole.
+pub fn remove_tree(call: &mut Call, path: &Path, verbose: bool) -> Result<()> {
+    let args = Args { force: false, recursive: true, verbose };
+    remove(call, &args, CWD, path.as_os_str().as_bytes(), path).map(drop)
+}
+
 /// Returns whether the file is gone. Each step starts from an open directory and follows no link.
 fn remove(
     call: &mut Call,
@@ -80,7 +86,8 @@ fn remove(
         }
     }
     match outcome {
-        Ok(()) => writeln!(call.out, "removed {kind}{}", shell_quote(path))?,
+        Ok(()) if args.verbose => writeln!(call.out, "removed {kind}{}", shell_quote(path))?,
+        Ok(()) => {}
         Err(Errno::NOENT | Errno::NOTDIR) if args.force => {}
         Err(error) => {
             call.report(Error::io(format!("cannot remove {}", shell_quote(path)), &error.into()));

@@ -11,47 +11,62 @@ use agentbox_tool::{Error, Result};
 use super::last_component;
 use crate::uutils::uncommon;
 
+/// By default the last operand, which takes the sources in if it is a directory.
 #[derive(Default)]
-pub enum Target {
-    /// The last operand, which takes the sources in if it is a directory.
-    #[default]
-    Last,
-    /// `-T`: the last operand itself.
-    Exact,
+pub struct Target {
     /// `-t`.
-    Directory(OsString),
+    directory: Option<OsString>,
+    /// `-T`: the last operand is the new name, whatever it is now.
+    pub is_exact: bool,
+    /// `ln -n`.
+    pub link_is_no_directory: bool,
 }
 
 impl Target {
-    /// Leaves a second choice to uutils, which refuses it.
-    pub fn choose(&mut self, choice: Self) -> Result<()> {
-        matches!(std::mem::replace(self, choice), Self::Last).then_some(()).ok_or_else(uncommon)
+    /// Leaves a second directory to uutils, which refuses it.
+    pub fn set_directory(&mut self, dir: OsString) -> Result<()> {
+        self.directory.replace(dir).map_or(Ok(()), |_| Err(uncommon()))
+    }
+
+    pub fn is_last_operand(&self) -> bool {
+        self.directory.is_none() && !self.is_exact
+    }
+
+    /// The directory that the sources go into, if there is one.
+    pub fn directory<'a>(&'a self, operands: &'a [OsString]) -> Option<&'a Path> {
+        let last = operands.last().filter(|_| !self.is_exact).map(Path::new);
+        let last = last.filter(|last| !(self.link_is_no_directory && last.is_symlink()));
+        self.directory.as_ref().map(Path::new).or(last).filter(|dir| dir.is_dir())
     }
 
     /// Each source, with its new name.
     pub fn pairs(&self, operands: &[OsString]) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let (dir, sources) = match (self, operands) {
+        let (dir, sources) = match (&self.directory, operands) {
             (_, []) => return Err(Error::usage("missing file operand")),
-            (Self::Directory(dir), _) => (dir, operands),
+            (Some(_), _) if self.is_exact => {
+                return Err(Error::new(
+                    "cannot combine --target-directory (-t) and --no-target-directory (-T)",
+                ));
+            }
+            (Some(dir), _) => (dir, operands),
             (_, [only]) => {
                 let only = shell_quote(only);
                 return Err(Error::usage(format!("missing destination file operand after {only}")));
             }
-            (Self::Exact, [_, _, extra, ..]) => {
+            (_, [_, _, extra, ..]) if self.is_exact => {
                 return Err(Error::usage(format!("extra operand {}", shell_quote(extra))));
             }
-            (_, [source, name]) if matches!(self, Self::Exact) || !Path::new(name).is_dir() => {
+            (_, [source, name]) if self.directory(operands).is_none() => {
                 return Ok(vec![(source.into(), name.into())]);
             }
             (_, [sources @ .., dir]) => (dir, sources),
         };
-        let is_dir = |file: std::fs::Metadata| {
-            if file.is_dir() { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::ENOTDIR)) }
-        };
-        std::fs::metadata(dir).and_then(is_dir).map_err(|error| {
-            let role = if matches!(self, Self::Last) { "target" } else { "target directory" };
-            Error::io(format!("{role} {}", shell_quote(dir)), &error)
-        })?;
+        if self.directory(operands).is_none() {
+            let role = if self.directory.is_some() { "target directory" } else { "target" };
+            let cause =
+                std::fs::metadata(dir).err().unwrap_or(io::Error::from_raw_os_error(libc::ENOTDIR));
+            return Err(Error::io(format!("{role} {}", shell_quote(dir)), &cause));
+        }
         let inside = |source: &OsString| match last_component(source.as_bytes()) {
             b".." | b"/" => Path::new(dir).join("."),
             name => Path::new(dir).join(OsStr::from_bytes(name)),

@@ -5,12 +5,15 @@ pub mod checksum;
 pub mod comm;
 pub mod csplit;
 mod ends;
+pub mod fmt;
 pub mod fold;
 pub mod head;
+pub mod join;
 pub mod nl;
 pub mod pr;
 pub mod sort;
 pub mod tail;
+pub mod uniq;
 pub mod wc;
 
 use std::ffi::{OsStr, OsString};
@@ -73,6 +76,16 @@ fn each_block(input: &Input, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> R
 fn pass_on(call: &mut Call, bytes: &[u8]) -> io::Result<()> {
     call.out.write_all(bytes)?;
     call.out.flush()
+}
+
+/// What separates fields. A newline can be inside a line that ends with NUL.
+fn is_blank(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n')
+}
+
+/// The first place from `at` on whose byte is not `skipped`, or else the end.
+fn skip(line: &[u8], at: usize, skipped: impl Fn(&u8) -> bool) -> usize {
+    at + line[at..].iter().take_while(|byte| skipped(byte)).count()
 }
 
 fn or_stdin(operands: Vec<OsString>) -> Vec<OsString> {

@@ -86,7 +86,7 @@ impl<'a> Reading<'a> {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => self.long(word.as_bytes())?,
                 [b'-', _, ..] if !options_ended => self.short(word.as_bytes())?,
-                [b'+', ..] if matches!(self.tool, "od" | "pr" | "sort" | "tail" | "uniq") => {
+                [b'+', ..] if matches!(self.tool, "od" | "sort" | "tail") => {
                     return Err(Stop::Irregular);
                 }
                 _ => {
@@ -165,9 +165,7 @@ impl<'a> Reading<'a> {
             "kill" | "stty" => true,
             "chmod" => "rwxXstugoa,+=01234567".contains(letter),
             "seq" => letter.is_ascii_digit() || ".iI".contains(letter),
-            "expand" | "fmt" | "pr" | "split" | "tail" | "unexpand" | "uniq" => {
-                letter.is_ascii_digit()
-            }
+            "expand" | "split" | "tail" | "unexpand" => letter.is_ascii_digit(),
             _ => false,
         }
     }

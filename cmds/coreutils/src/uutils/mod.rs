@@ -2,11 +2,12 @@
 
 mod getopt;
 mod inputs;
+mod respell;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::options::{Opt, Parser, print_help};
+use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::start::gate;
 use agentbox_tool::{Call, Error, Exit, Result, locale, process};
 
@@ -61,12 +62,8 @@ impl Uutil {
         let catalogue = if matches!(self.name, "dir" | "vdir") { "ls" } else { self.name };
         uucore::locale::setup_localization(catalogue)
             .map_err(|error| Error::new(error.to_string()))?;
-        // Its own help has a usage line that lacks its name.
-        if self.name == "fmt" && words == ["--help"] {
-            let options = (self.app)().help_template("{all-args}").render_help();
-            return Err(print_help(call, &options.to_string()));
-        }
-        let line = getopt::check(self, call.name(), words)?;
+        let mut line = getopt::check(self, call.name(), words)?;
+        respell::respell(self.name, &mut line);
         if gate().is_some()
             && let Some(option) = self.option_that_starts_a_program(&line.argv)
         {
@@ -84,8 +81,8 @@ impl Uutil {
     fn choose_locale(&self) {
         let name = match self.name {
             "printenv" => return,
-            // GNU's count bytes in every locale.
-            "cut" | "uniq" => "C",
+            // GNU's counts bytes in every locale.
+            "cut" => "C",
             _ if locale::is_utf8() => "C.UTF-8",
             _ => "C",
         };

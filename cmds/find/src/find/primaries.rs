@@ -299,7 +299,10 @@ impl Parser<'_> {
             (Some(clock), Some(other)) => (clock, other.of(&self.reference(name)?)),
             (Some(clock), None) if letters[1] == b't' => {
                 let word = self.argument(name)?;
-                let date = parse_datetime::parse_datetime(word.to_str_lossy()).map_err(|_| {
+                let date = parse_datetime::parse_datetime(agentbox_tool::time::with_numeric_zones(
+                    &word.to_str_lossy(),
+                ))
+                .map_err(|_| {
                     Error::new(format!(
                         "I cannot figure out how to interpret {} as a date or time",
                         quoted(&word)

@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_regex::glob::{self, Pattern};
+use agentbox_tool::Result;
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::{Result, size};
 
+use crate::files::Follow;
+use crate::files::cells::{Scale, TimeStyle};
 use crate::uutils::uncommon;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -44,36 +46,12 @@ pub enum Clock {
     Changed,
 }
 
-#[derive(Clone, Copy, Default)]
-pub enum TimeStyle {
-    #[default]
-    Locale,
-    Iso,
-    LongIso,
-    FullIso,
-}
-
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Marks {
     #[default]
     None,
     Directories,
     All,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Follow {
-    Operands,
-    All,
-}
-
-/// How a size is shown.
-#[derive(Clone)]
-pub enum Scale {
-    /// With a unit that suits it, each of which is this many times the one before.
-    Human(u64),
-    /// As a number of blocks of this size, followed by this text.
-    Blocks(u64, String),
 }
 
 #[derive(Default)]
@@ -153,7 +131,9 @@ pub const OPTIONS: &[Opt<Args>] = &[
         args.ignored.push(Pattern::new(pattern.as_bytes(), options));
         Ok(())
     }),
-    Opt::value("--block-size", "", "", Args::set_block_size),
+    Opt::value("--block-size", "", "", |args, text| {
+        Scale::parse(&text).map(|scale| args.scale = Some(scale)).ok_or_else(uncommon)
+    }),
     Opt::value("--sort", "", "", |args, key| {
         let keys = [
             ("none", Order::Directory),
@@ -193,20 +173,6 @@ fn choose<T: Copy>(word: OsString, choices: &[(&str, T)]) -> Result<T> {
 }
 
 impl Args {
-    /// A unit with no number before it is printed after each size.
-    fn set_block_size(&mut self, value: OsString) -> Result<()> {
-        let text = value.to_str().ok_or_else(uncommon)?;
-        let (size, unit) = match text.starts_with(|c: char| c.is_ascii_digit()) {
-            true => (size::parse(text), String::new()),
-            false => {
-                let unit = text.to_ascii_uppercase().replace("IB", "iB").replace("KB", "kB");
-                (size::parse(&format!("1{text}")), unit)
-            }
-        };
-        self.scale = Some(Scale::Blocks(size.filter(|&size| size > 0).ok_or_else(uncommon)?, unit));
-        Ok(())
-    }
-
     pub fn order(&self) -> Order {
         let names_a_time = self.clock != Clock::Modified && self.layout != Layout::Long;
         self.order.unwrap_or(if names_a_time { Order::Time } else { Order::Name })

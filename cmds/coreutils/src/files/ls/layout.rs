@@ -8,8 +8,8 @@ use rustix::fs::{FileType, Stat, major, minor};
 use unicode_width::UnicodeWidthChar;
 
 use super::Entry;
-use super::args::{Args, Layout, Marks, Scale};
-use super::cells::{self, Owners};
+use super::args::{Args, Layout, Marks};
+use crate::files::cells::{self, Owners, Scale};
 
 pub struct Printer<'a> {
     args: &'a Args,
@@ -29,7 +29,7 @@ impl<'a> Printer<'a> {
     }
 
     fn disk_space(&self, blocks: u64) -> String {
-        let kibibytes = Scale::Blocks(1024, String::new());
+        let kibibytes = Scale::plain(1024);
         cells::size(blocks.saturating_mul(512), self.args.scale.as_ref().unwrap_or(&kibibytes))
     }
 

@@ -1,7 +1,7 @@
 //! `ls`, away from a terminal: finding the files and putting them in order.
 
 mod args;
-mod cells;
+
 mod layout;
 
 use std::cmp::Ordering;
@@ -15,8 +15,9 @@ use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Call, Error, Exit, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, statat};
 
+use super::Follow;
 use crate::uutils::{Uutil, parse_common};
-use args::{Args, Clock, Follow, Layout, Marks, Order};
+use args::{Args, Clock, Layout, Marks, Order};
 use layout::Printer;
 
 /// Each of these changes the output in a way that is left to uutils.

@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use super::number::{self, Number};
+use crate::text::{is_blank, skip};
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Kind {
     #[default]
@@ -9,6 +12,9 @@ enum Kind {
     Number,
     /// A number with a unit such as `K`.
     Size,
+    /// A number in any form that C reads.
+    Float,
+    Month,
     Version,
 }
 
@@ -17,23 +23,30 @@ enum Kind {
 pub struct Modifiers {
     kind: Kind,
     folds_case: bool,
+    only_words: bool,
+    only_printable: bool,
     pub reverse: bool,
     /// Whether blanks are skipped at the start position, and at the end one.
     skips_blanks: [bool; 2],
-    is_contradictory: bool,
+    /// The kinds that were asked for, one bit each. Only one may be.
+    kinds: u8,
 }
 
 impl Modifiers {
     /// `None` for a letter that is not implemented here.
     pub fn add(&mut self, letter: u8, positions: std::ops::Range<usize>) -> Option<()> {
         let mut choose = |kind| {
-            self.is_contradictory |= ![Kind::Text, kind].contains(&self.kind);
+            self.kinds |= 1 << kind as u8;
             self.kind = kind;
         };
         match letter {
             b'n' => choose(Kind::Number),
             b'h' => choose(Kind::Size),
             b'V' => choose(Kind::Version),
+            b'g' => choose(Kind::Float),
+            b'M' => choose(Kind::Month),
+            b'd' => self.only_words = true,
+            b'i' => self.only_printable = true,
             b'f' => self.folds_case = true,
             b'r' => self.reverse = true,
             b'b' => self.skips_blanks[positions].fill(true),
@@ -46,19 +59,13 @@ impl Modifiers {
 /// A field counted from 0, and a number of bytes into it.
 type Position = (usize, usize);
 
+/// The default is the whole line.
+#[derive(Default)]
 pub struct Key {
     start: Position,
     /// With no bytes, the end of the field.
     end: Option<Position>,
     modifiers: Modifiers,
-}
-
-fn is_blank(byte: &u8) -> bool {
-    matches!(byte, b' ' | b'\t')
-}
-
-fn skip(line: &[u8], at: usize, skipped: impl Fn(&u8) -> bool) -> usize {
-    at + line[at..].iter().take_while(|byte| skipped(byte)).count()
 }
 
 impl Key {
@@ -82,13 +89,32 @@ impl Key {
         Some(Self { start, end, modifiers })
     }
 
-    /// Takes the options' modifiers if it has none of its own. False if they cannot be combined.
-    pub fn inherit(&mut self, options: Modifiers) -> bool {
+    /// Takes the options' modifiers if it has none of its own. The error is those that conflict.
+    pub fn inherit(&mut self, options: Modifiers) -> Result<(), String> {
         if self.modifiers == Modifiers::default() {
             self.modifiers = options;
         }
-        let Modifiers { kind, folds_case, is_contradictory, .. } = self.modifiers;
-        !is_contradictory && (kind == Kind::Text || !folds_case)
+        let Modifiers { kind, kinds, folds_case, only_words, only_printable, .. } = self.modifiers;
+        let takes_any_byte = matches!(kind, Kind::Text | Kind::Version);
+        if kinds.count_ones() < 2 && (takes_any_byte || !(only_words || only_printable)) {
+            return Ok(());
+        }
+        let has = |kind: Kind| kinds & 1 << kind as u8 != 0;
+        let given = [
+            only_words,
+            folds_case,
+            has(Kind::Float),
+            has(Kind::Size),
+            only_printable && !only_words,
+            has(Kind::Month),
+            has(Kind::Number),
+            has(Kind::Version),
+        ];
+        Err("dfghiMnV"
+            .chars()
+            .zip(given)
+            .filter_map(|(letter, is_given)| is_given.then_some(letter))
+            .collect())
     }
 
     /// The key's part of `line`. Without a separator, a field starts with the blanks before it.
@@ -120,74 +146,59 @@ impl Key {
         let rank = match self.modifiers.kind {
             Kind::Text => {
                 let mut start = [0; 8];
-                start.iter_mut().zip(part).for_each(|(slot, byte)| *slot = self.fold(byte));
+                start.iter_mut().zip(self.significant(part)).for_each(|(slot, byte)| *slot = byte);
                 u64::from_be_bytes(start)
             }
-            Kind::Number => {
-                let Number { sign, whole, .. } = Number::read(part);
-                let add = |sum: i64, digit: &u8| {
-                    sum.saturating_mul(10).saturating_add((digit - b'0').into())
-                };
-                (whole.iter().fold(0, add) * i64::from(sign)) as u64 ^ (1 << 63)
-            }
+            Kind::Number => Number::read(part).rank(),
+            Kind::Float => number::float_rank(part),
+            Kind::Month => number::month(part),
             Kind::Size | Kind::Version => 0,
         };
         if self.modifiers.reverse { !rank } else { rank }
     }
 
-    fn fold(&self, byte: &u8) -> u8 {
-        if self.modifiers.folds_case { byte.to_ascii_uppercase() } else { *byte }
+    /// The bytes of a part that count, in the case in which they do.
+    fn significant(&self, part: &[u8]) -> impl Iterator<Item = u8> {
+        let Modifiers { folds_case, only_words, only_printable, .. } = self.modifiers;
+        let counts = move |byte: &&u8| match only_words {
+            true => byte.is_ascii_alphanumeric() || is_blank(byte),
+            false => !only_printable || (b' '..=b'~').contains(byte),
+        };
+        part.iter()
+            .filter(counts)
+            .map(move |byte| if folds_case { byte.to_ascii_uppercase() } else { *byte })
     }
 
+    #[inline]
     pub fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
-        let (a, b) = if self.modifiers.reverse { (b, a) } else { (a, b) };
-        match self.modifiers.kind {
-            Kind::Text if self.modifiers.folds_case => {
-                a.iter().map(|byte| self.fold(byte)).cmp(b.iter().map(|byte| self.fold(byte)))
-            }
-            Kind::Text => a.cmp(b),
-            Kind::Version => uucore::version_cmp::version_cmp(a, b),
-            Kind::Number => Number::read(a).compare(&Number::read(b)),
-            Kind::Size => {
-                let (a, b) = (Number::read(a), Number::read(b));
-                a.power().cmp(&b.power()).then_with(|| a.compare(&b))
-            }
+        let Modifiers { kind, reverse, folds_case, only_words, only_printable, .. } =
+            self.modifiers;
+        let (a, b) = if reverse { (b, a) } else { (a, b) };
+        match (kind, folds_case || only_words || only_printable) {
+            (Kind::Text, false) => a.cmp(b),
+            (Kind::Text, true) => self.significant(a).cmp(self.significant(b)),
+            (_, false) => kind.compare(a, b),
+            (_, true) => kind.compare(
+                &Vec::from_iter(self.significant(a)),
+                &Vec::from_iter(self.significant(b)),
+            ),
         }
     }
 }
 
-/// The decimal number that a text starts with, of any length. No number is zero.
-struct Number<'a> {
-    sign: i8,
-    whole: &'a [u8],
-    fraction: &'a [u8],
-    unit: Option<&'a u8>,
-}
-
-impl<'a> Number<'a> {
-    fn read(text: &'a [u8]) -> Self {
-        let at = skip(text, 0, is_blank);
-        let is_negative = text.get(at) == Some(&b'-');
-        let start = skip(text, at + usize::from(is_negative), |&byte| byte == b'0');
-        let point = skip(text, start, u8::is_ascii_digit);
-        let after = point + usize::from(text.get(point) == Some(&b'.'));
-        let end = skip(text, after, u8::is_ascii_digit);
-        let zeros = text[after..end].iter().rev().take_while(|&&byte| byte == b'0').count();
-        let (whole, fraction) = (&text[start..point], &text[after..end - zeros]);
-        let size = i8::from(!whole.is_empty() || !fraction.is_empty());
-        Self { sign: if is_negative { -size } else { size }, whole, fraction, unit: text.get(end) }
-    }
-
-    fn power(&self) -> i8 {
-        let unit = self.unit.map(|&unit| if unit == b'k' { b'K' } else { unit });
-        unit.and_then(|unit| memchr::memchr(unit, b"KMGTPEZY")).map_or(0, |at| at as i8 + 1)
-            * self.sign
-    }
-
-    fn compare(&self, other: &Self) -> Ordering {
-        let size = |number: &Self| (number.whole.len(), number.whole, number.fraction);
-        let by_size = size(self).cmp(&size(other));
-        self.sign.cmp(&other.sign).then(if self.sign < 0 { by_size.reverse() } else { by_size })
+impl Kind {
+    fn compare(self, a: &[u8], b: &[u8]) -> Ordering {
+        match self {
+            Self::Text => a.cmp(b),
+            Self::Version => uucore::version_cmp::version_cmp(a, b),
+            Self::Number => Number::read(a).compare(&Number::read(b)),
+            Self::Float => number::compare_floats(a, b),
+            Self::Month => number::month(a).cmp(&number::month(b)),
+            Self::Size => {
+                let (a, b) = (Number::read(a), Number::read(b));
+                a.power().cmp(&b.power()).then_with(|| a.compare(&b))
+            }
+        }
     }
 }
 
@@ -198,7 +209,7 @@ mod tests {
     #[test]
     fn ranks_agree_with_comparisons() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for definition in ["1n", "2,2nr", "1f", "1.2b,2.3r", "2", "3,1", "1h"] {
+        for definition in ["1n", "2,2nr", "1f", "1.2b,2.3r", "2", "3,1", "1h", "1g", "1df", "2i"] {
             let key = Key::parse(definition).unwrap();
             for _ in 0..5000 {
                 let separator = rng.bool().then_some(b'.');

@@ -1,142 +1,140 @@
-//! `sort` by keys, of what fits in memory. uutils is slow at that, and takes a return for a blank.
+//! `sort`, but for its random order and its debugging. uutils is slow with keys, and takes a return
+//! for a blank.
 
+mod args;
 mod key;
+mod number;
+mod order;
+mod runs;
 
-use std::cmp::Ordering;
-use std::io::{self, Seek, Write};
-use std::os::fd::AsFd;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
-use agentbox_tool::input::Input;
-use agentbox_tool::options::Opt;
+use agentbox_tool::replace::Replacement;
 use agentbox_tool::text::shell_word;
-use agentbox_tool::{Call, Error, Exit, Result, process};
+use agentbox_tool::{Call, Error, Exit, Result};
 
-use super::{is_regular, or_stdin, read_more, stat};
-use crate::uutils::{Uutil, parse_common, uncommon};
-use key::{Key, Modifiers};
+use super::{or_stdin, read_more, stat};
+use crate::uutils::{Uutil, parse_common};
+use args::{Args, OPTIONS, Task};
+use order::Line;
+use runs::{Run, Runs, open, read_failure, spill};
 
-/// More input than this goes to uutils, which sorts it through temporary files.
-const MOST_BYTES: usize = 64 << 20;
-
-#[derive(Default)]
-struct Args {
-    keys: Vec<Key>,
-    modifiers: Modifiers,
-    separator: Option<u8>,
-    stable: bool,
-    unique: bool,
-}
-
-impl Args {
-    fn modify(&mut self, letter: u8) {
-        self.modifiers.add(letter, 0..2);
-    }
-}
-
-const OPTIONS: &[Opt<Args>] = &[
-    Opt::value("-k --key", "", "", |args, text| {
-        args.keys.push(text.to_str().and_then(Key::parse).ok_or_else(uncommon)?);
-        Ok(())
-    }),
-    Opt::value("-t --field-separator", "", "", |args, text| {
-        match (text.as_bytes(), args.separator) {
-            (&[byte], None) => {
-                args.separator = Some(byte);
-                Ok(())
-            }
-            _ => Err(uncommon()),
-        }
-    }),
-    Opt::flag("-n --numeric-sort", "", |args| args.modify(b'n')),
-    Opt::flag("-h --human-numeric-sort", "", |args| args.modify(b'h')),
-    Opt::flag("-V --version-sort", "", |args| args.modify(b'V')),
-    Opt::flag("-f --ignore-case", "", |args| args.modify(b'f')),
-    Opt::flag("-r --reverse", "", |args| args.modify(b'r')),
-    Opt::flag("-b --ignore-leading-blanks", "", |args| args.modify(b'b')),
-    Opt::flag("-s --stable", "", |args| args.stable = true),
-    Opt::flag("-u --unique", "", |args| args.unique = true),
-];
+/// The memory for lines and their index. More input than fits is sorted through temporary files.
+const MEMORY: usize = 256 << 20;
 
 pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
     let Some((mut args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
     let names = or_stdin(operands);
-    let sizes = names.iter().map(|name| Some(stat(name).ok().filter(is_regular)?.st_size as usize));
-    let may_fit = sizes.sum::<Option<usize>>().map_or(names == ["-"], |size| size < MOST_BYTES);
-    if !may_fit
-        || args.keys.is_empty()
-        || !args.keys.iter_mut().all(|key| key.inherit(args.modifiers))
-    {
+    let checks = matches!(args.task, Task::Check | Task::CheckQuietly);
+    let has_old_key = names.iter().any(|name| name.as_bytes().starts_with(b"+"));
+    let is_mistaken = args.has_two_checks || (checks && (names.len() > 1 || args.output.is_some()));
+    if has_old_key || is_mistaken {
         return uutil.run(call);
     }
-    let mut text = Vec::new();
-    for name in &names {
-        let failed = |what| move |error| Error::io(format!("{what}: {}", shell_word(name)), &error);
-        let input = Input::open(name).map_err(failed("cannot read"))?;
-        while read_more(&input, &mut text).map_err(failed("read failed"))? > 0 {
-            if text.len() > MOST_BYTES && names == ["-"] {
-                restore_stdin(text)
-                    .map_err(|error| Error::io("cannot use a temporary file", &error))?;
-                return uutil.run(call);
-            }
-        }
-        text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+    args.order.complete()?;
+    if checks {
+        return check(call, &args, &names[0]);
     }
-    for line in args.sort(&text) {
-        call.out.write_all(line.text)?;
-        call.out.write_all(b"\n")?;
+    let (mut runs, mut text) = (Runs::new(&args), Vec::new());
+    for name in &names {
+        match args.task {
+            Task::Merge => runs.push(Run::new(name, open(name)?, args.terminator()))?,
+            _ => read(&args, name, &mut text, &mut runs)?,
+        }
+    }
+    if runs.is_empty() {
+        return deliver(call, &args, &names, |out| write_sorted(&args, &text, out));
+    }
+    if !text.is_empty() {
+        runs.push(spill(&args, |out| write_sorted(&args, &text, out))?)?;
+    }
+    // The output may be one of the files that are yet to be read.
+    if args.task == Task::Merge && args.output.is_some() {
+        runs.gather()?;
+    }
+    deliver(call, &args, &names, |out| runs.merge(out))
+}
+
+/// Appends a file's lines to `text`, and turns that into a run each time it fills the memory.
+fn read(args: &Args, name: &OsStr, text: &mut Vec<u8>, runs: &mut Runs) -> Result<()> {
+    let (input, terminator) = (open(name)?, args.terminator());
+    let (mut counted, mut lines) = (0, 0);
+    while read_more(&input, text).map_err(|error| read_failure(name, &error))? > 0 {
+        lines += memchr::memchr_iter(terminator, &text[counted..]).count();
+        let is_full = text.len() + lines * size_of::<Line>() > args.memory.unwrap_or(MEMORY);
+        if is_full && let Some(last) = memchr::memrchr(terminator, &text[counted..]) {
+            let whole = ..=counted + last;
+            runs.push(spill(args, |out| write_sorted(args, &text[whole], out))?)?;
+            text.drain(whole);
+            lines = 0;
+        }
+        counted = text.len();
+    }
+    text.extend(text.last().is_some_and(|&last| last != terminator).then_some(terminator));
+    Ok(())
+}
+
+fn write_sorted(args: &Args, text: &[u8], out: &mut dyn Write) -> Result<()> {
+    let terminator = args.terminator();
+    for line in args.order.sort(text, terminator) {
+        out.write_all(line.text)?;
+        out.write_all(&[terminator])?;
+    }
+    Ok(())
+}
+
+/// Hands `write` standard output, or the file of `-o`.
+fn deliver(
+    call: &mut Call,
+    args: &Args,
+    inputs: &[OsString],
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<Exit> {
+    let Some(name) = &args.output else { return write(&mut call.out).map(|()| Exit::SUCCESS) };
+    let failed = |what| move |error| Error::io(format!("{what}: {}", shell_word(name)), &error);
+    if let Some(mut replacement) = replacement_of_input(name.as_ref(), inputs) {
+        write(&mut replacement)?;
+        replacement.commit().map_err(failed("write failed"))?;
+    } else {
+        let mut out = BufWriter::new(File::create(name).map_err(failed("open failed"))?);
+        write(&mut out)?;
+        out.flush().map_err(failed("write failed"))?;
     }
     Ok(Exit::SUCCESS)
 }
 
-/// Replaces standard input with a file that holds what was read of it, and the rest.
-fn restore_stdin(start: Vec<u8>) -> io::Result<()> {
-    let mut file = tempfile::tempfile()?;
-    file.write_all(&start)?;
-    io::copy(&mut Input::stdin(), &mut file)?;
-    file.rewind()?;
-    process::redirect(file.as_fd(), 0)
+/// A file that is sorted onto itself is replaced whole, so that a full disk does not cost its
+/// lines. One with a second name has to be written where it is.
+fn replacement_of_input(output: &Path, inputs: &[OsString]) -> Option<Replacement> {
+    let old = output.metadata().ok().filter(|old| old.is_file() && old.nlink() == 1)?;
+    let is_output =
+        |input: rustix::fs::Stat| (input.st_dev, input.st_ino) == (old.dev(), old.ino());
+    inputs.iter().find(|name| stat(name).is_ok_and(is_output))?;
+    File::options().write(true).open(output).ok()?;
+    Replacement::new(output.canonicalize().ok()?).ok()
 }
 
-/// A line, with its first key found once.
-struct Line<'a> {
-    rank: u64,
-    part: &'a [u8],
-    text: &'a [u8],
-}
-
-impl Args {
-    fn sort<'a>(&self, text: &'a [u8]) -> Vec<Line<'a>> {
-        let mut start = 0;
-        let line = |end| {
-            let text = &text[std::mem::replace(&mut start, end + 1)..end];
-            let part = self.keys[0].find(text, self.separator);
-            Line { rank: self.keys[0].rank(part), part, text }
-        };
-        let mut lines: Vec<_> = memchr::memchr_iter(b'\n', text).map(line).collect();
-        lines.sort_unstable_by(|a, b| {
-            self.by_keys(a, b).then_with(|| match self.modifiers.reverse {
-                _ if self.stable || self.unique => a.text.as_ptr().cmp(&b.text.as_ptr()),
-                true => b.text.cmp(a.text),
-                false => a.text.cmp(b.text),
-            })
-        });
-        if self.unique {
-            lines.dedup_by(|a, b| self.by_keys(a, b).is_eq());
+fn check(call: &mut Call, args: &Args, name: &OsStr) -> Result<Exit> {
+    let mut run = Run::new(name, open(name)?, args.terminator());
+    let (mut before, mut number) = (Vec::new(), 0u64);
+    while run.advance()? {
+        number += 1;
+        let order = args.order.compare(&before, &run.line);
+        if number > 1 && (order.is_gt() || (order.is_eq() && args.order.unique)) {
+            if args.task == Task::Check {
+                call.warn(
+                    [name.as_bytes(), format!(":{number}: disorder: ").as_bytes(), &run.line]
+                        .concat(),
+                );
+            }
+            return Ok(Exit::FAILURE);
         }
-        lines
+        std::mem::swap(&mut before, &mut run.line);
     }
-
-    fn by_keys(&self, a: &Line, b: &Line) -> Ordering {
-        let by_later = |key: &Key| {
-            key.compare(key.find(a.text, self.separator), key.find(b.text, self.separator))
-        };
-        a.rank.cmp(&b.rank).then_with(|| self.keys[0].compare(a.part, b.part)).then_with(|| {
-            self.keys[1..]
-                .iter()
-                .map(by_later)
-                .find(|order| order.is_ne())
-                .unwrap_or(Ordering::Equal)
-        })
-    }
+    Ok(Exit::SUCCESS)
 }

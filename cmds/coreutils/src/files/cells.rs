@@ -1,11 +1,47 @@
-//! Sizes, times and owners, as `ls` writes them.
+//! Sizes, times and owners, as `ls`, `du` and `stat` write them.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::time::SystemTime;
 
 use agentbox_tool::listing::Accounts;
+use agentbox_tool::size;
+use agentbox_tool::time::Zone;
 
-use super::args::{Scale, TimeStyle};
+/// How a size is shown.
+#[derive(Clone)]
+pub enum Scale {
+    /// With a unit that suits it, each of which is this many times the one before.
+    Human(u64),
+    /// As a number of blocks of this size, followed by this text.
+    Blocks(u64, String),
+}
+
+impl Scale {
+    /// Blocks of this many bytes, with no unit.
+    pub const fn plain(bytes: u64) -> Self {
+        Self::Blocks(bytes, String::new())
+    }
+
+    /// A block size. A unit with no number before it is printed after each size.
+    pub fn parse(text: &OsStr) -> Option<Self> {
+        let text = text.to_str()?;
+        if text.starts_with(|c: char| c.is_ascii_digit()) {
+            return size::parse(text).filter(|&bytes| bytes > 0).map(Self::plain);
+        }
+        let unit = text.to_ascii_uppercase().replace("IB", "iB").replace("KB", "kB");
+        Some(Self::Blocks(size::parse(&format!("1{text}")).filter(|_| !text.is_empty())?, unit))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum TimeStyle {
+    #[default]
+    Locale,
+    Iso,
+    LongIso,
+    FullIso,
+}
 
 /// A size, rounded up.
 pub fn size(bytes: u64, scale: &Scale) -> String {
@@ -28,14 +64,7 @@ pub fn size(bytes: u64, scale: &Scale) -> String {
 /// A time in the local zone. One from the last six months has its hour in place of its year.
 pub fn time((seconds, nanoseconds): (i64, i64), style: TimeStyle) -> String {
     const HALF_YEAR: i64 = 31_556_952 / 2;
-    // SAFETY: a zeroed `tm` is valid, and both pointers are to live values.
-    let (is_valid, tm) = unsafe {
-        let mut tm: libc::tm = std::mem::zeroed();
-        (!libc::localtime_r(&seconds, &mut tm).is_null(), tm)
-    };
-    if !is_valid {
-        return seconds.to_string();
-    }
+    let Some(tm) = Zone::Local.split(seconds) else { return seconds.to_string() };
     let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs() as i64);
     let is_recent = (now - HALF_YEAR..=now).contains(&seconds);
     let (year, month, day) = (i64::from(tm.tm_year) + 1900, tm.tm_mon + 1, tm.tm_mday);

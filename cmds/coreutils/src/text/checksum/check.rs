@@ -1,0 +1,205 @@
+//! `-c`: compares files with a list of their checksums.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+
+use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::text::{cause, shell_word};
+use agentbox_tool::{Call, Error, Exit, Result};
+use bstr::ByteSlice;
+
+use super::escape;
+use crate::text::or_stdin;
+
+/// How much is said. Each says all that the one before it does.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Verbosity {
+    Status,
+    Failures,
+    #[default]
+    Files,
+    BadLines,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Checking {
+    pub verbosity: Verbosity,
+    pub strict: bool,
+    pub ignore_missing: bool,
+}
+
+pub struct Algorithm {
+    pub label: String,
+    pub digits: usize,
+    pub sum: fn(&Input) -> io::Result<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    entries: u64,
+    bad_lines: u64,
+    unread: u64,
+    matched: u64,
+    mismatched: u64,
+}
+
+pub fn run(
+    call: &mut Call,
+    how: Checking,
+    algorithm: &Algorithm,
+    lists: Vec<OsString>,
+) -> Result<Exit> {
+    for name in or_stdin(lists) {
+        let shown =
+            shell_word(if name == "-" { "standard input".as_ref() } else { name.as_os_str() });
+        let outcome = Input::open(&name)
+            .map_err(|error| Error::io(&shown, &error))
+            .and_then(|list| check_list(call, how, algorithm, list, &shown))
+            .and_then(|tally| tally.conclude(call, how, &shown));
+        if let Err(error) = outcome {
+            call.report(error);
+        }
+    }
+    Ok(call.status())
+}
+
+fn check_list(
+    call: &mut Call,
+    how: Checking,
+    algorithm: &Algorithm,
+    list: Input,
+    shown: &str,
+) -> Result<Tally> {
+    let is_stdin = list.is_stdin();
+    let (mut lines, mut tally, mut number) = (Lines::new(list, b'\n'), Tally::default(), 0u64);
+    while let Some(line) =
+        lines.next_line().map_err(|_| Error::new(format!("{shown}: read error")))?
+    {
+        number += 1;
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        if matches!(line, [] | [b'#', ..]) {
+            continue;
+        }
+        let Some((sum, name)) =
+            algorithm.parse(line).filter(|(_, name)| !(is_stdin && name == b"-"))
+        else {
+            tally.bad_lines += 1;
+            if how.verbosity == Verbosity::BadLines {
+                call.warn(format!(
+                    "{shown}: {number}: improperly formatted {} checksum line",
+                    algorithm.label
+                ));
+            }
+            continue;
+        };
+        tally.entries += 1;
+        let path = OsStr::from_bytes(&name);
+        let (count, verdict, least) =
+            match Input::open(path).and_then(|file| (algorithm.sum)(&file)) {
+                Ok(found) if found.as_bytes().eq_ignore_ascii_case(sum) => {
+                    (&mut tally.matched, "OK", Verbosity::Files)
+                }
+                Ok(_) => (&mut tally.mismatched, "FAILED", Verbosity::Failures),
+                Err(error) if how.ignore_missing && error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => {
+                    call.warn(format!("{}: {}", shell_word(path), cause(&error)));
+                    (&mut tally.unread, "FAILED open or read", Verbosity::Failures)
+                }
+            };
+        *count += 1;
+        if how.verbosity >= least {
+            let name = if name.contains(&b'\n') { [b"\\", &*escape(&name)].concat() } else { name };
+            call.out.write_all(&name)?;
+            writeln!(call.out, ": {verdict}")?;
+        }
+    }
+    Ok(tally)
+}
+
+impl Algorithm {
+    /// The sum and the name in `SUM  NAME`, `SUM *NAME`, `SUM NAME` or `LABEL (NAME) = SUM`.
+    fn parse<'a>(&self, line: &'a [u8]) -> Option<(&'a [u8], Vec<u8>)> {
+        let line = line.trim_ascii_start();
+        let (line, is_escaped) =
+            line.strip_prefix(b"\\").map_or((line, false), |rest| (rest, true));
+        let (sum, name) = match line.strip_prefix(self.label.as_bytes()) {
+            Some(rest) => {
+                let inside = rest.strip_prefix(b" ").unwrap_or(rest).strip_prefix(b"(")?;
+                let (name, rest) = inside.rsplit_once_str(")")?;
+                (rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start(), name)
+            }
+            None => match line.split_at_checked(self.digits)? {
+                (sum, [b' ' | b'\t', b' ' | b'*', name @ ..]) if !name.is_empty() => (sum, name),
+                (sum, [b' ' | b'\t', name @ ..]) if !name.is_empty() => (sum, name),
+                _ => return None,
+            },
+        };
+        let is_sum = sum.len() == self.digits && sum.iter().all(u8::is_ascii_hexdigit);
+        Some((sum, if is_escaped { unescape(name)? } else { name.into() })).filter(|_| is_sum)
+    }
+}
+
+fn unescape(name: &[u8]) -> Option<Vec<u8>> {
+    let (mut bytes, mut plain) = (name.iter(), Vec::new());
+    while let Some(&byte) = bytes.next() {
+        plain.push(match (byte == b'\\').then(|| bytes.next()) {
+            None => byte,
+            Some(Some(b'\\')) => b'\\',
+            Some(Some(b'n')) => b'\n',
+            Some(Some(b'r')) => b'\r',
+            Some(_) => return None,
+        });
+    }
+    Some(plain)
+}
+
+impl Tally {
+    fn conclude(&self, call: &mut Call, how: Checking, list: &str) -> Result<()> {
+        if self.entries == 0 {
+            return Err(Error::new(format!("{list}: no properly formatted checksum lines found")));
+        }
+        if how.verbosity > Verbosity::Status {
+            for (count, one, several, fault) in [
+                (self.bad_lines, "line is", "lines are", "improperly formatted"),
+                (self.unread, "listed file", "listed files", "could not be read"),
+                (self.mismatched, "computed checksum", "computed checksums", "did NOT match"),
+            ] {
+                if count > 0 {
+                    call.warn(format!(
+                        "WARNING: {count} {} {fault}",
+                        if count == 1 { one } else { several }
+                    ));
+                }
+            }
+            if how.ignore_missing && self.matched == 0 {
+                call.warn(format!("{list}: no file was verified"));
+            }
+        }
+        let faults = self.unread + self.mismatched + if how.strict { self.bad_lines } else { 0 };
+        if self.matched > 0 && faults == 0 { Ok(()) } else { Err(Error::silent(1)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_printed_line_reads_back_and_a_cut_one_does_not_panic() {
+        let algorithm = Algorithm { label: "MD5".into(), digits: 4, sum: |_| Ok(String::new()) };
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let name: Vec<u8> =
+                (0..rng.usize(1..8)).map(|_| b"a *\\\n\r()=\xff"[rng.usize(..10)]).collect();
+            let escaped = escape(&name);
+            for line in
+                [[b"\\0a1B  ", &*escaped].concat(), [b"\\MD5 (", &*escaped, b") = 0a1B"].concat()]
+            {
+                assert_eq!(algorithm.parse(&line), Some((&b"0a1B"[..], name.clone())));
+                algorithm.parse(&line[..rng.usize(..line.len())]);
+            }
+        }
+    }
+}

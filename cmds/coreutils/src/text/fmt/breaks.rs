@@ -1,0 +1,87 @@
+//! Chooses where a paragraph's lines end: the way of least cost, under the weights of GNU `fmt`.
+
+use std::ops::Range;
+
+pub struct Word {
+    pub text: Vec<u8>,
+    /// The columns between it and the next word on a line.
+    pub gap: usize,
+    pub ends_sentence: bool,
+}
+
+impl Word {
+    /// Whether it ends in a full stop or the like, perhaps inside brackets or quotes.
+    pub fn has_stop(&self) -> bool {
+        let last = self.text.iter().rfind(|byte| !b")]'\"".contains(byte));
+        last.is_some_and(|last| b".?!".contains(last))
+    }
+
+    fn width(&self) -> i64 {
+        self.text.len() as i64
+    }
+}
+
+pub struct Shape {
+    /// The indent of the first line, and of the others.
+    pub indents: [usize; 2],
+    pub goal: usize,
+    pub width: usize,
+}
+
+/// The best way to set the words from one on: its cost, and its first line.
+#[derive(Clone, Copy)]
+struct Plan {
+    cost: i64,
+    end: usize,
+    length: usize,
+}
+
+/// The words of each line.
+pub fn lines(words: &[Word], shape: &Shape) -> Vec<Range<usize>> {
+    let count = words.len();
+    let mut plans = vec![Plan { cost: 0, end: count, length: 0 }; count + 1];
+    for start in (0..count).rev() {
+        let mut length = shape.indents[start.min(1)];
+        let mut best = Plan { cost: i64::MAX, end: count, length };
+        for end in start + 1..=count {
+            length += words[end - 1].text.len();
+            if end > start + 1 && length >= shape.width {
+                break;
+            }
+            let rest = plans[end];
+            // Nothing is held against the length of the last line.
+            let miss = if end < count { square(length, shape.goal) * 100 } else { 0 };
+            let raggedness = if rest.end < count { square(length, rest.length) * 50 } else { 0 };
+            let cost = rest.cost + miss + raggedness;
+            if cost < best.cost {
+                best = Plan { cost, end, length };
+            }
+            length += words[end - 1].gap;
+        }
+        plans[start] = Plan { cost: best.cost + cost_of_starting(words, start), ..best };
+    }
+    let starts = std::iter::successors(Some(0), |&start| Some(plans[start].end));
+    starts.take_while(|&start| start < count).map(|start| start..plans[start].end).collect()
+}
+
+fn square(a: usize, b: usize) -> i64 {
+    (a.abs_diff(b).min(1 << 16) as i64).pow(2)
+}
+
+/// What it costs to start a line at a word. A sentence's end is the best place, and the stop of an
+/// abbreviation the worst. A sentence's first or last word should not be cut off from the rest.
+fn cost_of_starting(words: &[Word], at: usize) -> i64 {
+    let behind = match &words[..at] {
+        [.., last] if last.has_stop() && last.ends_sentence => -2_500,
+        [.., last] if last.has_stop() => 360_000,
+        [.., last] if last.text.last().is_some_and(u8::is_ascii_punctuation) => -1_600,
+        [.., before, last] if before.ends_sentence => 40_000 / (last.width() + 2),
+        _ => 0,
+    };
+    let ahead = match &words[at] {
+        word if b"(['`\"".contains(&word.text[0]) => -1_600,
+        word if word.ends_sentence => 22_500 / (word.width() + 2),
+        _ => 0,
+    };
+    4_900 + behind + ahead
+}

@@ -1,0 +1,97 @@
+//! The numbers that keys start with.
+
+use std::cmp::Ordering;
+
+use uucore::extendedbigdecimal::ExtendedBigDecimal;
+use uucore::parser::num_parser::{ExtendedParser, ExtendedParserError};
+
+use crate::text::{is_blank, skip};
+
+/// The decimal number that a text starts with, of any length. No number is zero.
+pub struct Number<'a> {
+    sign: i8,
+    whole: &'a [u8],
+    fraction: &'a [u8],
+    unit: Option<&'a u8>,
+}
+
+impl<'a> Number<'a> {
+    pub fn read(text: &'a [u8]) -> Self {
+        let at = skip(text, 0, is_blank);
+        let is_negative = text.get(at) == Some(&b'-');
+        let start = skip(text, at + usize::from(is_negative), |&byte| byte == b'0');
+        let point = skip(text, start, u8::is_ascii_digit);
+        let after = point + usize::from(text.get(point) == Some(&b'.'));
+        let end = skip(text, after, u8::is_ascii_digit);
+        let zeros = text[after..end].iter().rev().take_while(|&&byte| byte == b'0').count();
+        let (whole, fraction) = (&text[start..point], &text[after..end - zeros]);
+        let size = i8::from(!whole.is_empty() || !fraction.is_empty());
+        Self { sign: if is_negative { -size } else { size }, whole, fraction, unit: text.get(end) }
+    }
+
+    /// Its whole part, as far as 64 bits hold it, in the order of unsigned numbers.
+    pub fn rank(&self) -> u64 {
+        let add =
+            |sum: i64, digit: &u8| sum.saturating_mul(10).saturating_add((digit - b'0').into());
+        (self.whole.iter().fold(0, add) * i64::from(self.sign)) as u64 ^ (1 << 63)
+    }
+
+    pub fn power(&self) -> i8 {
+        let unit = self.unit.map(|&unit| if unit == b'k' { b'K' } else { unit });
+        unit.and_then(|unit| memchr::memchr(unit, b"KMGTPEZY")).map_or(0, |at| at as i8 + 1)
+            * self.sign
+    }
+
+    pub fn compare(&self, other: &Self) -> Ordering {
+        let size = |number: &Self| (number.whole.len(), number.whole, number.fraction);
+        let by_size = size(self).cmp(&size(other));
+        self.sign.cmp(&other.sign).then(if self.sign < 0 { by_size.reverse() } else { by_size })
+    }
+}
+
+/// The number that `strtod` would find at the start of a text.
+fn float<T: ExtendedParser>(text: &[u8]) -> Option<T> {
+    match T::extended_parse(text.trim_ascii_start().utf8_chunks().next()?.valid()) {
+        Err(ExtendedParserError::NotNumeric) => None,
+        Ok(number)
+        | Err(
+            ExtendedParserError::PartialMatch(number, _)
+            | ExtendedParserError::Overflow(number)
+            | ExtendedParserError::Underflow(number),
+        ) => Some(number),
+    }
+}
+
+/// What is no number comes first, then NaN, then the numbers as a `double` holds them.
+pub fn float_rank(text: &[u8]) -> u64 {
+    match float::<f64>(text).map(|number| number + 0.0) {
+        None => 0,
+        Some(number) if number.is_nan() => 1,
+        Some(number) if number < 0.0 => !number.to_bits(),
+        Some(number) => number.to_bits() | 1 << 63,
+    }
+}
+
+pub fn compare_floats(a: &[u8], b: &[u8]) -> Ordering {
+    if a == b {
+        return Ordering::Equal;
+    }
+    match (float_rank(a), float_rank(b)) {
+        (a_rank, b_rank) if a_rank != b_rank || a_rank < 2 => a_rank.cmp(&b_rank),
+        _ => {
+            let exact = |text| match float(text) {
+                Some(ExtendedBigDecimal::MinusZero) => Some(ExtendedBigDecimal::zero()),
+                number => number,
+            };
+            exact(a).partial_cmp(&exact(b)).unwrap_or(Ordering::Equal)
+        }
+    }
+}
+
+/// From 1 for a text that starts with `JAN` in either case; 0 for one that names no month.
+pub fn month(text: &[u8]) -> u64 {
+    let name = text[skip(text, 0, is_blank)..].first_chunk::<3>();
+    let mut months = b"JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC".chunks(3);
+    let number = name.and_then(|name| months.position(|month| month.eq_ignore_ascii_case(name)));
+    number.map_or(0, |number| number as u64 + 1)
+}
