@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Bench, Row, data, spawn, timed};
 use crate::Result;
+use crate::client::Client;
 
 const PIPELINE: [&str; 3] = ["bash", "-c", "cat small | grep error | wc -l"];
 const CAT: [&str; 2] = ["cat", "small"];
@@ -22,7 +23,7 @@ pub fn run(bench: &Bench) -> Result {
         let Some(peer) = bench.wants(name).then(|| bench.peer(name, argv[0])).flatten() else {
             continue;
         };
-        let (mut client, mut peer) = (bench.serve()?, bench.command(&peer, &argv[1..]));
+        let (mut client, mut peer) = (bench.serve(&[])?, bench.command(&peer, &argv[1..]));
         let mut ours = || {
             std::thread::sleep(gap);
             timed(|| client.run(argv))
@@ -35,13 +36,30 @@ pub fn run(bench: &Bench) -> Result {
         Row { name, target, rounds: 10, same_output: true }
             .compare(100, [&mut ours, &mut theirs])?;
     }
+    sandbox(bench)?;
     start_up(bench)
+}
+
+fn sandbox(bench: &Bench) -> Result {
+    let name = "run_tool cat, in the sandbox / with --no-sandbox";
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    let calls_of = |mut client: Client| {
+        move || {
+            std::thread::sleep(APART);
+            timed(|| client.run(&CAT))
+        }
+    };
+    let (mut confined, mut free) =
+        (calls_of(bench.serve(&[])?), calls_of(bench.serve(&["--no-sandbox"])?));
+    Row { name, target: 1.1, rounds: 30, same_output: true }.compare(30, [&mut confined, &mut free])
 }
 
 fn start_up(bench: &Bench) -> Result {
     let mut serve = || {
         let mut server = None;
-        timed(|| server.insert(bench.serve()?).run(&CAT))
+        timed(|| server.insert(bench.serve(&[])?).run(&CAT))
     };
     let mut fixed = || spawn(&mut bench.command(&bench.static_binary, &CAT));
     let mut plain = || spawn(&mut bench.command(&bench.binary, &CAT));

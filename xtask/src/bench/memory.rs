@@ -16,7 +16,7 @@ pub fn run(bench: &Bench) -> Result {
         return Ok(());
     }
     super::data::text(&bench.dir.join("small"), 2000)?;
-    let mut client = bench.serve()?;
+    let mut client = bench.serve(&[])?;
     let temporary = client.run(&["sh", "-c", "cd $TMPDIR/..; pwd"])?;
     println!("\n{NAME:<42}{:>9}{:>13}{:>11}{:>7}", "PSS, MB", "descriptors", "processes", "files");
     let mut made = 0;

@@ -92,9 +92,9 @@ impl Bench<'_> {
         command
     }
 
-    /// `agentbox mcp`, with the sandbox on.
-    fn serve(&self) -> Result<Client> {
-        Client::start(&mut self.command(&self.binary, &["mcp", "--config", "/dev/null"]))
+    /// `agentbox mcp`, with no configuration but these options.
+    fn serve(&self, options: &[&str]) -> Result<Client> {
+        Client::start(self.command(&self.binary, &["mcp", "--config", "/dev/null"]).args(options))
     }
 }
 
