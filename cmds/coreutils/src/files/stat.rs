@@ -241,3 +241,26 @@ fn kind(file: &Metadata) -> &'static str {
         FileType::Unknown => "weird file",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_format_is_left_to_uutils_or_keeps_its_plain_text() {
+        let (path, mut rng) = (Path::new("."), fastrand::Rng::with_seed(1));
+        let file = path.metadata().unwrap();
+        let mut teller = Teller { users: Owners::users(), groups: Owners::groups(), quotes: true };
+        let bars = |text: &[u8]| text.iter().filter(|&&byte| byte == b'|').count();
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let text: Vec<u8> =
+                (0..rng.usize(..9)).map(|_| *rng.choice(br"%%%-09HLdsNy\n||").unwrap()).collect();
+            if let Some(format) = parse(&text, rng.bool()) {
+                assert_eq!(bars(&teller.tell(&format, path, &file)), bars(&text));
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 1000);
+    }
+}

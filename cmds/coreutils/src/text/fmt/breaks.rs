@@ -85,3 +85,36 @@ fn cost_of_starting(words: &[Word], at: usize) -> i64 {
     };
     4_900 + behind + ahead
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_word_is_set_once_and_only_a_lone_word_passes_the_width() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let width = rng.usize(1..40);
+            let shape = Shape {
+                indents: [rng.usize(..6), rng.usize(..6)],
+                goal: rng.usize(..=width),
+                width,
+            };
+            let word = |rng: &mut fastrand::Rng| Word {
+                text: (0..rng.usize(1..9)).map(|_| b"ab(.,)"[rng.usize(..6)]).collect(),
+                gap: rng.usize(..3),
+                ends_sentence: rng.bool(),
+            };
+            let words: Vec<_> = (0..rng.usize(..30)).map(|_| word(&mut rng)).collect();
+            let lines = lines(&words, &shape);
+            assert!(lines.iter().cloned().flatten().eq(0..words.len()));
+            for line in lines.into_iter().filter(|line| line.len() > 1) {
+                let filled: usize =
+                    words[line.clone()].iter().map(|word| word.text.len() + word.gap).sum();
+                assert!(
+                    shape.indents[line.start.min(1)] + filled - words[line.end - 1].gap < width
+                );
+            }
+        }
+    }
+}
