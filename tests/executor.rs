@@ -112,20 +112,16 @@ fn calls_leave_no_descriptor_or_process_behind() {
             children(children(pid)[0]).len(),
         )
     };
-    let mut round = || {
-        for _ in 0..20 {
-            client.sh("sleep 600 & echo a | cat").ok();
-            client
-                .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.001}))
-                .errs(124, &[]);
-        }
-        client.run(&["true"]).ok();
-    };
-    round();
-    let before = census();
-    round();
-    // A keeper that is between calls has one descriptor more or less.
-    eventually("the counts are as before", || census().0 <= before.0 + 4 && census().1 <= before.1);
+    client.run(&["true"]).ok();
+    let (descriptors, _) = census();
+    for _ in 0..60 {
+        client.sh("sleep 600 & echo a | cat").ok();
+        client
+            .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.001}))
+            .errs(124, &[]);
+    }
+    // Up to four keepers may be idle, with up to eight descriptors each. A leak would be 60 or more.
+    eventually("the counts are small", || census().0 <= descriptors + 4 * 8 && census().1 <= 4);
 }
 
 #[test]
