@@ -26,6 +26,8 @@ pub(super) const NAME: &str = "agentbox-fork-server";
 pub(super) struct ForkServer {
     socket: UnixStream,
     child: Child,
+    /// The socket of the keeper that it forks unasked, to have one ready sooner.
+    first_keeper: Option<UnixStream>,
 }
 
 static EARLY: Mutex<Option<ForkServer>> = Mutex::new(None);
@@ -44,15 +46,14 @@ impl ForkServer {
     }
 
     fn spawn() -> io::Result<Self> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let (stdin, stdout) = (OwnedFd::from(theirs.try_clone()?), OwnedFd::from(theirs));
+        let ((socket, stdin), (keeper, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
         let child = Command::new(own_program())
             .arg0(NAME)
             .env_clear()
-            .stdin(stdin)
-            .stdout(stdout)
+            .stdin(OwnedFd::from(stdin))
+            .stdout(OwnedFd::from(stdout))
             .spawn()?;
-        Ok(Self { socket, child })
+        Ok(Self { socket, child, first_keeper: Some(keeper) })
     }
 
     pub fn id(&self) -> u32 {
@@ -64,7 +65,10 @@ impl ForkServer {
     }
 
     /// Asks for a keeper, and returns the socket that it will speak on.
-    pub fn keeper(&self) -> io::Result<UnixStream> {
+    pub fn keeper(&mut self) -> io::Result<UnixStream> {
+        if let Some(first) = self.first_keeper.take() {
+            return Ok(first);
+        }
         let (ours, theirs) = UnixStream::pair()?;
         wire::send_bytes(&self.socket, &[0], &[theirs.as_fd()])?;
         Ok(ours)
@@ -89,18 +93,22 @@ pub(super) fn run() -> ! {
     sys::reset_signals();
     // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.
     std::hint::black_box(memchr::memchr(0, std::hint::black_box(NAME.as_bytes())));
+    let mut keepers = Vec::new();
+    let first = rustix::stdio::stdout().try_clone_to_owned();
+    if let (Ok(first), Ok(())) = (first, process::redirect(rustix::stdio::stdin(), 1)) {
+        fork_keeper(first, &mut keepers);
+    }
     let socket = rustix::stdio::stdin().try_clone_to_owned().map(UnixStream::from);
     if let Ok((private_dir, _)) = socket.and_then(|socket| wire::receive::<OsString>(&socket)) {
-        serve();
+        serve(keepers);
         keeper::end_descendants();
         crate::private_dir::remove(private_dir.as_ref());
     }
     process::exit(Exit::SUCCESS)
 }
 
-fn serve() {
+fn serve(mut keepers: Vec<(i32, OwnedFd)>) {
     let socket = rustix::stdio::stdin();
-    let mut keepers: Vec<(i32, OwnedFd)> = Vec::new();
     loop {
         let watched = [socket].into_iter().chain(keepers.iter().map(|(_, pidfd)| pidfd.as_fd()));
         let mut states: Vec<_> =
@@ -116,19 +124,25 @@ fn serve() {
         if wire::receive_bytes(socket, &mut [0], &mut fds).is_err() {
             return;
         }
-        // On any failure the keeper's socket closes, which the server sees.
-        match fds.pop().map(|fd| (fd, process::fork())) {
-            Some((fd, Ok(None))) => {
-                drop(keepers);
-                keeper::serve(fd.into())
-            }
-            Some((_, Ok(Some(child)))) => {
-                let pidfd = Pid::from_raw(child.id())
-                    .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
-                keepers.extend(pidfd.map(|pidfd| (child.id(), pidfd)));
-            }
-            _ => {}
+        if let Some(socket) = fds.pop() {
+            fork_keeper(socket, &mut keepers);
         }
+    }
+}
+
+/// On any failure the keeper's socket closes, which the server sees.
+fn fork_keeper(socket: OwnedFd, keepers: &mut Vec<(i32, OwnedFd)>) {
+    match process::fork() {
+        Ok(None) => {
+            keepers.clear();
+            keeper::serve(socket.into())
+        }
+        Ok(Some(child)) => {
+            let pidfd = Pid::from_raw(child.id())
+                .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
+            keepers.extend(pidfd.map(|pidfd| (child.id(), pidfd)));
+        }
+        Err(_) => {}
     }
 }
 

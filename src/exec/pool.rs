@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Executor;
 use super::protocol::{Ending, Report, Setup};
-use super::wire::Wire;
+use super::wire::{self, Wire};
 use crate::lock;
 use crate::sandbox::{Refusals, Supervisor, Walls};
 
@@ -23,7 +23,7 @@ const TURNAROUND: Duration = Duration::from_millis(500);
 
 pub(crate) struct Pool {
     executor: Arc<Executor>,
-    setup: Arc<Setup>,
+    setup: Setup,
     walls: Option<Arc<Walls>>,
     idle: Mutex<VecDeque<Pending>>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
@@ -56,13 +56,7 @@ type Pending = AbortOnDropHandle<io::Result<Standby>>;
 impl Pool {
     pub fn new(executor: Arc<Executor>, setup: Setup) -> Self {
         let walls = setup.walls.clone().map(Arc::new);
-        Self {
-            executor,
-            setup: Arc::new(setup),
-            walls,
-            idle: Mutex::default(),
-            census: Arc::default(),
-        }
+        Self { executor, setup, walls, idle: Mutex::default(), census: Arc::default() }
     }
 
     pub fn setup(&self) -> &Setup {
@@ -109,6 +103,8 @@ impl Pool {
 
     fn start_keeper(&self) -> io::Result<Pending> {
         let (socket, fork_server) = self.executor.keeper()?;
+        // Sent now, so that the keeper builds its walls while this thread has other things to do.
+        let sent = wire::send(&socket, &self.setup, &[]);
         let supervisor = self.walls.clone().map(Supervisor::new);
         let keeper = Keeper {
             wire: Wire::new(socket)?,
@@ -116,9 +112,9 @@ impl Pool {
             fork_server,
             _census: self.census.clone(),
         };
-        let setup = self.setup.clone();
+
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-            keeper.wire.send(&*setup, &[]).await?;
+            sent?;
             keeper.stand_by().await
         })))
     }
