@@ -189,3 +189,16 @@ fn mv_carries_a_tree_to_another_file_system_and_keeps_the_source_of_a_failed_cop
         "      1 created\n      2 copied\n      3 removed\n640 2 5\n9999\n"
     );
 }
+
+#[test]
+fn the_workspace_has_one_binary_so_that_installing_from_git_needs_no_name() {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
+    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    let targets = packages.iter().flat_map(|package| package["targets"].as_array().unwrap());
+    let binaries: Vec<_> =
+        targets.filter(|target| target["kind"][0] == "bin").map(|target| &target["name"]).collect();
+    assert_eq!(binaries, ["agentbox"]);
+}
