@@ -117,8 +117,9 @@ fn with_epoch_seconds(mut pattern: &[u8], mut time: libc::tm) -> Vec<u8> {
     filled
 }
 
-/// A date with offsets in place of the abbreviations that several zones share, as GNU takes them.
-pub fn with_numeric_zones(date: &str) -> String {
+/// A date in words that every parser reads as GNU does. An abbreviation that several zones share
+/// becomes an offset, and an empty date is the start of the day.
+pub fn plain_date(date: &str) -> String {
     const ZONES: [(&str, &str); 8] = [
         ("ADT", "-0300"),
         ("AST", "-0400"),
@@ -129,6 +130,9 @@ pub fn with_numeric_zones(date: &str) -> String {
         ("SST", "-1200"),
         ("WEST", "+0100"),
     ];
+    if date.trim().is_empty() {
+        return "00:00".into();
+    }
     let word = |word| {
         ZONES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map_or(word, |zone| zone.1)
     };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_quote};
-use agentbox_tool::time::with_numeric_zones;
+use agentbox_tool::time::plain_date;
 use agentbox_tool::{Call, Error, Exit, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -113,7 +113,7 @@ impl Args {
 fn parse(date: &OsStr, start: Timestamp) -> Option<Timespec> {
     let parsed = parse_datetime::parse_datetime_at_date(
         start.to_zoned(TimeZone::system()),
-        with_numeric_zones(date.to_str()?),
+        plain_date(date.to_str()?),
     );
     let nanoseconds = parsed.ok()?.into_zoned()?.timestamp().as_nanosecond();
     let (seconds, rest) =

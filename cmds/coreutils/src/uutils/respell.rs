@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use agentbox_tool::time::with_numeric_zones;
+use agentbox_tool::time::plain_date;
 use uucore::entries::{Locate, Passwd};
 
 use super::getopt::Line;
@@ -27,7 +27,7 @@ pub fn respell(tool: &str, line: &mut Line) {
                 let is_option = text.starts_with("--d")
                     || (!text.starts_with("--") && text.starts_with('-') && text.contains('d'));
                 if is_date || is_option {
-                    *word = with_numeric_zones(&text).into();
+                    *word = plain_date(&text).into();
                 }
                 is_date = is_option && !is_date && (text.ends_with('d') || text == "--date");
             }

@@ -299,7 +299,7 @@ impl Parser<'_> {
             (Some(clock), Some(other)) => (clock, other.of(&self.reference(name)?)),
             (Some(clock), None) if letters[1] == b't' => {
                 let word = self.argument(name)?;
-                let date = parse_datetime::parse_datetime(agentbox_tool::time::with_numeric_zones(
+                let date = parse_datetime::parse_datetime(agentbox_tool::time::plain_date(
                     &word.to_str_lossy(),
                 ))
                 .map_err(|_| {
