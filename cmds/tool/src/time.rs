@@ -1,6 +1,6 @@
 //! Calendar times as the C library has them, by which several tools' answers are defined.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, OsString};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -20,8 +20,9 @@ pub enum Zone {
     Utc,
 }
 
-/// A calendar time whose fields are all zero.
+/// A calendar time whose fields are all zero, for the C library to fill in the zone of `TZ`.
 pub fn blank() -> libc::tm {
+    local_zone();
     // SAFETY: zeros are valid for every field.
     unsafe { std::mem::zeroed() }
 }
@@ -39,11 +40,8 @@ impl Zone {
         }
         let mut time = blank();
         let split = if self == Self::Utc { libc::gmtime_r } else { libc::localtime_r };
-        // SAFETY: both pointers are to live values, and `tzset` only reads the environment.
-        let is_valid = unsafe {
-            tzset();
-            !split(&seconds, &mut time).is_null()
-        };
+        // SAFETY: both pointers are to live values.
+        let is_valid = !unsafe { split(&seconds, &mut time) }.is_null();
         is_valid.then_some(time)
     }
 
@@ -62,15 +60,30 @@ impl Zone {
         unsafe { join(time) }
     }
 
-    /// Our own copy of a named zone, where the C library has none and would take it for UTC.
     fn built_in(self) -> Option<TimeZone> {
-        let name = std::env::var("TZ").ok().filter(|_| self == Self::Local)?;
-        let folder = std::env::var_os("TZDIR").unwrap_or_else(|| "/usr/share/zoneinfo".into());
-        if Path::new(&folder).exists() {
-            return None;
-        }
-        TimeZoneDatabase::bundled().get(name.trim_start_matches(':')).ok()
+        local_zone().filter(|_| self == Self::Local)
     }
+}
+
+/// Has the C library take in the environment's zone, and gives our own copy of a named one where
+/// the library has none and would take it for UTC. Both look at files, so only after a change.
+fn local_zone() -> Option<TimeZone> {
+    type Settings = [Option<OsString>; 2];
+    static KNOWN: Mutex<Option<(Settings, Option<TimeZone>)>> = Mutex::new(None);
+    let settings = ["TZ", "TZDIR"].map(std::env::var_os);
+    let mut known = KNOWN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    if let Some((_, zone)) = known.as_ref().filter(|(old, _)| *old == settings) {
+        return zone.clone();
+    }
+    // SAFETY: it only reads the environment.
+    unsafe { tzset() };
+    let [name, folder] = &settings;
+    let folder = Path::new(folder.as_deref().unwrap_or("/usr/share/zoneinfo".as_ref()));
+    let name = name.as_ref().and_then(|name| name.to_str()).filter(|_| !folder.exists());
+    let zone =
+        name.and_then(|name| TimeZoneDatabase::bundled().get(name.trim_start_matches(':')).ok());
+    *known = Some((settings, zone.clone()));
+    zone
 }
 
 /// A zone's abbreviation, kept for as long as a `tm` may point to it.

@@ -89,8 +89,8 @@ impl Linker<'_> {
                 shell_word(source)
             )));
         }
-        let old =
-            name.symlink_metadata().ok().filter(|_| args.clobber.is_some() || args.backup.is_on());
+        let replaces = args.clobber.is_some() || args.backup.is_on();
+        let old = replaces.then(|| name.symlink_metadata().ok()).flatten();
         if let Some(old) = &old
             && !self.may_replace(source, file.as_ref(), name, old)?
         {

@@ -92,7 +92,7 @@ impl Mover<'_> {
             }
             Err(error) => Err(Error::io(format!("cannot move {from} to {to}"), &error.into())),
         };
-        if name.symlink_metadata().is_err() {
+        if backup.is_some() && name.symlink_metadata().is_err() {
             Backup::undo(backup, name)?;
         }
         self.made.extend(outcome.is_ok().then(|| name.into()));

@@ -41,6 +41,7 @@ impl Target {
 
     /// Each source, with its new name.
     pub fn pairs(&self, operands: &[OsString]) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let is_into_directory = self.directory(operands).is_some();
         let (dir, sources) = match (&self.directory, operands) {
             (_, []) => return Err(Error::usage("missing file operand")),
             (Some(_), _) if self.is_exact => {
@@ -56,12 +57,12 @@ impl Target {
             (_, [_, _, extra, ..]) if self.is_exact => {
                 return Err(Error::usage(format!("extra operand {}", shell_quote(extra))));
             }
-            (_, [source, name]) if self.directory(operands).is_none() => {
+            (_, [source, name]) if !is_into_directory => {
                 return Ok(vec![(source.into(), name.into())]);
             }
             (_, [sources @ .., dir]) => (dir, sources),
         };
-        if self.directory(operands).is_none() {
+        if !is_into_directory {
             let role = if self.directory.is_some() { "target directory" } else { "target" };
             let cause =
                 std::fs::metadata(dir).err().unwrap_or(io::Error::from_raw_os_error(libc::ENOTDIR));

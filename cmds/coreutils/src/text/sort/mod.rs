@@ -40,13 +40,14 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
     if checks {
         return check(call, &args, &names[0]);
     }
-    let (mut runs, mut text) = (Runs::new(&args), Vec::new());
+    let (mut runs, mut held) = (Runs::new(&args), Held::default());
     for name in &names {
         match args.task {
             Task::Merge => runs.push(Run::new(name, open(name)?, args.terminator()))?,
-            _ => read(&args, name, &mut text, &mut runs)?,
+            _ => read(&args, name, &mut held, &mut runs)?,
         }
     }
+    let text = held.text;
     if runs.is_empty() {
         return deliver(call, &args, &names, |out| write_sorted(&args, &text, out));
     }
@@ -60,22 +61,33 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
     deliver(call, &args, &names, |out| runs.merge(out))
 }
 
-/// Appends a file's lines to `text`, and turns that into a run each time it fills the memory.
-fn read(args: &Args, name: &OsStr, text: &mut Vec<u8>, runs: &mut Runs) -> Result<()> {
+/// The input that is in no run yet.
+#[derive(Default)]
+struct Held {
+    text: Vec<u8>,
+    lines: usize,
+}
+
+/// Adds a file's lines to `held`, and turns that into a run each time it fills the memory.
+fn read(args: &Args, name: &OsStr, held: &mut Held, runs: &mut Runs) -> Result<()> {
     let (input, terminator) = (open(name)?, args.terminator());
-    let (mut counted, mut lines) = (0, 0);
+    let Held { text, lines } = held;
+    let mut counted = text.len();
     while read_more(&input, text).map_err(|error| read_failure(name, &error))? > 0 {
-        lines += memchr::memchr_iter(terminator, &text[counted..]).count();
-        let is_full = text.len() + lines * size_of::<Line>() > args.memory.unwrap_or(MEMORY);
+        *lines += memchr::memchr_iter(terminator, &text[counted..]).count();
+        let is_full = text.len() + *lines * size_of::<Line>() > args.memory.unwrap_or(MEMORY);
         if is_full && let Some(last) = memchr::memrchr(terminator, &text[counted..]) {
             let whole = ..=counted + last;
             runs.push(spill(args, |out| write_sorted(args, &text[whole], out))?)?;
             text.drain(whole);
-            lines = 0;
+            *lines = 0;
         }
         counted = text.len();
     }
-    text.extend(text.last().is_some_and(|&last| last != terminator).then_some(terminator));
+    if text.last().is_some_and(|&last| last != terminator) {
+        text.push(terminator);
+        *lines += 1;
+    }
     Ok(())
 }
 
