@@ -112,7 +112,6 @@ impl Pool {
             fork_server,
             _census: self.census.clone(),
         };
-
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             sent?;
             keeper.stand_by().await

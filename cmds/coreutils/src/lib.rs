@@ -2,7 +2,6 @@
 //! that run so often that uutils' start-up would be most of their cost, and those where uutils
 //! differs from GNU in ordinary use.
 
-mod choice;
 mod files;
 mod launch;
 mod table;

@@ -11,16 +11,6 @@ pub const TOOLS: &[Tool] = &[find::FIND, xargs::XARGS];
 /// The most bytes of one command line, counting a NUL for each word, unless more is asked for.
 const USUAL_COMMAND_SIZE: usize = 128 * 1024;
 
-/// Asks on standard error, and reads one line of the answer and no more.
-fn confirm(question: &[u8], mut answers: impl std::io::Read) -> bool {
-    agentbox_tool::output::write_stderr(question);
-    let bytes = std::iter::from_fn(|| {
-        let mut byte = [0];
-        answers.read_exact(&mut byte).ok().map(|()| byte[0])
-    });
-    matches!(bytes.take_while(|&byte| byte != b'\n').collect::<Vec<_>>()[..], [b'y' | b'Y', ..])
-}
-
 /// A descriptor that is at its end, for a command that must not read ours.
 fn empty_input() -> std::io::Result<std::os::fd::OwnedFd> {
     std::fs::File::open("/dev/null").map(Into::into).or_else(|_| Ok(std::io::pipe()?.0.into()))

@@ -64,6 +64,16 @@ pub fn read(operand: impl AsRef<OsStr>) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
+/// Asks on standard error, and reads one line of the answer and no more.
+pub fn confirm(question: &[u8], mut answers: impl Read) -> bool {
+    crate::output::write_stderr(question);
+    let bytes = std::iter::from_fn(|| {
+        let mut byte = [0];
+        answers.read_exact(&mut byte).ok().map(|()| byte[0])
+    });
+    matches!(bytes.take_while(|&byte| byte != b'\n').collect::<Vec<_>>()[..], [b'y' | b'Y', ..])
+}
+
 /// Small, since each page touched costs a short call more than the reads that it saves.
 const FIRST_BUFFER: usize = 8 * 1024;
 const USUAL_BUFFER: usize = 128 * 1024;

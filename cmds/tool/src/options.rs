@@ -122,6 +122,21 @@ pub fn number<N: FromStr>(value: &OsStr, what: &str) -> Result<N> {
     number.ok_or_else(|| Error::new(format!("invalid {what}: {}", quote(value))))
 }
 
+/// The choice that an option's value names or abbreviates.
+pub fn choose<T: Copy + PartialEq>(option: &str, word: &OsStr, choices: &[(&str, T)]) -> Result<T> {
+    let started = choices.iter().filter(|(name, _)| name.as_bytes().starts_with(word.as_bytes()));
+    let mut meanings = started.clone().map(|&(_, choice)| choice);
+    let fault = match (started.clone().find(|(name, _)| word == *name), meanings.next()) {
+        (Some(&(_, exact)), _) => return Ok(exact),
+        (None, Some(first)) if meanings.all(|other| other == first) => return Ok(first),
+        (None, Some(_)) => "ambiguous",
+        (None, None) => "invalid",
+    };
+    let valid: String = choices.iter().map(|(name, _)| format!("\n  - {}", quote(name))).collect();
+    let (word, option) = (quote(word), quote(option));
+    Err(Error::usage(format!("{fault} argument {word} for {option}\nValid arguments are:{valid}")))
+}
+
 /// [`parse`], for a tool that needs more say.
 pub struct Parser<'a, A> {
     options: &'a [Opt<A>],

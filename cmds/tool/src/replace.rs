@@ -1,8 +1,10 @@
 //! Replacing a file's content so that a reader, a crash or a full disk sees all of it or none.
 
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -93,6 +95,17 @@ pub fn beside<T>(target: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Re
             made => return Ok((made?, path)),
         }
     }
+}
+
+/// The highest `N` among the backups `NAME.~N~` beside a file.
+pub fn last_backup_number(path: &Path) -> Option<u128> {
+    let start = [path.file_name()?.as_bytes(), b".~"].concat();
+    let number = |name: OsString| {
+        let digits = name.as_bytes().strip_prefix(&*start)?.strip_suffix(b"~")?;
+        std::str::from_utf8(digits).ok()?.parse().ok()
+    };
+    let entries = path.with_file_name(".").read_dir().ok()?;
+    entries.filter_map(|entry| number(entry.ok()?.file_name())).max()
 }
 
 impl Write for Replacement {

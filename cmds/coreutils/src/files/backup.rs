@@ -5,12 +5,13 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use agentbox_tool::options::choose;
+use agentbox_tool::replace::last_backup_number;
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Error, Result};
 
 use super::clobber::Clobber;
 use super::{failure, is_one_entry, without_trailing_slashes};
-use crate::choice::choose;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Kind {
@@ -110,21 +111,11 @@ impl Backup {
         let mut name =
             std::ffi::OsStr::from_bytes(without_trailing_slashes(path.as_os_str().as_bytes()))
                 .to_owned();
-        match (self.kind, (self.kind != Kind::Simple).then(|| last_number(path)).flatten()) {
+        match (self.kind, (self.kind != Kind::Simple).then(|| last_backup_number(path)).flatten()) {
             (_, Some(last)) => name.push(format!(".~{}~", last.saturating_add(1))),
             (Kind::Numbered, None) => name.push(".~1~"),
             _ => name.push(self.suffix.as_deref().unwrap_or("~".as_ref())),
         }
         name.into()
     }
-}
-
-fn last_number(path: &Path) -> Option<u128> {
-    let start = [path.file_name()?.as_bytes(), b".~"].concat();
-    let number = |name: OsString| {
-        let digits = name.as_bytes().strip_prefix(&*start)?.strip_suffix(b"~")?;
-        std::str::from_utf8(digits).ok()?.parse().ok()
-    };
-    let entries = path.with_file_name(".").read_dir().ok()?;
-    entries.filter_map(|entry| number(entry.ok()?.file_name())).max()
 }

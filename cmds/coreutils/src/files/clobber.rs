@@ -1,12 +1,11 @@
 //! What `cp`, `mv` and `ln` do about a file that is in the way.
 
 use std::fs::Metadata;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::shell_quote;
-use agentbox_tool::{Call, Error};
+use agentbox_tool::{Call, Error, input};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Clobber {
@@ -16,15 +15,11 @@ pub enum Clobber {
     Never,
 }
 
-/// Asks whether to do `action` to a file. The answer is one line of standard input, and no more.
+/// Asks whether to do `action` to a file.
 pub fn confirm(call: &mut Call, action: &str, name: &Path) -> io::Result<bool> {
     call.out.flush()?;
-    write_stderr(format!("{}: {action} {}? ", call.name(), shell_quote(name)).as_bytes());
-    let (mut stdin, mut byte, mut first) = (call.stdin(), [0], None);
-    while stdin.read(&mut byte).is_ok_and(|count| count > 0) && byte != *b"\n" {
-        first.get_or_insert(byte[0]);
-    }
-    Ok(matches!(first, Some(b'y' | b'Y')))
+    let question = format!("{}: {action} {}? ", call.name(), shell_quote(name));
+    Ok(input::confirm(question.as_bytes(), call.stdin()))
 }
 
 /// The refusal, where only one of the two is a directory.

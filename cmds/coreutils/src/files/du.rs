@@ -10,11 +10,10 @@ use std::path::Path;
 
 use agentbox_regex::glob::{self, Pattern};
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Call, Error, Exit, Result, size};
 
 use super::cells::{self, Scale, TimeStyle};
-use super::{Follow, Identity, identity};
+use super::{Follow, Identity, failure, identity, modified};
 use crate::uutils::{Uutil, parse_common, uncommon};
 
 #[derive(Default)]
@@ -162,7 +161,7 @@ impl Walk<'_> {
             (_, true) => file.len(),
             _ => file.blocks().saturating_mul(512),
         };
-        let mut whole = Usage { amount, latest: Some((file.mtime(), file.mtime_nsec())) };
+        let mut whole = Usage { amount, latest: Some(modified(&file)) };
         let mut shown = whole;
         if file.is_dir() {
             for (name, inner) in self.list(path) {
@@ -197,9 +196,7 @@ impl Walk<'_> {
         let follows = args.follow.is_some_and(|follow| follow.follows(depth == 0));
         let file = file
             .and_then(|file| if follows && file.is_symlink() { path.metadata() } else { Ok(file) })
-            .map_err(|error| {
-                self.call.report(Error::io(format!("cannot access {}", shell_quote(path)), &error))
-            })
+            .map_err(|error| self.call.report(failure("cannot access", path)(error)))
             .ok()?;
         if depth == 0 {
             self.device = file.dev();
@@ -215,8 +212,7 @@ impl Walk<'_> {
             entries.map(|entry| entry.map(|entry| (entry.file_name(), entry.metadata()))).collect()
         });
         entries.unwrap_or_else(|error| {
-            self.call
-                .report(Error::io(format!("cannot read directory {}", shell_quote(dir)), &error));
+            self.call.report(failure("cannot read directory", dir)(error));
             Vec::new()
         })
     }

@@ -30,6 +30,11 @@ pub fn identity(file: &Metadata) -> Identity {
     (file.dev(), file.ino())
 }
 
+/// Seconds and nanoseconds, which compare as the times do.
+pub fn modified(file: &Metadata) -> (i64, i64) {
+    (file.mtime(), file.mtime_nsec())
+}
+
 /// Whether two paths are one name in one directory. Two hard links to a file are not.
 pub fn is_one_entry(a: &Path, b: &Path) -> bool {
     let dir = |path: &Path| path.with_file_name(".").metadata().ok().as_ref().map(identity);

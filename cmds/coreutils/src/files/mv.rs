@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::options::Opt;
@@ -17,7 +16,7 @@ use rustix::io::Errno;
 use super::backup::Backup;
 use super::clobber::{Clobber, confirm, mismatch};
 use super::target::Target;
-use super::{cp, failure, identity, is_one_entry, rm, without_trailing_slashes};
+use super::{cp, failure, identity, is_one_entry, modified, rm, without_trailing_slashes};
 use crate::uutils::{Uutil, parse_common};
 
 #[derive(Default)]
@@ -118,7 +117,6 @@ impl Mover<'_> {
         if is_one_entry(source, name) || (!args.backup.is_on() && (is_twin || leads_there)) {
             return Err(Error::new(format!("{from} and {to} are the same file")));
         }
-        let modified = |file: &Metadata| (file.mtime(), file.mtime_nsec());
         if args.update && !file.is_dir() && modified(old) >= modified(file) {
             return Ok(false);
         }

@@ -12,10 +12,11 @@ use std::time::UNIX_EPOCH;
 use agentbox_tool::listing::mode_letters;
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::shell_quote;
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::{Call, Exit, Result};
 use rustix::fs::{FileType, major, minor};
 
 use super::cells::{self, Owners, TimeStyle};
+use super::failure;
 use crate::uutils::{Uutil, parse_common, uncommon};
 
 #[derive(Default)]
@@ -124,9 +125,7 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
                     &file,
                 ))?;
             }
-            Err(error) => {
-                call.report(Error::io(format!("cannot statx {}", shell_quote(name)), &error))
-            }
+            Err(error) => call.report(failure("cannot statx", path)(error)),
         }
     }
     Ok(call.status())

@@ -1,12 +1,11 @@
 //! `touch`, but for its `-t`. uutils reads the commonest forms of date as UTC, whatever the zone.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use agentbox_tool::options::Opt;
-use agentbox_tool::text::{quote, shell_quote};
+use agentbox_tool::options::{Opt, choose};
+use agentbox_tool::text::quote;
 use agentbox_tool::time::plain_date;
 use agentbox_tool::{Call, Error, Exit, Result};
 use jiff::Timestamp;
@@ -14,7 +13,7 @@ use jiff::tz::TimeZone;
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 
-use crate::choice::choose;
+use super::failure;
 use crate::uutils::{Uutil, parse_common};
 
 #[derive(Default)]
@@ -69,10 +68,7 @@ impl Args {
         let mut times = [Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }; 2];
         if let Some(name) = self.reference.as_ref().map(Path::new) {
             let file = if self.no_dereference { name.symlink_metadata() } else { name.metadata() };
-            let failed = |error| {
-                Error::io(format!("failed to get attributes of {}", shell_quote(name)), &error)
-            };
-            let file = file.map_err(failed)?;
+            let file = file.map_err(failure("failed to get attributes of", name))?;
             times = [(file.atime(), file.atime_nsec()), (file.mtime(), file.mtime_nsec())]
                 .map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
         }
@@ -106,7 +102,7 @@ impl Args {
             (Err(Errno::NOENT), _) if self.no_create => return Ok(()),
             (Err(error), _) => ("setting times of", error),
         };
-        Err(Error::io(format!("{what} {}", shell_quote(name)), &io::Error::from(error)))
+        Err(failure(what, name.as_ref())(error.into()))
     }
 }
 

@@ -6,12 +6,11 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::input::{Input, Lines};
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Group, Result, Tool};
 
 use super::{is_blank, skip};
-use crate::choice::choose;
 
 pub const UNIQ: Tool = Tool::new("uniq", run)
     .synopsis("Drop or count repeated adjacent lines")

@@ -8,7 +8,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::replace::Replacement;
+use agentbox_tool::replace::{Replacement, last_backup_number};
 
 use super::args::{Args, Numbering};
 
@@ -114,15 +114,9 @@ impl<'a> Files<'a> {
             let name = OsString::from_iter([&*text(name_prefix), name, &text(suffix)]);
             return OsString::from_iter([text(prefix), path.with_file_name(name).into()]).into();
         }
-        let version = |entry: fs::DirEntry| -> Option<u32> {
-            let other = entry.file_name();
-            let rest = str::from_utf8(other.as_bytes().strip_prefix(name.as_bytes())?).ok()?;
-            rest.strip_prefix(".~")?.strip_suffix('~')?.parse().ok()
-        };
-        let siblings = fs::read_dir(Path::new(".").join(path).with_file_name(""));
-        match (numbering, siblings.into_iter().flatten().flatten().filter_map(version).max()) {
+        match (numbering, last_backup_number(path)) {
             (Numbering::Never, _) | (Numbering::IfNumberedAlready, None) => suffixed(path, ".orig"),
-            (_, last) => suffixed(path, &format!(".~{}~", u64::from(last.unwrap_or(0)) + 1)),
+            (_, last) => suffixed(path, &format!(".~{}~", last.unwrap_or(0).saturating_add(1))),
         }
     }
 }

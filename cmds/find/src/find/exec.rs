@@ -4,13 +4,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 
+use agentbox_tool::input::confirm;
 use agentbox_tool::start::Command;
 use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
 
 use super::entry::Entry;
 use super::quoted;
-use crate::{USUAL_COMMAND_SIZE, confirm, empty_input};
+use crate::{USUAL_COMMAND_SIZE, empty_input};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Manner {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use agentbox_tool::input::confirm;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::start::Command;
 use agentbox_tool::text::shell_word;
@@ -13,7 +14,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{WaitOptions, wait};
 
 use super::args::Args;
-use crate::{confirm, empty_input};
+use crate::empty_input;
 
 pub struct Jobs<'a> {
     args: &'a Args,

@@ -5,7 +5,7 @@ use std::num::IntErrorKind;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use agentbox_regex::Syntax;
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Result};
@@ -239,20 +239,10 @@ fn directories(args: &mut Args, value: OsString) -> Result<()> {
         ("recurse", Directories::Recurse),
         ("skip", Directories::Skip),
     ];
-    let mut meant =
-        actions.iter().filter(|(name, _)| name.as_bytes().starts_with(value.as_bytes()));
-    let fault = match (meant.next(), meant.next()) {
-        (Some(&(_, action)), None) => {
-            args.directories = action;
-            return Ok(());
-        }
-        (None, _) => "invalid",
-        _ => "ambiguous",
-    };
-    let valid = actions.map(|(name, _)| format!("\n  - {}", quote(name))).concat();
-    let (value, option) = (quote(value), quote("--directories"));
-    Err(Error::new(format!("{fault} argument {value} for {option}\nValid arguments are:{valid}"))
-        .with_exit(1))
+    // grep words the pointer to its help itself.
+    let mistake = |error: Error| Error::new(error.message()).with_exit(1);
+    args.directories = choose("--directories", &value, &actions).map_err(mistake)?;
+    Ok(())
 }
 
 fn devices(args: &mut Args, value: OsString) -> Result<()> {

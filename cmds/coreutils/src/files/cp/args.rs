@@ -2,12 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 
-use agentbox_tool::options::Opt;
+use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::{Error, Result};
 
 use super::attributes::Preserve;
-
-use crate::choice::choose;
 use crate::files::Follow;
 use crate::files::backup::Backup;
 use crate::files::clobber::Clobber;

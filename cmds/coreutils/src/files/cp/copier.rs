@@ -15,7 +15,7 @@ use super::args::Args;
 use super::content::{recreate, transfer};
 use crate::files::backup::Backup;
 use crate::files::clobber::{Clobber, confirm, mismatch};
-use crate::files::{Identity, failure, identity};
+use crate::files::{Identity, failure, identity, modified};
 
 pub struct Copier<'a> {
     pub call: &'a mut Call,
@@ -133,7 +133,6 @@ impl<'a> Copier<'a> {
             return Ok(false);
         }
         let (from, to) = (q(source), q(copy));
-        let modified = |file: &Metadata| (file.mtime(), file.mtime_nsec());
         let earlier = self
             .made
             .get(copy)

@@ -2,7 +2,6 @@
 
 mod args;
 mod attributes;
-
 mod content;
 mod copier;
 
