@@ -22,6 +22,8 @@ pub struct Line {
     pub argv: Vec<OsString>,
     /// clap's names for the options that were used.
     pub options: Vec<clap::Id>,
+    /// For each option that needs a value, the place in `argv` of the word that ends in it.
+    pub values: Vec<(clap::Id, usize)>,
     pub operands: Vec<OsString>,
     /// False for help and the old syntaxes, whose options and operands are not listed.
     pub is_understood: bool,
@@ -39,6 +41,7 @@ pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
         rest: words.iter(),
         argv: vec![name.into()],
         options: Vec::new(),
+        values: Vec::new(),
         operands: Vec::new(),
     };
     match reading.read() {
@@ -49,6 +52,7 @@ pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     Ok(Line {
         options: reading.options.iter().map(|option| option.get_id().clone()).collect(),
         operands: reading.operands.iter().map(OsString::from).collect(),
+        values: reading.values,
         argv: reading.argv,
         is_understood: true,
     })
@@ -66,6 +70,7 @@ struct Reading<'a> {
     rest: std::slice::Iter<'a, OsString>,
     argv: Vec<OsString>,
     options: Vec<&'a Arg>,
+    values: Vec<(clap::Id, usize)>,
     operands: Vec<&'a OsStr>,
 }
 
@@ -82,6 +87,7 @@ impl<'a> Reading<'a> {
         let mut options_ended = false;
         while let Some(word) = self.rest.next() {
             self.argv.push(word.clone());
+            let known = self.options.len();
             match word.as_bytes() {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => self.long(word.as_bytes())?,
@@ -93,6 +99,10 @@ impl<'a> Reading<'a> {
                     options_ended |= matches!(self.tool, "seq" | "tr");
                     self.operands.push(word);
                 }
+            }
+            if let Some(option) = self.options[known..].last().filter(|option| needs_value(option))
+            {
+                self.values.push((option.get_id().clone(), self.argv.len() - 1));
             }
         }
         Ok(())

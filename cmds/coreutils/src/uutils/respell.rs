@@ -21,15 +21,10 @@ pub fn respell(tool: &str, line: &mut Line) {
             }
         }
         "date" => {
-            let mut is_date = false;
-            for word in &mut line.argv {
-                let text = word.to_str().unwrap_or_default().to_owned();
-                let is_option = text.starts_with("--d")
-                    || (!text.starts_with("--") && text.starts_with('-') && text.contains('d'));
-                if is_date || is_option {
-                    *word = plain_date(&text).into();
+            for &(_, at) in line.values.iter().filter(|(id, _)| id == "date") {
+                if let Some(text) = line.argv[at].to_str() {
+                    line.argv[at] = plain_date(text).into();
                 }
-                is_date = is_option && !is_date && (text.ends_with('d') || text == "--date");
             }
         }
         // clap would take the next word for the width.
