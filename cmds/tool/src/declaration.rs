@@ -1,8 +1,9 @@
 //! What a tool says of itself, once, for every surface.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use crate::effects::{Effects, EffectsOf};
 use crate::{Call, Exit, Result};
 
 /// A command that runs as a plain function, in a process of its own.
@@ -21,6 +22,7 @@ pub struct Tool {
     pub group: Option<Group>,
     /// What it can do by itself, apart from the commands that it starts.
     pub caps: &'static [Cap],
+    pub(crate) effects: Option<EffectsOf>,
     pub(crate) failure: Exit,
     pub(crate) shows_environment: bool,
     pub(crate) rehearsal: Option<&'static [&'static str]>,
@@ -37,6 +39,7 @@ impl Tool {
             usage: name,
             group: None,
             caps: &[],
+            effects: None,
             failure: Exit::FAILURE,
             shows_environment: false,
             rehearsal: None,
@@ -67,6 +70,25 @@ impl Tool {
     /// Sets the caps.
     pub const fn caps(self, caps: &'static [Cap]) -> Self {
         Self { caps, ..self }
+    }
+
+    /// Lets rules see what one invocation can do, where that is less than the caps say.
+    #[doc(hidden)]
+    pub const fn effects(self, effects: EffectsOf) -> Self {
+        Self { effects: Some(effects), ..self }
+    }
+
+    /// Whether [`caps_of`](Self::caps_of) can differ from one invocation to the next.
+    #[doc(hidden)]
+    pub const fn has_varying_caps(&self) -> bool {
+        self.effects.is_some()
+    }
+
+    /// The caps of one invocation, by the name or alias `name`.
+    #[doc(hidden)]
+    pub fn caps_of(&self, name: &str, args: &[OsString]) -> Vec<Cap> {
+        let effects: Option<Effects> = self.effects.and_then(|effects| effects(name, args));
+        effects.map_or_else(|| self.caps.to_vec(), |effects| effects.narrow(self.caps))
     }
 
     /// Sets the exit code of an [`Error`](crate::Error) that carries none. The default is 1.
@@ -148,7 +170,7 @@ named! {
 named! {
     /// Something that a tool can do, which rules can match on.
     Cap {
-        /// No argument can make it write.
+        /// It writes no file. In a listing: whatever its arguments.
         ReadOnly = "read-only",
         /// It can remove or overwrite data.
         Destructive = "destructive",

@@ -10,6 +10,7 @@ pub mod beneath;
 mod call;
 mod declaration;
 pub mod defaults;
+pub mod effects;
 mod error;
 pub mod input;
 pub mod listing;

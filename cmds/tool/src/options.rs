@@ -31,6 +31,7 @@ use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::str::FromStr;
 
+use crate::effects::Scan;
 use crate::text::quote;
 use crate::{Call, Error, Result};
 
@@ -116,6 +117,11 @@ pub fn parse<A: Default>(call: &mut Call, options: &[Opt<A>]) -> Result<(A, Vec<
     Parser::new(options).parse(call)
 }
 
+/// [`Parser::scan`], for a tool that calls [`parse`].
+pub fn scan<A>(options: &[Opt<A>], words: &[OsString]) -> Option<Scan> {
+    Parser::new(options).scan(words)
+}
+
 /// Parses an option's value as a number. `what` names it in the error.
 pub fn number<N: FromStr>(value: &OsStr, what: &str) -> Result<N> {
     let number = value.to_str().and_then(|text| text.parse().ok());
@@ -148,6 +154,15 @@ pub struct Parser<'a, A> {
 }
 
 type Words = std::vec::IntoIter<OsString>;
+
+/// One thing that a command line says.
+enum Item<'a, A> {
+    Option(&'a Opt<A>, [Option<OsString>; 2]),
+    Number(fn(&mut A, u64), u64),
+    Operand(OsString),
+}
+
+type Visit<'v, A> = &'v mut dyn FnMut(Item<'_, A>) -> Result<()>;
 
 impl<'a, A> Parser<'a, A> {
     /// A parser for these options, with `--help` and `--version`.
@@ -201,28 +216,65 @@ impl<'a, A> Parser<'a, A> {
         words: Vec<OsString>,
         args: &mut A,
     ) -> Result<Vec<OsString>> {
-        let mut words = words.into_iter();
         let mut operands = Vec::new();
+        self.read(words, &mut |item| {
+            match item {
+                Item::Operand(word) => match self.on_operand {
+                    Some(take) => take(args, word)?,
+                    None => operands.push(word),
+                },
+                Item::Number(set, number) => set(args, number),
+                Item::Option(option, [first, second]) => match option.action {
+                    Action::Flag(set) => set(args),
+                    Action::Value(set) => set(args, first.unwrap_or_default())?,
+                    Action::Pair(set) => {
+                        set(args, first.unwrap_or_default(), second.unwrap_or_default())?
+                    }
+                    Action::Optional(set) => set(args, first)?,
+                    Action::Digits(_) => {}
+                    Action::Help => return Err(print_help(call, &self.help_text())),
+                    Action::Version => return Err(print_version(call)),
+                },
+            }
+            Ok(())
+        })?;
+        Ok(operands)
+    }
+
+    /// Which options `words` give, without applying any. `None` means that they hold a mistake.
+    pub fn scan(&self, words: &[OsString]) -> Option<Scan> {
+        let mut scan = Scan::default();
+        let mut note = |item: Item<'_, A>| {
+            match item {
+                Item::Operand(word) => scan.operands.push(word),
+                Item::Option(option, [value, _]) => scan.options.push((option.names, value)),
+                Item::Number(..) => {}
+            }
+            Ok(())
+        };
+        self.read(words.to_vec(), &mut note).ok()?;
+        Some(scan)
+    }
+
+    fn read(&self, words: Vec<OsString>, visit: Visit<'_, A>) -> Result<()> {
+        let mut words = words.into_iter();
         let mut options_ended = false;
         while let Some(word) = words.next() {
             match word.as_bytes() {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => {
-                    self.long(call, word.as_bytes(), &mut words, args)?
+                    self.long(word.as_bytes(), &mut words, visit)?
                 }
                 [b'-', letters @ ..] if !options_ended && !letters.is_empty() => {
-                    self.short(call, letters, &mut words, args)?;
+                    self.short(letters, &mut words, visit)?;
                 }
                 _ => {
                     options_ended |= self.stop_at_operand;
-                    match self.on_operand {
-                        Some(take) => take(args, word)?,
-                        None => operands.push(word),
-                    }
+                    visit(Item::Operand(word))?;
                 }
             }
         }
-        Ok(operands)
+        Ok(())
     }
 
     fn all(&self) -> impl Iterator<Item = &Opt<A>> {
@@ -237,7 +289,7 @@ impl<'a, A> Parser<'a, A> {
         if let Some(code) = self.usage_exit { error.with_exit(code) } else { error }
     }
 
-    fn long(&self, call: &mut Call, word: &[u8], rest: &mut Words, args: &mut A) -> Result<()> {
+    fn long(&self, word: &[u8], rest: &mut Words, visit: Visit<'_, A>) -> Result<()> {
         let (given, value) = match memchr::memchr(b'=', word) {
             Some(at) => (&word[..at], Some(OsString::from_vec(word[at + 1..].to_vec()))),
             None => (word, None),
@@ -267,18 +319,11 @@ impl<'a, A> Parser<'a, A> {
         if value.is_some() && !option.takes_value() {
             return Err(self.mistake(format!("option '{name}' doesn't allow an argument")));
         }
-        self.apply(call, option, value, rest, args, || {
-            format!("option '{name}' requires an argument")
-        })
+        let missing = || format!("option '{name}' requires an argument");
+        visit(self.with_values(option, value, rest, missing)?)
     }
 
-    fn short(
-        &self,
-        call: &mut Call,
-        mut letters: &[u8],
-        rest: &mut Words,
-        args: &mut A,
-    ) -> Result<()> {
+    fn short(&self, mut letters: &[u8], rest: &mut Words, visit: Visit<'_, A>) -> Result<()> {
         while let [letter, attached @ ..] = letters {
             let shown = char::from(*letter);
             let spelling = [b'-', *letter];
@@ -287,59 +332,52 @@ impl<'a, A> Parser<'a, A> {
                 .iter()
                 .find(|option| option.names().any(|name| name.as_bytes() == spelling));
             let Some(option) = named else {
-                letters = self
-                    .digits(letters, args)
+                let (number, after) = self
+                    .digits(letters)
                     .ok_or_else(|| self.mistake(format!("invalid option -- '{shown}'")))?;
+                visit(number)?;
+                letters = after;
                 continue;
             };
             let value = (option.takes_value() && !attached.is_empty())
                 .then(|| OsString::from_vec(attached.to_vec()));
             letters = if value.is_some() { &[] } else { attached };
-            self.apply(call, option, value, rest, args, || {
-                format!("option requires an argument -- '{shown}'")
-            })?;
+            let missing = || format!("option requires an argument -- '{shown}'");
+            visit(self.with_values(option, value, rest, missing)?)?;
         }
         Ok(())
     }
 
-    /// Applies the digits that `letters` starts with, and returns what follows them.
-    fn digits<'w>(&self, letters: &'w [u8], args: &mut A) -> Option<&'w [u8]> {
+    /// The number that `letters` starts with, and what follows it.
+    fn digits<'w>(&self, letters: &'w [u8]) -> Option<(Item<'_, A>, &'w [u8])> {
         let (digits, after) =
             letters.split_at(letters.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let set = self.options.iter().find_map(|option| match option.action {
             Action::Digits(set) if !digits.is_empty() => Some(set),
             _ => None,
         })?;
-        set(
-            args,
-            digits.iter().fold(0u64, |n, digit| {
-                n.saturating_mul(10).saturating_add(u64::from(digit - b'0'))
-            }),
-        );
-        Some(after)
+        let number = digits
+            .iter()
+            .fold(0u64, |n, digit| n.saturating_mul(10).saturating_add(u64::from(digit - b'0')));
+        Some((Item::Number(set, number), after))
     }
 
-    fn apply(
+    /// `option` with as many values as it takes: the attached one, and then the next words.
+    fn with_values<'o>(
         &self,
-        call: &mut Call,
-        option: &Opt<A>,
+        option: &'o Opt<A>,
         mut attached: Option<OsString>,
         rest: &mut Words,
-        args: &mut A,
         missing: impl Fn() -> String,
-    ) -> Result<()> {
+    ) -> Result<Item<'o, A>> {
         let mut next =
             || attached.take().or_else(|| rest.next()).ok_or_else(|| self.mistake(missing()));
-        match option.action {
-            Action::Flag(set) => set(args),
-            Action::Value(set) => set(args, next()?)?,
-            Action::Pair(set) => set(args, next()?, next()?)?,
-            Action::Optional(set) => set(args, attached)?,
-            Action::Digits(_) => {}
-            Action::Help => return Err(print_help(call, &self.help_text())),
-            Action::Version => return Err(print_version(call)),
-        }
-        Ok(())
+        let values = match option.action {
+            Action::Value(_) => [Some(next()?), None],
+            Action::Pair(_) => [Some(next()?), Some(next()?)],
+            _ => [attached, None],
+        };
+        Ok(Item::Option(option, values))
     }
 
     fn help_text(&self) -> String {
