@@ -16,6 +16,7 @@ mod http;
 mod library;
 mod policy;
 mod protocol;
+mod rewrite;
 mod run_tool;
 mod sandbox;
 mod terminal;

@@ -9,6 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::replace::{Replacement, last_backup_number};
+use agentbox_tool::rewrite::{Attributes, Lock};
 
 use super::args::{Args, Numbering};
 
@@ -18,6 +19,8 @@ pub struct Content {
     pub bytes: Vec<u8>,
     /// With the file's type. `None` leaves a file's mode alone.
     pub mode: Option<u32>,
+    /// Those of the file that it was read from.
+    pub attributes: Option<Attributes>,
 }
 
 pub fn is_link(mode: Option<u32>) -> bool {
@@ -46,6 +49,12 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Keeps other tools from rewriting a regular file until the result is dropped.
+    pub fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+        let is_file = path.symlink_metadata().is_ok_and(|stat| stat.is_file());
+        (is_file && !self.args.dry_run).then(|| Lock::open(path)).transpose()
+    }
+
     /// A missing file is empty.
     pub fn read(&self, path: &Path) -> io::Result<Content> {
         if let Some(content) = self.pretended.get(path) {
@@ -57,7 +66,8 @@ impl<'a> Files<'a> {
             _ if is_link(mode) => path.read_link()?.into_os_string().into_vec(),
             _ => fs::read(path)?,
         };
-        Ok(Content { bytes, mode })
+        let attributes = if is_link(mode) { None } else { Attributes::at(path).ok() };
+        Ok(Content { bytes, mode, attributes })
     }
 
     pub fn write(&mut self, path: &Path, content: Content) -> io::Result<()> {
@@ -83,7 +93,7 @@ impl<'a> Files<'a> {
         {
             fs::OpenOptions::new().append(true).open(path)?.write_all(bytes)
         } else {
-            self.write(path, Content { bytes: bytes.to_vec(), mode: None })
+            self.write(path, Content { bytes: bytes.to_vec(), ..Content::default() })
         }
     }
 
@@ -137,9 +147,19 @@ fn store(path: &Path, content: &Content) -> io::Result<()> {
         unlink(path)?;
         return symlink(OsStr::from_bytes(&content.bytes), path);
     }
-    let mut file = Replacement::new(path)?;
+    let mut file = match content.attributes {
+        Some(_) => Replacement::with_mode(path, 0o600)?,
+        None => Replacement::new(path)?,
+    };
     file.write_all(&content.bytes)?;
-    if let Some(mode) = content.mode {
+    file.flush()?;
+    if let Some(attributes) = &content.attributes {
+        attributes.give_to(file.file())?;
+    }
+    if let Some(mode) = content
+        .mode
+        .filter(|&mode| file.file().metadata().is_ok_and(|new| new.mode() & 0o777 != mode & 0o777))
+    {
         file.file().set_permissions(Permissions::from_mode(mode & 0o7777))?;
     }
     file.commit()

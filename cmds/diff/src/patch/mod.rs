@@ -229,6 +229,7 @@ impl Patcher<'_> {
         self.remark(format!("{verb} {kind} {}{origin}\n", shell_word(output)));
         self.detail("Using Plan A...\n");
 
+        let _lock = self.files.lock(source).map_err(cannot("open file", source))?;
         let starts_from_earlier = header.moved == Some(Move::Copy)
             || (header.moved.is_some() && self.arrived.contains(source));
         let before = match self.earlier.get(source).filter(|_| starts_from_earlier) {
@@ -241,7 +242,7 @@ impl Patcher<'_> {
         } else if self.args.output.is_some() {
             self.files.accumulate(output, &bytes).map_err(cannot("create file", output))?;
         } else if !course.skipped {
-            let after = Content { bytes, mode: before.mode };
+            let after = Content { bytes, ..before };
             self.save(header, target, after, &course).map_err(cannot("write file", output))?;
         }
         self.reject(diff, &course, Some(output))

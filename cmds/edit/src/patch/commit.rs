@@ -2,26 +2,60 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::SignalsHeld;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Error, Result};
 
 use super::about;
 use super::plan::{Change, Plan};
 
+const UNCHANGED: &[u8] = b"; no file was changed";
+
 /// Makes every change or none, and returns warnings.
 pub fn commit(plan: &Plan) -> Result<Vec<Vec<u8>>> {
-    let mut journal = Journal::default();
-    match journal.carry_out(plan) {
-        Ok(warnings) => {
-            journal.discard_backups();
-            Ok(warnings)
-        }
-        Err(error) => Err(Error::new([error.message(), &journal.roll_back()].concat())),
+    let (mut journal, mut warnings) = (Journal::default(), Vec::new());
+    let mut staged = Vec::new();
+    for (place, change) in &plan.changes {
+        let locked = plan.locked.get(place);
+        let new = match &change.content {
+            Some(content)
+                if locked.is_some_and(|old| old.content() == content)
+                    && change.origin.is_none() =>
+            {
+                continue;
+            }
+            Some(content) => {
+                let warning = locked.and_then(|old| old.link_warning());
+                warnings.extend(warning.map(|warning| about(change.name, warning)));
+                Some(journal.stage(plan, place, change, content).map_err(|error| {
+                    Error::new([Error::io(change.name, &error).message(), UNCHANGED].concat())
+                })?)
+            }
+            None => None,
+        };
+        staged.push((place, change.name, new));
     }
+    // Removals come last, so that `SIGKILL` in the middle of a move loses nothing.
+    staged.sort_by_key(|(.., new)| new.is_none());
+
+    // Until here nothing has a name, and from here the work is finished or undone.
+    let _held = SignalsHeld::new();
+    for (place, name, new) in staged {
+        let step = match new {
+            Some(new) if plan.locked.contains_key(place) => journal.replace(place, new),
+            Some(new) => journal.create(place, new),
+            None => journal.remove(place),
+        };
+        if let Err(error) = step {
+            let failure = Error::io(name, &error);
+            return Err(Error::new([failure.message(), &journal.roll_back()].concat()));
+        }
+    }
+    journal.discard_backups();
+    Ok(warnings)
 }
 
 /// A step that was taken, as what reverses it.
@@ -39,40 +73,6 @@ struct Journal {
 }
 
 impl Journal {
-    fn carry_out(&mut self, plan: &Plan) -> Result<Vec<Vec<u8>>> {
-        let (mut staged, mut warnings) = (Vec::new(), Vec::new());
-        for (place, change) in &plan.changes {
-            let locked = plan.locked.get(place);
-            let replacement = match &change.content {
-                Some(content)
-                    if locked.is_some_and(|old| old.content() == content)
-                        && change.origin.is_none() =>
-                {
-                    continue;
-                }
-                Some(content) => {
-                    let warning = locked.and_then(|old| old.link_warning());
-                    warnings.extend(warning.map(|warning| about(change.name, warning)));
-                    let written = self.stage(plan, place, change, content);
-                    Some(written.map_err(|error| Error::io(change.name, &error))?)
-                }
-                None => None,
-            };
-            staged.push((place, change.name, replacement));
-        }
-        // Removals come last, so that a kill in the middle of a move loses nothing.
-        staged.sort_by_key(|(.., replacement)| replacement.is_none());
-        for (place, name, replacement) in staged {
-            let step = match replacement {
-                Some(new) if plan.locked.contains_key(place) => self.replace(place, new),
-                Some(new) => self.create(place, new),
-                None => self.remove(place),
-            };
-            step.map_err(|error| Error::io(name, &error))?;
-        }
-        Ok(warnings)
-    }
-
     fn stage(
         &mut self,
         plan: &Plan,
@@ -80,55 +80,49 @@ impl Journal {
         change: &Change,
         content: &[u8],
     ) -> io::Result<Replacement> {
-        let replacement = match plan.locked.get(place) {
-            Some(old) => old.stage(content)?,
-            None => {
-                let missing = place.ancestors().skip(1).take_while(|above| !above.exists());
-                for directory in missing.collect::<Vec<_>>().into_iter().rev() {
-                    match fs::create_dir(directory) {
-                        Ok(()) => self.steps.push(Undo::RemoveDirectory(directory.into())),
-                        // Another patch has just made it.
-                        Err(_) if directory.is_dir() => {}
-                        Err(error) => return Err(error),
-                    }
-                }
-                let mut new = Replacement::new(place)?;
+        let origin = change.origin.as_ref().and_then(|origin| plan.locked.get(origin));
+        let new = match (plan.locked.get(place), origin) {
+            (Some(old), None) => old.stage(content)?,
+            _ => {
+                let directory = place.ancestors().skip(1).find(|above| above.is_dir());
+                let mode = if origin.is_some() { 0o600 } else { 0o666 };
+                let mut new = Replacement::within(directory.unwrap_or(place), place.into(), mode)?;
                 new.write_all(content)?;
                 new.flush()?;
+                origin.map_or(Ok(()), |origin| origin.copy_attributes(new.file()))?;
                 new
             }
         };
-        if let Some(origin) = change.origin.as_ref().and_then(|origin| plan.locked.get(origin)) {
-            origin.copy_attributes(replacement.file())?;
-        }
-        let lock = replacement.file().try_clone()?;
+        let lock = new.file().try_clone()?;
         self.locks.extend(lock.try_lock().is_ok().then_some(lock));
-        Ok(replacement)
+        Ok(new)
     }
 
     fn replace(&mut self, place: &Path, new: Replacement) -> io::Result<()> {
         let backup = self.backup_name(place);
-        // A link to someone else's file could not be removed from a sticky directory.
-        let is_ours = fs::metadata(place)?.uid() == rustix::process::geteuid().as_raw();
-        let kept = match is_ours && fs::hard_link(place, &backup).is_ok() {
-            true => Ok(()),
-            false => fs::copy(place, &backup).map(drop),
-        };
-        kept.and_then(|()| new.commit()).inspect_err(|_| drop(fs::remove_file(&backup)))?;
+        new.commit_with_backup(&backup)?;
         self.steps.push(Undo::Restore { backup, place: place.into() });
         Ok(())
     }
 
     fn create(&mut self, place: &Path, new: Replacement) -> io::Result<()> {
+        let missing = place.ancestors().skip(1).take_while(|above| !above.exists());
+        for directory in missing.collect::<Vec<_>>().into_iter().rev() {
+            match fs::create_dir(directory) {
+                Ok(()) => self.steps.push(Undo::RemoveDirectory(directory.into())),
+                // Another patch has just made it.
+                Err(_) if directory.is_dir() => {}
+                Err(error) => return Err(error),
+            }
+        }
         // The plan only comes here over a link if the patch deleted it first.
         if place.is_symlink() {
             self.remove(place)?;
         }
-        // Claiming the name fails if another process has made the file since the plan.
-        let claim = File::create_new(place)?;
-        self.locks.extend(claim.try_lock().is_ok().then_some(claim));
+        // This fails if another process has made the file since the plan.
+        new.commit_new()?;
         self.steps.push(Undo::RemoveFile(place.into()));
-        new.commit()
+        Ok(())
     }
 
     fn remove(&mut self, place: &Path) -> io::Result<()> {
@@ -180,12 +174,14 @@ impl Journal {
                 failures += &format!("; could not {what}: {}", cause(&error));
             }
         }
-        if failures.is_empty() { "; no file was changed".into() } else { failures.into() }
+        if failures.is_empty() { UNCHANGED.into() } else { failures.into() }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
+
     use super::super::parse::parse;
     use super::*;
 

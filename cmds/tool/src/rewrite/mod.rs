@@ -1,9 +1,41 @@
-//! Changing part of a file that others may be changing too, and showing the change.
+//! Changing a file that others may be changing too, and showing the change.
+//!
+//! Every tool that rewrites a file does it here. It takes the [`Lock`] before it reads the file, and
+//! holds it until the new content is in place, so that concurrent changes all land. The file keeps
+//! its [`Attributes`]. A tool that is stopped leaves the old content or the new, and no other file.
+//!
+//! A tool that streams turns the lock into a [`Rewrite`]:
+//!
+//! ```no_run
+//! # use agentbox_tool::rewrite::Lock;
+//! # fn main() -> std::io::Result<()> {
+//! let lock = Lock::open("notes.txt".as_ref())?;
+//! let mut old = lock.reader()?;
+//! let mut new = lock.replace_name()?;
+//! std::io::copy(&mut old, &mut new)?;
+//! new.commit() // Dropping it instead leaves the file as it was.
+//! # }
+//! ```
+//!
+//! | Method | For | A symbolic link | Other hard links |
+//! |---|---|---|---|
+//! | [`Lock::replace_name`] | `sed -i`, `awk -i inplace`, `patch` | becomes a file | keep the old content |
+//! | [`Lock::replace_file`] | `sed -i --follow-symlinks` | stays | keep the old content |
+//! | [`Lock::overwrite`] | `sort -o`, `shuf -o` | stays | get the new content |
+//!
+//! A tool that works on the whole content uses [`Locked`]. One that changes several files together
+//! writes them all first, and then commits them under one [`SignalsHeld`].
 
+mod attributes;
+mod lock;
 mod locked;
+mod signals;
 mod unified;
 
+pub use attributes::Attributes;
+pub use lock::{Lock, Rewrite};
 pub use locked::Locked;
+pub use signals::SignalsHeld;
 pub use unified::unified_diff;
 
 use memchr::{memchr, memrchr};
