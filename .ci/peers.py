@@ -34,7 +34,7 @@ async def check(agentbox: str, time_server: str, mode: Literal["auto", "legacy"]
 
     async def accept(context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
         questions.append(params.message)
-        return types.ElicitResult(action="accept", content={})
+        return types.ElicitResult(action="accept", content={"allow": True})
 
     with tempfile.TemporaryDirectory() as scratch:
         root, config = Path(scratch, "root"), Path(scratch, "config.toml")

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub(crate) struct PrivateDir(PathBuf);
@@ -21,8 +21,33 @@ impl PrivateDir {
                 made.or_else(|_| create_in(next.as_ref()))
             })?;
         let private = Self(dir.keep());
-        [private.home(), private.tmp(), private.output()].iter().try_for_each(fs::create_dir)?;
+        private.parts().iter().try_for_each(fs::create_dir)?;
         Ok(private)
+    }
+
+    fn parts(&self) -> [PathBuf; 4] {
+        [self.home(), self.tmp(), self.output(), self.start()]
+    }
+
+    /// Makes again whatever a cleaner of temporary files has removed.
+    pub fn repair(&self) {
+        let missing: Vec<_> = self.parts().into_iter().filter(|part| !part.exists()).collect();
+        if missing.is_empty() {
+            return;
+        }
+        let _ = fs::DirBuilder::new().mode(0o700).create(&self.0);
+        // Once it was gone, anyone could have made something of that name.
+        let is_own = self.0.symlink_metadata().is_ok_and(|it| {
+            it.is_dir() && it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o077 == 0
+        });
+        for part in missing.iter().filter(|_| is_own) {
+            let _ = fs::create_dir(part);
+        }
+    }
+
+    /// An empty folder that calls cannot write, for an outside program to start in.
+    pub fn start(&self) -> PathBuf {
+        self.0.join("start")
     }
 
     pub fn path(&self) -> &Path {

@@ -65,6 +65,17 @@ pub(crate) fn memory(pid: i32, file: &str, fields: [&str; 2]) -> Option<u64> {
     Some(String::from_utf8_lossy(&text).lines().filter_map(kilobytes).sum::<u64>() * 1024)
 }
 
+/// Whether `pid` still runs, and blocks or catches this signal.
+pub(crate) fn heeds(pid: i32, signal: i32) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let masks = status
+        .lines()
+        .filter_map(|line| line.strip_prefix("SigBlk:").or(line.strip_prefix("SigCgt:")));
+    let mut masks = masks.filter_map(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    !status.contains("\nState:\tZ") && masks.any(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
 fn numbered(dir: &str) -> impl Iterator<Item = i32> + use<> {
     fs::read_dir(dir)
         .into_iter()

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, eventually};
+use crate::support::{Scratch, assert_ends, children, eventually, signal};
 
 fn lines(scratch: &Scratch) -> Vec<Value> {
     scratch.read("audit.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -70,4 +70,29 @@ fn calls_are_refused_when_the_log_cannot_be_written() {
     scratch
         .run(&["mcp", "--config", &scratch.write("config.toml", "audit_log = 'absent/log'")])
         .fails(2, &["audit log"]);
+}
+
+#[test]
+fn a_call_leaves_its_line_when_the_server_is_killed() {
+    for kills_all in [false, true] {
+        let scratch = Scratch::new();
+        let mut client = scratch.serve_with("audit_log = 'audit.jsonl'", &[]);
+        client.run(&["true"]).ok();
+        client.begin_sh("echo $$ > pid; sleep 600");
+        scratch.pid_in("pid");
+        let helpers = if kills_all { children(client.pid()) } else { Vec::new() };
+        for pid in helpers.into_iter().chain([client.pid()]) {
+            signal(pid, rustix::process::Signal::KILL);
+            assert_ends(pid);
+        }
+        if kills_all {
+            scratch.run(&["mcp", "--config", "../config.toml"]).ok();
+        }
+        eventually("the call is logged", || lines(&scratch).len() == 2);
+        let line = &lines(&scratch)[1];
+        assert_eq!(
+            json!([line["tool"], line["exit_code"], line["interrupted"]]),
+            json!(["sh", null, true])
+        );
+    }
 }

@@ -172,26 +172,34 @@ fn a_second_agentbox_is_bridged_killed_and_brought_back() {
 }
 
 #[test]
-fn other_clients_json_is_read_and_agentbox_itself_is_skipped() {
+fn structured_content_can_be_asked_for() {
     let scratch = Scratch::new();
-    let servers = json!({"mcpServers": {
-        "my server": {"command": program("scripted-server"), "args": [], "env": {"N": 1}, "alwaysAllow": []},
-        "agentbox": {"command": "agentbox", "args": ["mcp"]},
-        "off": {"command": "x", "disabled": true},
-    }});
-    let file = scratch.write("mcp.json", format!("\u{feff}{servers:#}").replace('\n', "\r\n"));
-    let report = scratch.run(&["doctor", "--mcp-config", &file]).stdout;
-    assert_eq!(report.matches("  server ").count(), 1, "{report}");
-    assert_has(&scratch.run(&["run", "--mcp-config", &file, "my_server__env"]).ok(), &["N=1\n"]);
-    let bad =
-        scratch.write("mcp.json", r#"{"mcpServers": {"a": {"command": "x", "args": "hunter2"}}}"#);
-    assert!(
-        !scratch
-            .run(&["mcp", "--mcp-config", &bad])
-            .fails(2, &["mcp.json", "line 1"])
-            .stderr
-            .contains("hunter2")
+    let mut client =
+        scratch.serve_with(&format!("typed = ['s__both']\n{}", scripted("s", "")), &[]);
+    assert_eq!(client.run(&["s__both"]).ok(), "one");
+    assert_eq!(client.sh("echo {} | s__both --structured-content - | jq .count").ok(), "1\n");
+    assert_eq!(
+        client.call("s__both", json!({}))["result"]["structuredContent"],
+        json!({"count": 1})
     );
+    client.run(&["s__pid", "--structured-content"]).fails(1, &["no structuredContent"]);
+}
+
+#[test]
+fn a_batch_an_empty_cursor_and_a_bare_state_are_understood() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(&scripted("s", "batches"), &[]);
+    assert_eq!(client.run(&["s__later"]).ok(), "after 2 rounds");
+}
+
+#[test]
+fn thousands_of_tools_are_listed_and_too_many_are_refused() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(&(scripted("s", "9000") + &scripted("t", "10001")), &[]);
+    eventually("they are listed", || client.listed(json!({"query": "s__n8999"})) == ["s__n8999"]);
+    eventually("the other is refused", || {
+        client.run(&["t__n1"]).stderr.contains("more than 10000 tools")
+    });
 }
 
 #[test]

@@ -90,8 +90,12 @@ fn answer(mut stream: &TcpStream, site: &Mutex<Site>) -> std::io::Result<()> {
         String::new()
     };
     let reply = reply.unwrap_or_default();
+    let (kind, reply) = match what {
+        Some("both") => ("text/event-stream", format!("data: [{reply}]\n\n")),
+        _ => ("application/json", reply),
+    };
     let headers = format!(
-        "{session}Connection: close\r\nContent-Type: application/json\r\nContent-Length: {}",
+        "{session}Connection: close\r\nContent-Type: {kind}\r\nContent-Length: {}",
         reply.len()
     );
     stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{reply}").as_bytes())
@@ -132,4 +136,10 @@ fn max_retries_ends_the_attempts_until_a_reload() {
     client.run(&["s__dash-ed"]).errs(69, &["max_retries", "kill -HUP"]);
     client.reload("reloaded");
     assert_eq!(client.run(&["s__dash-ed"]).ok(), "dash-ed");
+}
+
+#[test]
+fn a_reply_can_come_in_a_batch() {
+    let (config, _site) = serve_script();
+    assert_eq!(Scratch::new().serve_with(&config, &[]).run(&["s__both"]).ok(), "one");
 }

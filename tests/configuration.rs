@@ -24,6 +24,16 @@ fn a_mistake_is_reported_with_its_file_and_line() {
             "[servers.a-b]\nurl = 'http://x'\n[servers.a_b]\nurl = 'http://x'",
             "'a-b' and 'a_b' have the same exposed name",
         ),
+        (
+            "[[rules]]\ndecision = 'deny'\nargs = \"\\bpush\\b\"",
+            ":3: rules.args: holds a backspace",
+        ),
+        ("[env]\nA = 'b'\ndefault_decision = 'deny'", ":3: `default_decision` is below [env]"),
+        (
+            "[tool_timeouts]\nmax_output_bytes = 5",
+            ":2: `max_output_bytes` is below [tool_timeouts]",
+        ),
+        ("deny_tools = ['git push']", ":1: deny_tools: \"git push\" can match no command"),
         ("[sandbox]\nenabled = false\nread_only = true", ":3: sandbox.read_only: cannot hold"),
     ] {
         scratch
@@ -46,7 +56,9 @@ fn a_name_that_matches_no_tool_is_reported() {
             .run(&["mcp", "--config", &scratch.write("config.toml", config)])
             .fails(2, &["'chmdo'", "did you mean 'chmod'?"]);
     }
-    scratch.run(&["mcp", "--deny", "sudo", "--deny", "ssh", "--deny", "nc"]).fails(0, &[]);
+    scratch
+        .run(&["mcp", "--deny", "sudo", "--deny", "ssh", "--deny", "nc", "--deny", "yum"])
+        .fails(0, &[]);
     scratch
         .run(&["mcp", "--deny", "not-installed-here"])
         .fails(0, &["'not-installed-here', which matches no tool"]);
@@ -122,4 +134,20 @@ fn sighup_reloads_and_a_bad_file_leaves_the_old_one() {
     );
     scratch.write("root/go", "");
     assert_eq!(client.ran(running).ok(), "survived\n");
+}
+
+#[test]
+fn a_reload_that_finds_the_file_empty_or_gone_drops_no_rule() {
+    let scratch = Scratch::new();
+    let file = scratch.write(".config/agentbox/config.toml", "deny_tools = ['ls']");
+    let mut client = scratch.serve(&[]);
+    scratch.write(&file, "");
+    client.reload("is empty");
+    client.run(&["ls"]).errs(126, &[]);
+    std::fs::remove_file(&file).unwrap();
+    client.reload("No such file");
+    client.run(&["ls"]).errs(126, &[]);
+    scratch.write(&file, "rules = []");
+    client.reload("reloaded");
+    client.run(&["ls"]).ok();
 }

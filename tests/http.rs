@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::web::{Web, reply};
+use crate::support::web::{Session, Web, reply};
 use crate::support::{Scratch, assert_ends, assert_has, signal};
 
 #[test]
@@ -72,4 +72,66 @@ fn sigterm_lets_running_calls_finish() {
     scratch.write("root/go", "");
     assert_has(&reply(stream).1, &["finished"]);
     assert!(web.process.exit_status().success());
+}
+
+#[test]
+fn with_the_network_on_a_token_is_needed() {
+    let scratch = Scratch::new();
+    scratch.run(&["mcp", "--http", "127.0.0.1:0", "--network"]).fails(2, &["AGENTBOX_TOKEN"]);
+    Web::start(&scratch, "127.0.0.1:0", Some("s3cret"), &["--network"]);
+    let config = scratch.write("config.toml", "");
+    let web = Web::start(&scratch, "127.0.0.1:0", None, &["--config", &config]);
+    scratch.write("config.toml", "sandbox.network = true");
+    web.process.reload("AGENTBOX_TOKEN to a secret; the old configuration stays");
+}
+
+fn shell_call(id: u32, script: &str) -> serde_json::Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "shell", "arguments": {"script": script}}})
+}
+
+#[test]
+fn deleting_a_session_cancels_its_calls() {
+    let scratch = Scratch::new();
+    let web = Web::start(&scratch, "127.0.0.1:0", None, &[]);
+    let session = Session::open(&web);
+    let _stream = session.begin("POST", &shell_call(1, "echo $$ > pid; sleep 3; touch survived"));
+    let pid = scratch.pid_in("pid");
+    // A call that was not cancelled would go on to its end.
+    signal(pid, rustix::process::Signal::STOP);
+    reply(session.begin("DELETE", &json!({})));
+    let _ = rustix::process::kill_process(
+        rustix::process::Pid::from_raw(pid as i32).unwrap(),
+        rustix::process::Signal::CONT,
+    );
+    assert_ends(pid);
+    assert!(!scratch.path("root/survived").exists());
+}
+
+#[test]
+fn one_session_too_many_ends_the_idlest() {
+    let scratch = Scratch::new();
+    let web = Web::start(&scratch, "127.0.0.1:0", None, &[]);
+    let busy = Session::open(&web);
+    let running = busy.begin(
+        "POST",
+        &shell_call(1, "echo $$ > pid; until [ -e go ]; do sleep 0.1; done; echo fini''shed"),
+    );
+    scratch.pid_in("pid");
+    let sessions: Vec<_> = (0..256).map(|_| Session::open(&web)).collect();
+    let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+    assert_eq!([0, 1].map(|at| reply(sessions[at].begin("POST", &ping)).0), [404, 200]);
+    scratch.write("root/go", "");
+    assert_has(&reply(running).1, &["finished"]);
+}
+
+#[test]
+fn a_batch_is_answered_on_one_stream() {
+    let scratch = Scratch::new();
+    let web = Web::start(&scratch, "127.0.0.1:0", None, &[]);
+    let session = Session::open(&web);
+    let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    assert_eq!(reply(session.begin("POST", &json!([initialized]))).0, 202);
+    let batch =
+        json!([shell_call(1, "echo $((40 + 1))"), shell_call(2, "echo $((40 + 2))"), {"id": 3}]);
+    assert_has(&reply(session.begin("POST", &batch)).1, &["41\\n", "42\\n", "-32600"]);
 }

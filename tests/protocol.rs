@@ -191,3 +191,38 @@ fn a_prefix_names_every_tool_and_only_the_whole_of_it_matches() {
         }
     }
 }
+
+#[test]
+fn a_batch_is_answered_as_one_in_the_revision_that_has_them() {
+    let scratch = Scratch::new();
+    let echo = json!({"name": "run_tool", "arguments": {"name": "echo", "args": ["batched"]}});
+    let batch = json!([
+        {"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": echo},
+        {"jsonrpc": "2.0", "method": "notifications/roots/list_changed"},
+        {"id": "b"},
+        {"jsonrpc": "2.0", "id": "c", "method": "ping"},
+    ]);
+    let answer = |revision| {
+        let mut client =
+            Client::start(scratch.command(&["mcp"])).initialized_as(revision, json!({}));
+        client.send(&batch);
+        client.wait_for(|_| true)
+    };
+    let mut replies = answer("2025-03-26").as_array().cloned().unwrap();
+    replies.sort_by_key(|reply| reply["id"].to_string());
+    assert_eq!(Ran::from_response(&replies[0]).ok(), "batched\n");
+    assert_eq!(
+        json!([replies[1]["error"]["code"], replies[2]["result"], replies.len()]),
+        json!([-32600, {}, 3])
+    );
+    assert_eq!(answer("2025-06-18")["error"]["code"], -32600);
+}
+
+#[test]
+fn a_cursor_that_the_server_never_gave_is_a_bad_parameter() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve(&[]);
+    for method in ["tools/list", "resources/list"] {
+        assert_eq!(client.request(method, json!({"cursor": "x"}))["error"]["code"], -32602);
+    }
+}

@@ -235,20 +235,6 @@ fn a_failure_at_the_wall_names_the_option() {
 }
 
 #[test]
-fn a_root_that_was_replaced_is_reported_and_a_reload_takes_it_in() {
-    let scratch = Scratch::new();
-    scratch.write("project/file", "old");
-    let mut client = scratch.serve_with("sandbox.roots = ['project']", &[]);
-    assert_eq!(client.run(&["cat", "file"]).ok(), "old");
-    std::fs::rename(scratch.path("project"), scratch.path("moved")).unwrap();
-    let advice = format!("kill -HUP {}", client.pid());
-    client.run(&["cat", "file"]).fails(2, &["was removed or replaced", &advice]);
-    scratch.write("project/file", "new");
-    client.reload("reloaded");
-    assert_eq!(client.run(&["cat", "file"]).ok(), "new");
-}
-
-#[test]
 fn host_programs_are_off_until_named_and_a_name_cannot_be_borrowed() {
     let scratch = Scratch::new();
     scratch.run(&["install", "-D", &program("probe"), "../bin/probe"]).ok();
@@ -284,17 +270,6 @@ fn a_builtin_tool_wins_its_name_unless_the_name_is_given() {
             .count()
     };
     assert_eq!([is_ours("*"), is_ours("env")], [2, 0]);
-}
-
-#[test]
-fn there_is_no_root_in_the_home_directory() {
-    let scratch = Scratch::new();
-    let secret = scratch.write("secret", "");
-    let mut command = scratch.command(&["mcp"]);
-    command.current_dir(scratch.path(""));
-    let mut client = Client::start(command).initialized();
-    assert_has(client.info["instructions"].as_str().unwrap(), &["no root", "--root"]);
-    client.run(&["cat", &secret]).fails(1, &["Permission denied"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use super::link::{Link, Status, Up};
 use super::secrets::Secrets;
 use crate::Error;
 use crate::config::ServerEntry;
+use crate::runtime::{Exposure, Launch};
 
 /// How long after an attempt began a listing or a call still waits for it.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -27,19 +28,27 @@ const RETRY_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Client {
     pub(super) link: Arc<Link>,
     pub(super) entry: ServerEntry,
+    /// How a stdio server is started.
+    pub(super) launch: Option<Launch>,
 }
 
 impl Client {
     /// Connects, and waits until the server has listed its tools.
     pub async fn connect(name: &str, entry: ServerEntry) -> Result<Self, Error> {
-        let client = Self::start(name, entry, Arc::default());
+        let launch = entry.url.is_none().then(|| Exposure::default().for_server(&entry));
+        let client = Self::start(name, entry, launch, Arc::default());
         client.up().await.map_err(|why| client.error(&why))?;
         Ok(client)
     }
 
     /// Connects in the background.
-    pub(super) fn start(name: &str, entry: ServerEntry, changed: Arc<Notify>) -> Self {
-        let expanded = Secrets::expand(&entry);
+    pub(super) fn start(
+        name: &str,
+        entry: ServerEntry,
+        launch: Option<Launch>,
+        changed: Arc<Notify>,
+    ) -> Self {
+        let expanded = Secrets::expand(&entry, launch.as_ref());
         let status = match &expanded {
             Ok(_) => Status::Connecting(Instant::now()),
             Err(why) => {
@@ -58,7 +67,7 @@ impl Client {
         if let Ok((entry, _)) = expanded {
             tokio::spawn(link.clone().maintain(entry));
         }
-        Self { link, entry }
+        Self { link, entry, launch }
     }
 
     /// Whether the server can be called now.
@@ -68,7 +77,7 @@ impl Client {
 
     /// The server's tools, as it declared them.
     pub async fn list_tools(&self) -> Result<Vec<Value>, Error> {
-        Ok(self.up().await.map_err(|why| self.error(&why))?.tools.clone())
+        Ok(self.up().await.map_err(|why| self.error(&why))?.table.tools.clone())
     }
 
     /// Calls a tool by the server's own name for it, and gives MCP's result. It is never sent twice.
@@ -77,10 +86,11 @@ impl Client {
             return Err(Error::new("the arguments are not a JSON object"));
         };
         let up = self.up().await.map_err(|why| self.error(&why))?;
-        let call = CallToolRequest::new(
-            CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
-        );
-        match connection::request(&up.peer, ClientRequest::CallToolRequest(call)).await {
+        if !self.entry.tools.admits(tool) {
+            return Err(self.error("its entry excludes this tool"));
+        }
+        let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        match call_to_the_end(&up, params).await {
             Ok(result) if result["resultType"] == "input_required" => {
                 Err(self.error("it asks for input, which is not passed on"))
             }
@@ -150,6 +160,27 @@ impl Client {
 
     pub(super) fn error(&self, why: &str) -> Error {
         Error::new(format!("server '{}': {}", self.link.name, self.link.secrets.hide(why)))
+    }
+}
+
+/// Repeats the call for as long as the server answers with only a state, to be given back.
+async fn call_to_the_end(
+    up: &Up,
+    mut params: CallToolRequestParams,
+) -> Result<Value, ServiceError> {
+    let mut pause = Duration::ZERO;
+    loop {
+        let call = ClientRequest::CallToolRequest(CallToolRequest::new(params.clone()));
+        let result = connection::request(&up.peer, call).await?;
+        let asks = result["inputRequests"].as_object().is_some_and(|asked| !asked.is_empty());
+        match result["requestState"].as_str() {
+            Some(state) if result["resultType"] == "input_required" && !asks => {
+                params.request_state = Some(state.to_owned());
+            }
+            _ => return Ok(result),
+        }
+        tokio::time::sleep(pause).await;
+        pause = (2 * pause).clamp(Duration::from_millis(50), Duration::from_secs(1));
     }
 }
 

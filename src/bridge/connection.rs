@@ -1,5 +1,6 @@
 //! One connection to a server, from its handshake to its end.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -25,26 +26,13 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
+use super::batches::{SplitEvents, SplitLines};
 use super::secrets::Secrets;
 use crate::config::ServerEntry;
 use crate::exec::guard;
 use crate::{MAX_REQUEST_BYTES, lock};
 
-/// What a stdio server inherits. The rest of our environment may hold other servers' secrets.
-const INHERITED: [&str; 11] = [
-    "HOME",
-    "LANG",
-    "LOGNAME",
-    "PATH",
-    "SHELL",
-    "TERM",
-    "TMPDIR",
-    "TZ",
-    "USER",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-];
-const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
+const MOST_TOOLS: usize = 10_000;
 const MOST_PAGES: usize = 1000;
 const EXIT_TIME: Duration = Duration::from_millis(1500);
 pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(30);
@@ -120,15 +108,8 @@ async fn open_stdio(
     listener: Listener,
     lifecycle: ClientLifecycleMode,
 ) -> Result<(Service, Option<Process>), String> {
-    let is_inherited = |name: &str| {
-        INHERITED.contains(&name)
-            || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    };
     let mut command = guard::command(&entry.command);
-    command
-        .env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)))
-        .envs(&entry.env);
+    command.env_clear().envs(&entry.env);
     if let Some(dir) = &entry.dir {
         command.current_dir(dir);
     }
@@ -144,8 +125,8 @@ async fn open_stdio(
     let stderr =
         tokio::spawn(follow_stderr(name.to_owned(), stderr, secrets.clone(), last_words.clone()));
     let process = Process { child, last_words, stderr };
-    let transport =
-        AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_REQUEST_BYTES);
+    let transport = AsyncRwTransport::new_client(SplitLines::new(stdout), stdin)
+        .with_max_line_length(MAX_REQUEST_BYTES);
     match listener.serve_with_lifecycle(transport, lifecycle).await {
         Ok(service) => Ok((service, Some(process))),
         Err(error) => {
@@ -218,7 +199,7 @@ async fn open_http(
         .connect_timeout(Duration::from_secs(10))
         .build()
         .map_err(|error| describe_chain(&error))?;
-    let transport = StreamableHttpClientTransport::with_client(client, config);
+    let transport = StreamableHttpClientTransport::with_client(SplitEvents(client), config);
     listener
         .serve_with_lifecycle(transport, lifecycle)
         .await
@@ -299,6 +280,7 @@ pub(super) async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Value>, St
         return Ok(Vec::new());
     }
     let (mut tools, mut params) = (Vec::new(), json!({}));
+    let (mut names, mut cursors) = (HashSet::new(), HashSet::new());
     for _ in 0..MOST_PAGES {
         let page = request(
             peer,
@@ -308,8 +290,14 @@ pub(super) async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Value>, St
         let page = page.map_err(|error| format!("cannot list its tools: {}", describe(&error)))?;
         let listed =
             page["tools"].as_array().ok_or("its reply to tools/list has no list of tools")?;
-        tools.extend(listed.iter().filter(|tool| tool["name"].is_string()).cloned());
-        match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
+        let is_new =
+            |tool: &&Value| tool["name"].as_str().is_some_and(|name| names.insert(name.to_owned()));
+        tools.extend(listed.iter().filter(is_new).cloned());
+        if tools.len() > MOST_TOOLS {
+            return Err(format!("it has more than {MOST_TOOLS} tools"));
+        }
+        // An empty cursor is a cursor. A server that means the end by it gives it again.
+        match page["nextCursor"].as_str().filter(|&cursor| cursors.insert(cursor.to_owned())) {
             Some(cursor) => params = json!({ "cursor": cursor }),
             None => return Ok(tools),
         }

@@ -7,6 +7,18 @@ use serde_json::{Map, Value};
 
 type Object = Map<String, Value>;
 
+const OUTPUT_FLAG: &str = "--structured-content";
+
+/// Whether the first word asks for the result's `structuredContent`, and the tool's own words.
+///
+/// Anywhere else it could be a flag's value.
+pub(super) fn split_output_flag(args: &[OsString]) -> (bool, &[OsString]) {
+    match args {
+        [first, rest @ ..] if first == OUTPUT_FLAG => (true, rest),
+        _ => (false, args),
+    }
+}
+
 /// The flags of one tool.
 pub(super) struct Flags {
     properties: Object,
@@ -39,7 +51,8 @@ impl Flags {
 
     pub fn help(&self, command: &str, description: &str) -> String {
         let mut help = format!(
-            "Usage: {}\n   or: {command} JSON-OBJECT   (or - to read it from stdin)\n",
+            "Usage: {}\n   or: {command} JSON-OBJECT   (or - to read it from stdin)\n\
+             Put {OUTPUT_FLAG} first to print that part of the result, as JSON.\n",
             self.usage(command)
         );
         if !description.is_empty() {
@@ -67,7 +80,8 @@ impl Flags {
 
     /// The tool's arguments. The error names the mistake.
     pub fn parse(&self, args: &[OsString], stdin: &[u8]) -> Result<Object, String> {
-        let words: Option<Vec<_>> = args.iter().map(|arg| arg.to_str()).collect();
+        let words: Option<Vec<_>> =
+            split_output_flag(args).1.iter().map(|arg| arg.to_str()).collect();
         let words = words.ok_or("an argument is not UTF-8")?;
         let object = |json: &[u8]| {
             serde_json::from_slice(json)
@@ -127,6 +141,9 @@ impl Flags {
     }
 
     fn unknown(&self, flag: &str) -> String {
+        if OUTPUT_FLAG.strip_prefix("--") == Some(flag) {
+            return format!("{OUTPUT_FLAG} must be the first argument");
+        }
         let advice = nearest(flag, self.properties.keys().map(String::as_str))
             .map(|near| format!("; did you mean --{near}?"));
         format!("unknown flag --{flag}{}", advice.unwrap_or_default())

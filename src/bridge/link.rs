@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::{Peer, RoleClient};
-use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::{self, LONGEST_DELAY, Listener, Service};
 use super::secrets::Secrets;
+use super::table::Table;
 use crate::config::ServerEntry;
 
 /// The time for a handshake and a first list. Installing a server on its first start can be slow.
@@ -31,7 +31,7 @@ pub(super) enum Status {
 
 pub(super) struct Up {
     pub peer: Peer<RoleClient>,
-    pub tools: Vec<Value>,
+    pub table: Table,
     /// Cancelled by a call that finds the connection broken.
     pub broken: CancellationToken,
 }
@@ -78,11 +78,10 @@ impl Link {
     }
 
     fn publish(&self, status: Status) {
-        let tools = |status: &Status| {
-            if let Status::Up(up) = status { up.tools.clone() } else { Vec::new() }
-        };
-        let now = tools(&status);
-        if tools(&self.status.send_replace(status)) != now {
+        fn tools(status: &Status) -> &[serde_json::Value] {
+            if let Status::Up(up) = status { &up.table.tools } else { &[] }
+        }
+        if tools(&self.status.send_replace(status.clone())) != tools(&status) {
             self.changed.notify_one();
         }
     }
@@ -106,7 +105,7 @@ impl Link {
             biased;
             _ = &mut closed => None,
             () = self.stop.cancelled() => Some("it was closed".to_owned()),
-            why = self.follow(&peer, &list_changed, process.is_some(), retries) => Some(why),
+            why = self.follow(&peer, &list_changed, entry, retries) => Some(why),
         };
         let has_died = own_reason.is_none() || peer.is_transport_closed();
         // Whoever asks from here on waits for the reason, or for the next attempt.
@@ -130,10 +129,10 @@ impl Link {
         &self,
         peer: &Peer<RoleClient>,
         list_changed: &Notify,
-        is_stdio: bool,
+        entry: &ServerEntry,
         retries: &mut u32,
     ) -> String {
-        let broken = CancellationToken::new();
+        let (broken, is_stdio) = (CancellationToken::new(), entry.url.is_none());
         let list = async {
             let mut is_first = true;
             loop {
@@ -141,11 +140,17 @@ impl Link {
                 match listed.unwrap_or_else(|_| {
                     Err(format!("it did not list its tools in {} s", LIST_TIME.as_secs()))
                 }) {
-                    Ok(tools) => self.publish(Status::Up(Arc::new(Up {
-                        peer: peer.clone(),
-                        tools,
-                        broken: broken.clone(),
-                    }))),
+                    Ok(mut tools) => {
+                        tools.retain(|tool| {
+                            entry.tools.admits(tool["name"].as_str().unwrap_or_default())
+                        });
+                        let table = Table::new(&self.name, tools);
+                        self.publish(Status::Up(Arc::new(Up {
+                            peer: peer.clone(),
+                            table,
+                            broken: broken.clone(),
+                        })));
+                    }
                     Err(why) if is_first || !is_stdio => return why,
                     Err(why) => tracing::warn!("server {}: {}", self.name, self.secrets.hide(&why)),
                 }

@@ -3,6 +3,7 @@
 //! A runtime bridges the servers of its configuration by itself. [`Client`] is for a program that
 //! wants one directly. Tools and results are `serde_json` values in MCP's own shape.
 
+mod batches;
 mod client;
 mod command;
 mod connection;
@@ -10,6 +11,7 @@ mod flags;
 mod link;
 mod secrets;
 mod servers;
+mod table;
 mod translate;
 
 pub use client::Client;

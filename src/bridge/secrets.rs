@@ -1,16 +1,54 @@
 //! Expands `${VAR}` in a server's settings, and keeps the values out of every message.
 
+use std::ffi::OsStr;
+
 use crate::config::ServerEntry;
+use crate::runtime::Launch;
+
+/// What a stdio server inherits. The rest of our environment may hold other servers' secrets.
+const INHERITED: [&str; 11] = [
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "TZ",
+    "USER",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
+const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
+/// A shorter value in an `envFile`, such as `1` or `true`, is no secret, and hiding it garbles messages.
+const SHORTEST_SECRET: usize = 6;
 
 /// The values that were put in, each with the text that stood for it.
 #[derive(Clone, Default)]
 pub(super) struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
-    /// The entry with its variables expanded. The error names one that is not set.
-    pub fn expand(entry: &ServerEntry) -> Result<(ServerEntry, Self), String> {
+    /// The entry with its variables expanded, and with the whole of its `env` and `dir`. The error
+    /// names a variable that is not set.
+    pub fn expand(
+        entry: &ServerEntry,
+        launch: Option<&Launch>,
+    ) -> Result<(ServerEntry, Self), String> {
         let (mut entry, mut secrets) = (entry.clone(), Self::default());
-        let variable = |name: &str| std::env::var(name).ok();
+        let cleaned =
+            |name: &str| launch?.environment.get(OsStr::new(name))?.to_str().map(String::from);
+        // `PATH = "/more:${PATH}"` names one folder, not every one that was taken out of the list.
+        let variable = |name: &str| match launch {
+            Some(_)
+                if name == "PATH"
+                    || (name.ends_with("PATH")
+                        && std::env::var(name).is_ok_and(|it| it.contains(':'))) =>
+            {
+                Some(cleaned(name).unwrap_or_default())
+            }
+            _ => std::env::var(name).ok(),
+        };
+        entry.dir = launch.map(|launch| launch.dir.clone());
         let mut dir = entry.dir.as_ref().and_then(|dir| dir.to_str()).map(str::to_owned);
         let texts = entry
             .command
@@ -21,6 +59,25 @@ impl Secrets {
             *text = secrets.expand_text(text, variable)?;
         }
         entry.dir = dir.map(Into::into).or(entry.dir);
+        for (name, value) in entry.env_file.take().into_iter().flat_map(|(_, variables)| variables)
+        {
+            if value.len() >= SHORTEST_SECRET {
+                secrets.0.push((value.clone(), format!("${{{name}}}")));
+            }
+            entry.env.entry(name).or_insert(value);
+        }
+        let names = launch
+            .iter()
+            .flat_map(|launch| launch.environment.keys().filter_map(|name| name.to_str()));
+        let is_inherited = |name: &&str| {
+            INHERITED.contains(name)
+                || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        };
+        for (name, value) in
+            names.filter(is_inherited).filter_map(|name| Some((name, cleaned(name)?)))
+        {
+            entry.env.entry(name.to_owned()).or_insert(value);
+        }
         secrets.0.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         Ok((entry, secrets))
     }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 
 use super::Client;
-use super::command::Table;
-use crate::runtime::ConfiguredProvider;
+use crate::config::ServerEntry;
 use crate::runtime::outcome::UNAVAILABLE;
+use crate::runtime::{ConfiguredProvider, Exposure};
 use crate::{BoxFuture, Config, Lookup, Provider, Reply, ToolInfo, lock};
 
 #[derive(Default)]
@@ -101,10 +101,13 @@ impl Provider for Bridge {
 
 impl ConfiguredProvider for Bridge {
     /// A server whose entry is unchanged keeps its connection, and so its state.
-    fn configure(&self, config: &Config) {
+    fn configure(&self, config: &Config, exposure: &Exposure) {
+        let launch = |entry: &ServerEntry| entry.url.is_none().then(|| exposure.for_server(entry));
         let mut clients = lock(&self.clients);
         clients.retain(|name, client| {
-            let stays = config.servers.get(name) == Some(&client.entry) && !client.has_ended();
+            let stays = config.servers.get(name) == Some(&client.entry)
+                && client.launch == launch(&client.entry)
+                && !client.has_ended();
             if stays {
                 client.link.wanted.notify_waiters()
             } else {
@@ -114,7 +117,7 @@ impl ConfiguredProvider for Bridge {
         });
         for (name, entry) in &config.servers {
             clients.entry(name.clone()).or_insert_with(|| {
-                Arc::new(Client::start(name, entry.clone(), self.changed.clone()))
+                Arc::new(Client::start(name, entry.clone(), launch(entry), self.changed.clone()))
             });
         }
     }
@@ -125,9 +128,7 @@ impl ConfiguredProvider for Bridge {
             for client in self.clients() {
                 let name = &client.link.name;
                 let count = |up: Arc<super::link::Up>| {
-                    Table::new(name, &up.tools)
-                        .entries()
-                        .try_fold(0, |count, tool| tool.map(|_| count + 1))
+                    up.table.entries().try_fold(0, |count, tool| tool.map(|_| count + 1))
                 };
                 // What follows the semicolon is advice for a running server.
                 let cause =

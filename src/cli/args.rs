@@ -126,6 +126,11 @@ pub(super) struct Options {
 }
 
 impl Options {
+    /// Makes the user's own file the one that was named, so that a reload which misses it is an error.
+    pub fn pin_file(&mut self) {
+        self.config = self.config.take().or_else(Config::default_file);
+    }
+
     /// Reads the configuration, and lays the options over it.
     pub fn load(&self) -> Result<Config, Error> {
         let options = self.clone();

@@ -1,12 +1,13 @@
 //! `agentbox doctor`: checks the configuration, the kernel and each bridged server.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use agentbox_tool::Exit;
 use agentbox_tool::text::shell_word;
 
 use super::args::Options;
-use crate::runtime::State;
+use crate::runtime::{State, holds_a_home};
 use crate::{Agentbox, Config, Error, Request, sandbox};
 
 #[derive(Default)]
@@ -65,10 +66,22 @@ fn check_places(state: &State, report: &mut Report) {
     let places = &state.places;
     if places.roots.is_empty() {
         report.problem(
-            "there is no root, since this is / or the home directory; add one with --root DIR",
+            "there is no root, since this folder is or holds a home directory; add one with --root DIR",
         );
     } else {
         report.ok(format_args!("roots: {}", places.roots_text()));
+    }
+    for root in places.roots.iter().filter(|root| holds_a_home(root)) {
+        report.problem(format_args!(
+            "the root {} holds a home directory, and the keys in it; give a project's folder",
+            shell_word(root)
+        ));
+    }
+    if let Some(own) = std::env::current_exe().ok().filter(|own| state.exposure.includes(own)) {
+        report.problem(format_args!(
+            "{} lies in a root, where the agent can replace it; install it outside",
+            shell_word(own)
+        ));
     }
     for (name, file) in &places.hosts.named {
         match places.unreadable_installation(file.as_ref()).map(shell_word) {
@@ -78,14 +91,23 @@ fn check_places(state: &State, report: &mut Report) {
             )),
         }
     }
-    for hook in &state.config.hooks {
+    let servers = state.config.servers.values().filter(|server| server.url.is_none());
+    let launches = servers.map(|server| state.exposure.for_server(server));
+    let launches = launches.chain(state.hooks.iter().map(|hook| hook.launch.clone()));
+    let searched: BTreeSet<_> =
+        launches.flat_map(|launch| launch.search_dirs().collect::<Vec<_>>()).collect();
+    let programs =
+        searched.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    for link in programs.filter(|file| file.is_symlink() && state.exposure.includes(file)) {
+        report.problem(format_args!(
+            "{} leads into a root, and a hook or a server, which runs outside the sandbox, can find it on PATH",
+            shell_word(link)
+        ));
+    }
+    for hook in &state.hooks {
         let program = &hook.command[0];
-        let is_found = if program.contains('/') {
-            agentbox_tool::start::is_executable(program.as_ref())
-        } else {
-            places.find_on_path(program).is_some()
-        };
-        if !is_found {
+        if !hook.launch.find(program).is_some_and(|file| agentbox_tool::start::is_executable(&file))
+        {
             report.problem(format_args!(
                 "the hook {} is not an executable file, so every call will fail",
                 shell_word(program)

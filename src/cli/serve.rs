@@ -1,13 +1,14 @@
 //! `agentbox mcp`.
 
 use std::net::{TcpListener, ToSocketAddrs};
+use std::path::PathBuf;
 
 use agentbox_tool::Exit;
 use agentbox_tool::output::write_stderr;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::{Mcp, Options};
-use crate::{Agentbox, Error, HttpOptions, Runtime};
+use crate::{Agentbox, Config, Error, HttpOptions, Runtime};
 
 pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     super::log::to_stderr();
@@ -16,8 +17,13 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     let options =
         HttpOptions { token: std::env::var("AGENTBOX_TOKEN").ok(), hosts: args.http_host };
     let listener = args.http.as_deref().map(|address| bind(address, &options)).transpose()?;
-    let runtime = agentbox.runtime(args.options.load()?).build().await?;
-    let upkeep = tokio::spawn(keep_configured(runtime.clone(), args.options, hangups));
+    let mut source = Source {
+        options: args.options,
+        first_dir: std::env::current_dir().ok(),
+        http: listener.as_ref().map(|_| options.clone()),
+    };
+    let runtime = agentbox.runtime(source.load()?).build().await?;
+    let upkeep = tokio::spawn(keep_configured(runtime.clone(), source, hangups));
     let (server, shutdown) = (agentbox.server(runtime.clone()), async { _ = termination.await });
     let served = match listener {
         Some(listener) => {
@@ -43,6 +49,24 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     upkeep.abort();
     runtime.close().await;
     served.map(|()| Exit::SUCCESS)
+}
+
+/// Where the configuration comes from, at the start and at each reload.
+struct Source {
+    options: Options,
+    first_dir: Option<PathBuf>,
+    http: Option<HttpOptions>,
+}
+
+impl Source {
+    fn load(&mut self) -> Result<Config, Error> {
+        // The folder may have been made anew, and relative paths start at whatever has its name.
+        let _ = self.first_dir.as_ref().map(std::env::set_current_dir);
+        self.options.pin_file();
+        let config = self.options.load()?;
+        self.http.iter().try_for_each(|http| http.check_config(&config))?;
+        Ok(config)
+    }
 }
 
 /// A bare port means loopback.
@@ -89,7 +113,7 @@ fn second_termination() -> Result<impl Future<Output = ()>, Error> {
 }
 
 /// Reloads on SIGHUP, and reports the names that the bridged servers turn out not to have.
-async fn keep_configured(runtime: Runtime, options: Options, mut hangups: Signal) {
+async fn keep_configured(runtime: Runtime, mut source: Source, mut hangups: Signal) {
     loop {
         let report = async {
             if !runtime.state().config.servers.is_empty() {
@@ -105,7 +129,7 @@ async fn keep_configured(runtime: Runtime, options: Options, mut hangups: Signal
             _ = hangups.recv() => {}
             () = report => {}
         }
-        match async { runtime.reload(options.load()?).await }.await {
+        match async { runtime.reload(source.load()?).await }.await {
             Ok(()) => tracing::info!("reloaded the configuration"),
             Err(error) => tracing::error!("{error}; the old configuration stays in force"),
         }

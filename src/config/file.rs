@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
-use super::Config;
+use super::{Config, placement};
 use crate::Error;
 use crate::error::suggest;
 
@@ -19,12 +19,22 @@ impl Config {
                 .unwrap_or_default();
             Error::new(format!("{}{line}: {message}", file.display()))
         };
-        let mut config: Self = toml::from_str(&text).map_err(|error: toml::de::Error| {
-            at(error.span().map(|span| span.start), &suggest(error.message().trim_end(), "key"))
-        })?;
+        let mistake = |error: toml::de::Error| {
+            let mut message = suggest(error.message().trim_end(), "key");
+            if message.contains("escape") {
+                message += "; in single quotes, a backslash is itself";
+            }
+            at(error.span().map(|span| span.start), &message)
+        };
+        let keys = DeTable::parse(&text).map_err(mistake)?.into_inner();
+        if let Some((offset, message)) = placement::misplaced_key(&keys) {
+            return Err(at(Some(offset), &message));
+        }
+        let mut config: Self = toml::from_str(&text).map_err(mistake)?;
+        config.file_has_keys = Some(!keys.is_empty());
         config
             .check()
-            .map_err(|problem| at(offset_of(&text, &problem.key), &problem.to_string()))?;
+            .map_err(|problem| at(offset_of(keys, &problem.key), &problem.to_string()))?;
         let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), &error))?;
         config.anchor(file.parent().unwrap_or(&file));
         config.sources.push(file);
@@ -33,14 +43,9 @@ impl Config {
 
     /// `$AGENTBOX_CONFIG`, or else the user's own file if there is one.
     pub(crate) fn default_file() -> Option<PathBuf> {
-        let variable =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        variable("AGENTBOX_CONFIG").or_else(|| {
-            // A relative one would start in the workspace, which the agent can write.
-            let folders =
-                [variable("XDG_CONFIG_HOME"), variable("HOME").map(|home| home.join(".config"))];
-            let folder = folders.into_iter().flatten().find(|folder| folder.is_absolute())?;
-            Some(folder.join("agentbox/config.toml")).filter(|file| file.symlink_metadata().is_ok())
+        path_in("AGENTBOX_CONFIG").or_else(|| {
+            let file = user_dir("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+            file.symlink_metadata().is_ok().then_some(file)
         })
     }
 
@@ -55,12 +60,29 @@ impl Config {
         }
         for server in self.servers.values_mut().filter(|server| server.url.is_none()) {
             server.command.iter_mut().take(1).for_each(|program| anchor_program(program, base));
+            server.has_default_dir = server.dir.is_none();
             anchor_path(server.dir.get_or_insert_default(), base);
         }
     }
 }
 
-fn anchor_path(path: &mut PathBuf, base: &Path) {
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// agentbox's folder under the one that `variable` names, or else under `in_home`.
+fn user_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let folders = [path_in(variable), path_in("HOME").map(|home| home.join(in_home))];
+    // A relative one would start in the workspace, which the agent can write.
+    Some(folders.into_iter().flatten().find(|folder| folder.is_absolute())?.join("agentbox"))
+}
+
+/// Where agentbox keeps what outlasts a server.
+pub(crate) fn state_dir() -> Option<PathBuf> {
+    user_dir("XDG_STATE_HOME", ".local/state")
+}
+
+pub(super) fn anchor_path(path: &mut PathBuf, base: &Path) {
     if path.to_string_lossy().starts_with("${") {
         return;
     }
@@ -108,8 +130,8 @@ fn line_of(text: &[u8], offset: usize) -> usize {
 }
 
 /// Where the value at this key starts, or the nearest table above it.
-fn offset_of(text: &str, key: &[String]) -> Option<usize> {
-    let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
+fn offset_of(keys: DeTable<'_>, key: &[String]) -> Option<usize> {
+    let root = DeValue::Table(keys);
     let (mut value, mut offset) = (&root, None);
     for part in key {
         let inner = if value.is_array() {

@@ -1,13 +1,18 @@
 //! The configuration, as data. The manual's configuration page describes each key.
 
+mod client_entry;
+mod client_file;
+mod env_file;
 mod file;
-mod mcp_json;
+mod placement;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+
+pub(crate) use file::state_dir;
 
 /// Everything that a [`Runtime`](crate::Runtime) and its server can be told.
 #[derive(Clone, Debug, Deserialize)]
@@ -52,6 +57,12 @@ pub struct Config {
     /// The files that it was read from.
     #[serde(skip)]
     pub(crate) sources: Vec<PathBuf>,
+    /// Whether its TOML file held any key, if it has one.
+    #[serde(skip)]
+    pub(crate) file_has_keys: Option<bool>,
+    /// Why each entry of a client's file that cannot be used was left out.
+    #[serde(skip)]
+    pub(crate) skipped: Vec<String>,
 }
 
 /// The typed tools that agentbox ships.
@@ -78,6 +89,8 @@ impl Default for Config {
             hooks: Vec::new(),
             servers: BTreeMap::new(),
             sources: Vec::new(),
+            file_has_keys: None,
+            skipped: Vec::new(),
         }
     }
 }
@@ -145,7 +158,7 @@ pub struct Rule {
     pub tools: Vec<String>,
     /// A regular expression that must be found in the arguments, joined by spaces.
     pub args: Option<String>,
-    /// Names of caps, one of which the tool must have.
+    /// Names of caps, one of which the command must have.
     #[serde(default)]
     pub caps: Vec<String>,
     /// What a match means.
@@ -211,6 +224,29 @@ pub struct ServerEntry {
     pub headers: BTreeMap<String, String>,
     /// How many times in a row to try it again. With none, there is no end.
     pub max_retries: Option<u32>,
+    /// Whether `dir` is only the folder of the file, rather than one that the user named.
+    #[serde(skip)]
+    pub(crate) has_default_dir: bool,
+    /// A file of further variables, and those variables, in which nothing is expanded.
+    #[serde(skip)]
+    pub(crate) env_file: Option<(PathBuf, BTreeMap<String, String>)>,
+    #[serde(skip)]
+    pub(crate) tools: ToolFilter,
+}
+
+/// Which of a server's tools another client's file lets through.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ToolFilter {
+    included: Option<Vec<String>>,
+    excluded: Vec<String>,
+}
+
+impl ToolFilter {
+    pub fn admits(&self, tool: &str) -> bool {
+        // Gemini CLI lets a name be followed by its parameters.
+        let names = |list: &[String]| list.iter().any(|it| it.split('(').next() == Some(tool));
+        !names(&self.excluded) && self.included.as_deref().is_none_or(names)
+    }
 }
 
 impl ServerEntry {

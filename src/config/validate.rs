@@ -10,7 +10,7 @@ use crate::{Error, names};
 /// A bad value, and the keys and indexes that lead to it.
 pub(super) struct Problem {
     pub key: Vec<String>,
-    message: String,
+    pub message: String,
 }
 
 impl fmt::Display for Problem {
@@ -77,6 +77,8 @@ impl Config {
             &["host_programs"],
             "holds an empty name",
         )?;
+        check_tool_names(&self.deny_tools, &["deny_tools"])?;
+        check_tool_names(&self.always_deny, &["--deny"])?;
         self.check_sandbox()?;
         for (index, rule) in self.rules.iter().enumerate() {
             check_rule(rule, &index.to_string())?;
@@ -105,7 +107,31 @@ impl Config {
     }
 }
 
+/// Rejects what can never be a command's name, since a guard that matches nothing guards nothing.
+fn check_tool_names(names: &[String], key: &[&str]) -> Checked {
+    // A bridged tool's name is its server's choice, and may hold anything.
+    for name in names.iter().filter(|name| !name.contains("__")) {
+        let advice = match name
+            .chars()
+            .find(|&c| c.is_whitespace() || c.is_control() || ",/|".contains(c))
+        {
+            None => continue,
+            Some('/') => "give the program's name, not its path",
+            Some(',' | '|') => "give each name by itself",
+            Some(_) => "give the name alone; a rule's `args` matches arguments",
+        };
+        require(false, key, format!("{name:?} can match no command; {advice}"))?;
+    }
+    Ok(())
+}
+
 fn check_rule(rule: &Rule, index: &str) -> Checked {
+    check_tool_names(&rule.tools, &["rules", index, "tools"])?;
+    require(
+        !rule.args.as_ref().is_some_and(|args| args.contains('\u{8}')),
+        &["rules", index, "args"],
+        "holds a backspace, which is what \\b means in double quotes; put the expression in single quotes",
+    )?;
     if let Some(Err(error)) = rule.args.as_deref().map(regex::bytes::Regex::new) {
         require(false, &["rules", index, "args"], error)?;
     }
@@ -117,7 +143,7 @@ fn check_rule(rule: &Rule, index: &str) -> Checked {
     require(false, &["rules", index, "caps"], crate::error::suggest(&message, "key"))
 }
 
-fn check_server(name: &str, server: &ServerEntry) -> Checked {
+pub(super) fn check_server(name: &str, server: &ServerEntry) -> Checked {
     let key = ["servers", name];
     require(
         !name.is_empty() && is_name(name),

@@ -16,7 +16,7 @@ use agentbox_tool::{Exit, process};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 
-use super::{keeper, own_program, sys, wire};
+use super::{keeper, own_program, stop, sys, wire};
 use crate::{lock, procfs};
 
 /// The `argv[0]` that tells the program to be a fork server.
@@ -101,7 +101,10 @@ pub(super) fn run() -> ! {
     let socket = rustix::stdio::stdin().try_clone_to_owned().map(UnixStream::from);
     if let Ok((private_dir, _)) = socket.and_then(|socket| wire::receive::<OsString>(&socket)) {
         serve(keepers);
-        keeper::end_descendants();
+        // The keepers are ending their calls in the same way, but may not all have begun.
+        let keepers = procfs::children(std::process::id() as i32).into_iter();
+        stop::end_gently(keepers.flat_map(procfs::descendants).collect());
+        stop::end_descendants();
         crate::private_dir::remove(private_dir.as_ref());
     }
     process::exit(Exit::SUCCESS)

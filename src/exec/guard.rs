@@ -14,7 +14,7 @@ use agentbox_tool::{Error, Exit, process};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as kernel, Pid, PidfdFlags, Signal};
 
-use super::{CAN_RESTART, keeper, own_program};
+use super::{CAN_RESTART, own_program, stop};
 
 pub(super) const NAME: &str = "agentbox-guard";
 /// How long the command gets to act on the end of its input, and then on SIGTERM.
@@ -42,7 +42,7 @@ pub(super) fn run(argv: Vec<OsString>) -> ! {
             write_stderr(format!("{}\n", Error::io(&program, &error)).as_bytes());
             Exit::new(127)
         });
-    keeper::end_descendants();
+    stop::end_descendants();
     process::exit(exit)
 }
 

@@ -16,6 +16,7 @@ use rustix::io::Errno;
 use rustix::process::{self as kernel, Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::protocol::{Ending, Limits, Report, Setup};
+use super::stop::{end_descendants, end_gently, has_children};
 use super::{wire, worker};
 use crate::procfs;
 use crate::sandbox::Confinement;
@@ -70,6 +71,9 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
         drop((channel, theirs));
         let worker = Pid::from_raw(child.id()).ok_or(Errno::SRCH)?;
         let ending = watch(socket, worker, setup.limits);
+        if has_children() {
+            end_gently(procfs::descendants(keeper.as_raw_pid()));
+        }
         // Most of what is left is in the worker's group, and this needs no /proc.
         let _ = kernel::kill_process_group(worker, Signal::KILL);
         end_descendants();
@@ -96,7 +100,6 @@ fn watch(mut socket: &UnixStream, worker: Pid, limits: Limits) -> io::Result<End
         }
         if server_spoke {
             if !matches!(socket.read(&mut [0; 256]), Ok(1..)) {
-                let _ = kernel::kill_process(worker, Signal::KILL);
                 return Ok(Ending::Stopped);
             }
             if let Some(ending) = passed_limit(limits) {
@@ -120,22 +123,4 @@ fn passed_limit(limits: Limits) -> Option<Ending> {
     (is_over(processes.iter().filter_map(resident).sum())
         && is_over(processes.iter().filter_map(proportional).sum()))
     .then_some(Ending::TooMuchMemory)
-}
-
-/// Kills and reaps everything below this process, which is a subreaper.
-pub(super) fn end_descendants() {
-    loop {
-        match kernel::wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => continue,
-            Ok(None) => {}
-            Err(_) => return,
-        }
-        for pid in
-            procfs::descendants(std::process::id() as i32).into_iter().filter_map(Pid::from_raw)
-        {
-            let _ = kernel::kill_process(pid, Signal::KILL);
-        }
-        // A process that was born after the list was read is found in the next round.
-        std::thread::sleep(std::time::Duration::from_micros(200));
-    }
 }

@@ -8,10 +8,12 @@
 mod fork_server;
 mod gate;
 pub(crate) mod guard;
+mod journal;
 mod keeper;
 mod pool;
 mod protocol;
 mod running;
+mod stop;
 mod sys;
 mod wire;
 mod worker;
@@ -25,6 +27,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use fork_server::start_early;
+pub(crate) use journal::Journal;
 pub(crate) use pool::Pool;
 pub(crate) use protocol::{Answer, Ending, Hosts, Job, Limits, Query, Setup, Unjudged};
 pub(crate) use running::{Answerer, Run, Sink, Stdin, Stream};
@@ -40,6 +43,7 @@ pub(crate) fn serve_if_asked() {
     match args.next() {
         Some(name) if name == fork_server::NAME => fork_server::run(),
         Some(name) if name == guard::NAME => guard::run(args.collect()),
+        Some(name) if name == journal::NAME => journal::watch(),
         _ => CAN_RESTART.store(true, Relaxed),
     }
 }

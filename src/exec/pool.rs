@@ -14,7 +14,7 @@ use super::Executor;
 use super::protocol::{Ending, Report, Setup};
 use super::wire::{self, Wire};
 use crate::lock;
-use crate::sandbox::{Refusals, Supervisor, Walls};
+use crate::sandbox::{Identities, Refusals, Supervisor, Walls};
 
 /// With two, one forks its next worker while the other serves a call.
 const FEWEST_KEEPERS: usize = 2;
@@ -26,6 +26,8 @@ pub(crate) struct Pool {
     setup: Setup,
     walls: Option<Arc<Walls>>,
     idle: Mutex<VecDeque<Pending>>,
+    /// What the walls' paths name, and how many times that has changed.
+    identities: Mutex<(Option<Identities>, u64)>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
     census: Arc<()>,
 }
@@ -35,6 +37,8 @@ pub(super) struct Keeper {
     pub wire: Wire,
     supervisor: Option<Supervisor>,
     fork_server: u32,
+    /// The count of changes to the walls' paths when its rules were built.
+    generation: u64,
     _census: Arc<()>,
 }
 
@@ -56,7 +60,8 @@ type Pending = AbortOnDropHandle<io::Result<Standby>>;
 impl Pool {
     pub fn new(executor: Arc<Executor>, setup: Setup) -> Self {
         let walls = setup.walls.clone().map(Arc::new);
-        Self { executor, setup, walls, idle: Mutex::default(), census: Arc::default() }
+        let identities = Mutex::new((walls.as_deref().map(Identities::new), 0));
+        Self { executor, setup, walls, identities, idle: Mutex::default(), census: Arc::default() }
     }
 
     pub fn setup(&self) -> &Setup {
@@ -73,7 +78,7 @@ impl Pool {
     }
 
     pub(super) async fn take(&self) -> io::Result<Standby> {
-        let mut failures = 0;
+        let (mut failures, generation) = (0, self.refresh_generation());
         loop {
             let fork_server = self.executor.fork_server_id()?;
             let idle = lock(&self.idle).pop_front();
@@ -81,11 +86,18 @@ impl Pool {
             match idle.map_or_else(|| self.start_keeper(), Ok)?.await? {
                 // One that outlived its fork server is no longer our descendant, as supervision needs.
                 Ok(standby) if standby.keeper.fork_server != fork_server => {}
+                Ok(standby) if standby.keeper.generation < generation => {}
                 Err(error) if is_new && failures > 1 => return Err(error),
                 Err(_) => failures += 1,
                 ready => return ready,
             }
         }
+    }
+
+    fn refresh_generation(&self) -> u64 {
+        let (identities, generation) = &mut *lock(&self.identities);
+        *generation += u64::from(identities.as_mut().is_some_and(Identities::have_changed));
+        *generation
     }
 
     /// `leftovers` are closed once the call has been answered, rather than on its way.
@@ -110,6 +122,7 @@ impl Pool {
             wire: Wire::new(socket)?,
             supervisor,
             fork_server,
+            generation: lock(&self.identities).1,
             _census: self.census.clone(),
         };
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {

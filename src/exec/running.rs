@@ -20,7 +20,7 @@ use crate::sandbox::Refusals;
 /// How often the keeper checks a call's memory and processes.
 const LIMIT_CHECK: Duration = Duration::from_millis(50);
 /// How long a stopped call's processes get to vanish before the server moves on.
-const STOP_GRACE: Duration = Duration::from_secs(2);
+const STOP_GRACE: Duration = super::stop::GRACE.saturating_mul(2);
 const MOST_OPEN_QUERIES: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Pool {
         let ending = loop {
             tokio::select! {
                 biased;
-                () = &mut stop => break stop_call(&mut keeper).await,
+                () = &mut stop => break stop_call(&mut keeper, &mut output).await,
                 () = &mut next_check => {
                     let _ = wire::send_bytes(keeper.wire.socket(), &[0], &[]);
                     next_check.as_mut().reset(Instant::now() + LIMIT_CHECK);
@@ -99,7 +99,7 @@ impl Pool {
                 },
                 ending = keeper.ended() => break ending?,
                 () = output.pump() => if output.overflow.is_some() {
-                    break stop_call(&mut keeper).await;
+                    break stop_call(&mut keeper, &mut output).await;
                 },
             }
         };
@@ -146,9 +146,20 @@ async fn next_knock(channel: Option<&Wire>) -> io::Result<(u8, Option<OwnedFd>)>
     }
 }
 
-async fn stop_call(keeper: &mut Keeper) -> Ending {
+async fn stop_call(keeper: &mut Keeper, output: &mut Output<'_>) -> Ending {
     let _ = rustix::net::shutdown(keeper.wire.socket(), rustix::net::Shutdown::Write);
-    let _ = tokio::time::timeout(STOP_GRACE, keeper.ended()).await;
+    // A tool that writes out its buffer must not wait on a full pipe.
+    let pump = async {
+        while output.overflow.is_none() {
+            output.pump().await;
+        }
+        output.pipes = [None, None];
+        std::future::pending().await
+    };
+    tokio::select! {
+        _ = tokio::time::timeout(STOP_GRACE, keeper.ended()) => {}
+        () = pump => {}
+    }
     Ending::Stopped
 }
 

@@ -8,67 +8,117 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rmcp::model::{
-    ClientResult, ElicitRequest, ElicitRequestParams, ElicitationAction, ElicitationSchema,
-    InputRequest, InputRequiredResult, InputResponses, ServerRequest,
+    ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, InputResponses,
+    ServerRequest,
 };
 use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleServer};
 use rustix::rand::{GetRandomFlags, getrandom};
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
 use super::flight::Flight;
-use crate::runtime::APPROVAL_TIME;
-use crate::{Approver, BoxFuture, Question, Request, lock};
+use crate::runtime::{APPROVAL_TIME, Asker, Consent};
+use crate::{BoxFuture, Question, Request, lock};
 
 const KEY: &str = "approval";
+/// Claude Code and Codex give up on a call at its tenth round, and its output is lost.
+const MOST_ROUNDS: usize = 9;
 
 /// A question on its way to the client. Dropping it answers no.
 pub(super) struct Asked {
-    text: String,
-    answer: oneshot::Sender<bool>,
+    question: Question,
+    answer: oneshot::Sender<Consent>,
 }
 
 /// Passes a call's questions to the request that waits on it.
-pub(super) struct Relay(pub mpsc::UnboundedSender<Asked>);
+pub(super) struct ClientAsker(mpsc::UnboundedSender<Asked>);
 
-impl Approver for Relay {
-    fn approve<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, bool> {
+impl Asker for ClientAsker {
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         let (answer, answered) = oneshot::channel();
-        let _ = self.0.send(Asked { text: question.to_string(), answer });
-        Box::pin(async { answered.await.unwrap_or(false) })
+        let _ = self.0.send(Asked { question: question.clone(), answer });
+        Box::pin(async { answered.await.unwrap_or(Consent::Withheld) })
     }
 }
 
-fn elicitation(message: String) -> ElicitRequest {
-    let requested_schema = ElicitationSchema::new(Default::default());
+/// One call's questions, and what the person has said of them.
+pub(super) struct Questions {
+    waiting: mpsc::UnboundedReceiver<Asked>,
+    /// The answers that were given for all the rest of a rule's questions.
+    standing: HashMap<String, bool>,
+    rounds: usize,
+}
+
+impl Questions {
+    pub fn new() -> (Self, ClientAsker) {
+        let (asker, waiting) = mpsc::unbounded_channel();
+        (Self { waiting, standing: HashMap::new(), rounds: 0 }, ClientAsker(asker))
+    }
+
+    /// The next question that the person must see.
+    pub async fn next(&mut self) -> Option<Asked> {
+        loop {
+            let asked = self.waiting.recv().await?;
+            let said = || asked.question.rules.iter().map(|rule| self.standing.get(rule).copied());
+            let consent = match () {
+                () if asked.answer.is_closed() => Consent::Withheld,
+                () if said().any(|said| said == Some(false)) => Consent::Withheld,
+                () if said().all(|said| said == Some(true)) => Consent::Given,
+                () if self.rounds >= MOST_ROUNDS => Consent::OutOfRounds,
+                () => return Some(asked),
+            };
+            let _ = asked.answer.send(consent);
+        }
+    }
+
+    /// Some clients accept any form by themselves, so only `allow: true` is a yes.
+    fn settle(&mut self, Asked { question, answer }: Asked, result: &Value) {
+        let ticked = |field| result["action"] == "accept" && result["content"][field] == true;
+        if ticked("all") {
+            self.standing.extend(question.rules.into_iter().map(|rule| (rule, ticked("allow"))));
+        }
+        let _ = answer.send(ticked("allow").into());
+    }
+
+    /// Asks by a request of the server's own, and withdraws it if the command stops waiting.
+    pub async fn elicit(&mut self, peer: &Peer<RoleServer>, mut asked: Asked) {
+        let request = ServerRequest::ElicitRequest(form(&asked.question));
+        let Ok(mut sent) =
+            peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await
+        else {
+            return;
+        };
+        tokio::select! {
+            reply = &mut sent.rx => if let Ok(Ok(result)) = reply {
+                self.settle(asked, &json!(result));
+            },
+            () = asked.answer.closed() => drop(sent.cancel(None).await),
+        }
+    }
+}
+
+fn form(question: &Question) -> ElicitRequest {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "allow": {"type": "boolean", "title": "Allow"},
+            "all": {"type": "boolean", "title": "Answer the same for the rest of this call, under this rule"},
+        },
+        "required": ["allow"],
+    });
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message,
-        requested_schema,
+        message: question.to_string(),
+        requested_schema: serde_json::from_value(schema).expect("it is a form's schema"),
     })
-}
-
-/// Asks by a request of the server's own, and withdraws it if the command stops waiting.
-pub(super) async fn elicit(peer: &Peer<RoleServer>, Asked { text, mut answer }: Asked) {
-    let request = ServerRequest::ElicitRequest(elicitation(text));
-    let Ok(mut sent) =
-        peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await
-    else {
-        return;
-    };
-    tokio::select! {
-        reply = &mut sent.rx => {
-            let _ = answer.send(matches!(reply, Ok(Ok(ClientResult::ElicitResult(it))) if it.action == ElicitationAction::Accept));
-        }
-        () = answer.closed() => drop(sent.cancel(None).await),
-    }
 }
 
 struct Waiting {
     flight: Flight,
-    answer: oneshot::Sender<bool>,
+    asked: Asked,
     _expiry: AbortOnDropHandle<()>,
 }
 
@@ -76,11 +126,7 @@ struct Waiting {
 #[derive(Default)]
 pub(super) struct Parked(Mutex<HashMap<String, Waiting>>);
 
-pub(super) fn park(
-    shared: &Arc<Shared>,
-    flight: Flight,
-    Asked { text, answer }: Asked,
-) -> InputRequiredResult {
+pub(super) fn park(shared: &Arc<Shared>, mut flight: Flight, asked: Asked) -> InputRequiredResult {
     let mut random = [0; 16];
     let is_random = getrandom(&mut random, GetRandomFlags::empty()) == Ok(random.len());
     let token = format!("{:032x}", u128::from_ne_bytes(random));
@@ -91,15 +137,14 @@ pub(super) fn park(
             lock(&shared.parked.0).remove(&expiring);
         }
     });
-    let waiting = Waiting { flight, answer, _expiry: AbortOnDropHandle::new(expiry) };
+    let request = InputRequest::Elicitation(form(&asked.question));
+    flight.questions.rounds += 1;
+    let waiting = Waiting { flight, asked, _expiry: AbortOnDropHandle::new(expiry) };
     // Under a token that could be guessed, the call is dropped, and its retry is refused.
     if is_random {
         lock(&shared.parked.0).insert(token.clone(), waiting);
     }
-    InputRequiredResult::new(
-        Some([(KEY.to_owned(), InputRequest::Elicitation(elicitation(text)))].into()),
-        Some(token),
-    )
+    InputRequiredResult::new(Some([(KEY.to_owned(), request)].into()), Some(token))
 }
 
 impl Parked {
@@ -113,10 +158,8 @@ impl Parked {
         let waiting = lock(&self.0)
             .remove(token)
             .filter(|waiting| waiting.flight.request.as_ref() == Some(request));
-        let Waiting { flight, answer, .. } = waiting?;
-        let _ = answer.send(
-            responses.is_some_and(|all| all.get(KEY).is_some_and(|it| it["action"] == "accept")),
-        );
+        let Waiting { mut flight, asked, .. } = waiting?;
+        flight.questions.settle(asked, &json!(responses)[KEY]);
         Some(flight)
     }
 }

@@ -13,6 +13,7 @@ use crate::{Outcome, Runtime, ToolInfo, schema};
 
 pub(super) const LIST_TOOLS: &str = "list_tools";
 pub(super) const RUN_TOOL: &str = "run_tool";
+const LONGEST_QUERY: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +27,11 @@ pub(super) struct ListArguments {
 impl ListArguments {
     /// The tools that have the most of the query's words.
     pub async fn select(self, runtime: &Runtime) -> Result<Vec<ToolInfo>, String> {
+        if [&self.query, &self.group].into_iter().flatten().any(|text| text.len() > LONGEST_QUERY) {
+            return Err(format!(
+                "`query` and `group` can hold {LONGEST_QUERY} bytes; give a few words"
+            ));
+        }
         let group = self.group.filter(|name| !name.is_empty()).map(|name| {
             let groups: Vec<_> = Group::ALL.iter().map(|group| group.name()).collect();
             Group::from_name(&name).ok_or_else(|| {

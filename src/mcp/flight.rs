@@ -6,13 +6,13 @@ use std::time::Duration;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResponse, ProgressNotificationParam, ProtocolVersion};
 use rmcp::service::RequestContext;
-use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
-use super::approval::{self, Asked, Relay};
+use super::approval::{self, Questions};
 use super::results::Form;
+use super::sessions::SessionEnd;
 use crate::runtime::outcome::{FAILED, KILLED};
 use crate::{Outcome, Request, Runtime};
 
@@ -21,7 +21,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A running call. It is a task of its own, so that it can outlast a request that ends in a question.
 pub(super) struct Flight {
     task: AbortOnDropHandle<Outcome>,
-    questions: mpsc::UnboundedReceiver<Asked>,
+    pub questions: Questions,
     /// What a retry must repeat. It is kept only where the client can be asked by a retry.
     pub request: Option<Request>,
 }
@@ -32,15 +32,15 @@ impl Flight {
         request: Request,
         context: &RequestContext<RoleServer>,
     ) -> Self {
-        let (relay, questions) = mpsc::unbounded_channel();
-        let can_ask =
-            context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
+        let (questions, asker) = Questions::new();
+        // A client that names no mode takes forms.
+        let modes = context.client_capabilities().and_then(|client| client.elicitation.clone());
+        let can_ask = modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let asks_by_retry = context
             .protocol_version()
             .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
         let kept = (can_ask && asks_by_retry).then(|| request.clone());
-        let runtime =
-            if can_ask { runtime.or_approver(Arc::new(Relay(relay))) } else { runtime.clone() };
+        let runtime = if can_ask { runtime.or_approver(Arc::new(asker)) } else { runtime.clone() };
         let task =
             AbortOnDropHandle::new(tokio::spawn(async move { runtime.execute(request).await }));
         Self { task, questions, request: kept }
@@ -55,9 +55,13 @@ pub(super) async fn attend(
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
     let mut progress = std::pin::pin!(report_progress(context));
+    let http = context.extensions.get::<hyper::http::request::Parts>();
+    let session =
+        http.and_then(|http| http.extensions.get::<SessionEnd>()).cloned().unwrap_or_default();
     let mut interrupted = std::pin::pin!(async {
         tokio::select! {
             () = context.ct.cancelled() => "the call was cancelled",
+            () = session.0.cancelled() => "the call was stopped, since its session has ended",
             () = shared.stopping.cancelled() => "the call was stopped, since the server is shutting down",
             () = &mut progress => "the client has gone",
         }
@@ -67,13 +71,13 @@ pub(super) async fn attend(
             biased;
             ended = &mut flight.task => break ended.unwrap_or_else(|error| Outcome::error(FAILED, format_args!("the call failed: {error}"))),
             why = &mut interrupted => break Outcome::error(KILLED, why),
-            Some(asked) = flight.questions.recv() => asked,
+            Some(asked) = flight.questions.next() => asked,
         };
         if flight.request.is_some() {
             return approval::park(shared, flight, asked).into();
         }
         tokio::select! {
-            () = approval::elicit(&context.peer, asked) => {}
+            () = flight.questions.elicit(&context.peer, asked) => {}
             why = &mut interrupted => break Outcome::error(KILLED, why),
         }
     };

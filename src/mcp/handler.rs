@@ -26,6 +26,14 @@ const STALE: &str = "refused: this approval was used already, has expired, or is
 type Page = Option<PaginatedRequestParams>;
 type Context = RequestContext<RoleServer>;
 
+/// Every list is one page, so no cursor is one that this server gave.
+fn first_page(page: Page) -> Result<(), ErrorData> {
+    match page.and_then(|page| page.cursor).filter(|cursor| !cursor.is_empty()) {
+        Some(_) => Err(ErrorData::invalid_params("unknown cursor: the list has one page", None)),
+        None => Ok(()),
+    }
+}
+
 /// One client's session.
 pub(super) struct Handler {
     shared: Arc<Shared>,
@@ -66,7 +74,8 @@ impl ServerHandler for Handler {
         .with_instructions(instructions::text(&self.shared.runtime))
     }
 
-    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, page: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        first_page(page)?;
         Ok(ListToolsResult::with_all_items(declarations::all(&self.shared.runtime).await))
     }
 
@@ -107,7 +116,7 @@ impl ServerHandler for Handler {
         } else {
             let message = format!(
                 "unknown tool '{}'; {} runs a command by name",
-                params.name,
+                &params.name[..params.name.floor_char_boundary(200)],
                 spelling.on_wire(RUN_TOOL)
             );
             return Err(ErrorData::invalid_params(message, None));
@@ -133,20 +142,24 @@ impl ServerHandler for Handler {
 
     // Some clients ask for these whatever the server declares, and show an error as a fault.
 
-    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
-        Ok(ListPromptsResult::default())
+    async fn list_prompts(&self, page: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        first_page(page).map(|()| ListPromptsResult::default())
     }
 
-    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::default())
+    async fn list_resources(
+        &self,
+        page: Page,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        first_page(page).map(|()| ListResourcesResult::default())
     }
 
     async fn list_resource_templates(
         &self,
-        _: Page,
+        page: Page,
         _: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        Ok(ListResourceTemplatesResult::default())
+        first_page(page).map(|()| ListResourceTemplatesResult::default())
     }
 
     fn accepted_subscription_filter(

@@ -6,22 +6,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
+use rmcp::transport::streamable_http_server::session::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use subtle::ConstantTimeEq;
 use tokio_util::task::TaskTracker;
 
-use super::Server;
 use super::handler::Handler;
-use crate::{Error, MAX_REQUEST_BYTES};
+use super::sessions::Sessions;
+use super::{Server, http_batch};
+use crate::{Config, Error, MAX_REQUEST_BYTES, Runtime};
 
-type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
+pub(super) type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
+pub(super) type McpService = StreamableHttpService<Handler, LocalSessionManager>;
+
+/// A further connection waits until one closes.
+const MOST_CONNECTIONS: usize = 512;
+const SESSION_HEADER: &str = "mcp-session-id";
 
 /// How long the last replies get to reach their clients at shutdown.
 const FLUSH_TIME: Duration = Duration::from_secs(2);
@@ -39,7 +46,10 @@ pub struct HttpOptions {
 struct Door {
     options: HttpOptions,
     is_loopback: bool,
-    mcp: StreamableHttpService<Handler, LocalSessionManager>,
+    runtime: Runtime,
+    mcp: McpService,
+    manager: Arc<LocalSessionManager>,
+    sessions: Sessions,
     /// Counts the POST requests whose replies are not yet out.
     posts: TaskTracker,
 }
@@ -55,6 +65,7 @@ impl Server {
         let failure = |error| Error::io("cannot listen", &error);
         let address = listener.local_addr().map_err(failure)?;
         options.check(address.ip())?;
+        options.check_config(&self.0.runtime.state().config)?;
         listener.set_nonblocking(true).map_err(failure)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(failure)?;
         let _stop_calls = self.0.stopping.clone().drop_guard();
@@ -62,16 +73,19 @@ impl Server {
             .disable_allowed_hosts()
             .with_max_request_body_bytes(MAX_REQUEST_BYTES)
             .with_cancellation_token(self.0.stopping.child_token());
-        let shared = self.0.clone();
+        let (shared, manager) = (self.0.clone(), Arc::<LocalSessionManager>::default());
         let mcp = StreamableHttpService::new(
             move || Ok(Handler::new(shared.clone())),
-            Arc::default(),
+            manager.clone(),
             config,
         );
         let door = Arc::new(Door {
             options,
             is_loopback: address.ip().is_loopback(),
+            runtime: self.0.runtime.clone(),
             mcp,
+            manager,
+            sessions: Sessions::default(),
             posts: TaskTracker::new(),
         });
         let connections = GracefulShutdown::new();
@@ -96,6 +110,16 @@ impl Server {
 }
 
 impl HttpOptions {
+    /// With the network and no token, a call could be a client too, and approve its own commands.
+    pub(crate) fn check_config(&self, config: &Config) -> Result<(), Error> {
+        if self.token.is_none() && config.sandbox.enabled && config.sandbox.network {
+            return Err(Error::new(
+                "with the network on, a call could reach this server and answer its own questions; set AGENTBOX_TOKEN to a secret",
+            ));
+        }
+        Ok(())
+    }
+
     pub(crate) fn check(&self, address: IpAddr) -> Result<(), Error> {
         match self.token.as_deref() {
             Some("") => {
@@ -114,7 +138,9 @@ async fn accept(
     door: &Arc<Door>,
     connections: &GracefulShutdown,
 ) {
+    let places = Arc::new(tokio::sync::Semaphore::new(MOST_CONNECTIONS));
     loop {
+        let place = places.clone().acquire_owned().await;
         let Ok((stream, _)) = listener.accept().await else {
             // Descriptors have run out, most likely, and some will be freed.
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -129,7 +155,8 @@ async fn accept(
         let connection = hyper::server::conn::http1::Builder::new()
             .timer(TokioTimer::new())
             .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(connections.watch(connection));
+        let connection = connections.watch(connection);
+        tokio::spawn(async move { (connection.await, drop(place)) });
     }
 }
 
@@ -143,14 +170,47 @@ impl Door {
         if let Some(refusal) = self.refusal(request.headers()) {
             return refusal;
         }
+        if let Err(error) = self.options.check_config(&self.runtime.state().config) {
+            return plain(StatusCode::FORBIDDEN, &error.to_string());
+        }
         let pending = (request.method() == Method::POST).then(|| self.posts.token());
-        self.mcp.handle(request).await.map(|body| {
+        self.pass_on(request).await.map(|body| {
             body.map_frame(move |frame| {
                 let _held_until_the_body_is_dropped = &pending;
                 frame
             })
             .boxed()
         })
+    }
+
+    async fn pass_on(&self, request: Request<Incoming>) -> Response {
+        let session_in =
+            |headers: &HeaderMap| Some(headers.get(SESSION_HEADER)?.to_str().ok()?.to_owned());
+        let (mut parts, body) = request.into_parts();
+        let body = match Limited::new(body, MAX_REQUEST_BYTES).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                let why =
+                    format!("the request passes the limit of {} MiB", MAX_REQUEST_BYTES >> 20);
+                return plain(StatusCode::PAYLOAD_TOO_LARGE, &why);
+            }
+            Err(error) => return plain(StatusCode::BAD_REQUEST, &error.to_string()),
+        };
+        let session = session_in(&parts.headers);
+        match &session {
+            Some(id) if parts.method == Method::DELETE => self.sessions.end(id),
+            Some(id) => _ = self.sessions.touch(id).map(|end| parts.extensions.insert(end)),
+            None => {}
+        }
+        if let Ok(members) = serde_json::from_slice(&body) {
+            return http_batch::answer(&self.mcp, parts, members).await;
+        }
+        let response = self.mcp.handle(Request::from_parts(parts, Full::new(body))).await;
+        let opened = session_in(response.headers()).filter(|_| session.is_none());
+        if let Some(ended) = opened.and_then(|id| self.sessions.open(&id)) {
+            let _ = self.manager.close_session(&ended.into()).await;
+        }
+        response
     }
 
     fn refusal(&self, headers: &HeaderMap) -> Option<Response> {
@@ -198,7 +258,7 @@ impl Door {
     }
 }
 
-fn plain(status: StatusCode, text: &str) -> Response {
+pub(super) fn plain(status: StatusCode, text: &str) -> Response {
     let mut response = Response::new(Full::from(format!("{text}\n")).boxed());
     *response.status_mut() = status;
     response

@@ -18,7 +18,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
     )];
     let access = if config.sandbox.read_only { "read but not changed" } else { "read and written" };
     lines.push(match (places.roots.is_empty(), places.walls.is_some()) {
-        (true, _) => "There is no root, since agentbox was started in / or the home directory. To work on a project, ask the \
+        (true, _) => "There is no root, since agentbox was started in or above a home directory. To work on a project, ask the \
                       user to start it with `--root DIR`."
             .to_owned(),
         (false, true) => format!("Roots, which can be {access}: {}. Calls start in the first. Other files are out of reach.", places.roots_text()),

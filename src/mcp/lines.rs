@@ -4,10 +4,32 @@ use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, JsonRpcR
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
+use super::backlog::MOST_OPEN_REQUESTS;
 use crate::MAX_REQUEST_BYTES;
 
 const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
+pub(super) const INVALID_REQUEST: i32 = -32600;
+/// The last revision in which a client may send a batch.
+pub(super) const LAST_WITH_BATCHES: &str = "2025-03-26";
+
+/// A message, or the error response that it has earned.
+pub(super) type Parsed = Result<ClientJsonRpcMessage, Value>;
+
+pub(super) enum Line {
+    Single(Box<Parsed>),
+    Batch(Vec<Value>),
+}
+
+/// Why a batch of this length cannot be taken from a client of this revision.
+pub(super) fn check_batch(length: usize, revision: &str) -> Result<(), String> {
+    if revision > LAST_WITH_BATCHES {
+        return Err(format!("batches are not part of {revision}; send one message at a time"));
+    }
+    if !(1..=MOST_OPEN_REQUESTS).contains(&length) {
+        return Err(format!("batches hold from 1 to {MOST_OPEN_REQUESTS} messages"));
+    }
+    Ok(())
+}
 
 pub(super) struct Lines<R> {
     input: BufReader<R>,
@@ -21,8 +43,8 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         Self { input: BufReader::with_capacity(64 * 1024, input), line: Vec::new(), oversize: None }
     }
 
-    /// The next message, or the error response that its line has earned. It can be cancelled and resumed.
-    pub async fn next(&mut self) -> Option<Result<ClientJsonRpcMessage, Value>> {
+    /// The next line, with its length. It can be cancelled and resumed.
+    pub async fn next(&mut self) -> Option<(Line, usize)> {
         loop {
             let chunk = self.input.fill_buf().await.unwrap_or_default();
             let at_end = chunk.is_empty();
@@ -45,19 +67,28 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                     "the request passes the limit of {} MiB; send large data in parts",
                     MAX_REQUEST_BYTES >> 20
                 );
-                return Some(Err(error(outline.id(), INVALID_REQUEST, &message)));
+                return Some((
+                    Line::Single(Box::new(Err(error(outline.id(), INVALID_REQUEST, &message)))),
+                    0,
+                ));
             }
             let line = std::mem::take(&mut self.line);
             match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
                 [] if at_end => return None,
                 [] => {}
-                line => return Some(parse(line)),
+                line => {
+                    let single = |_| Line::Single(Box::new(parse(line)));
+                    return Some((
+                        serde_json::from_slice(line).map_or_else(single, Line::Batch),
+                        line.len(),
+                    ));
+                }
             }
         }
     }
 }
 
-fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
+pub(super) fn parse(line: &[u8]) -> Parsed {
     // rmcp would try each kind of message in turn, at a cost that shows in a small call.
     if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line)
     {
@@ -66,15 +97,14 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Value> {
     serde_json::from_slice(line).map_err(|_| {
         let mut outline = Outline::default();
         outline.feed(line);
-        match serde_json::from_slice(line) {
+        match serde_json::from_slice::<Value>(line) {
             Err(cause) => error(outline.id(), PARSE_ERROR, &format!("parse error: the line is not JSON: {cause}")),
-            Ok(Value::Array(_)) => error(Value::Null, INVALID_REQUEST, "batches are not supported; send one message a line"),
             Ok(_) => error(outline.id(), INVALID_REQUEST, "not a JSON-RPC 2.0 message: it needs `jsonrpc`, a `method`, and an object as `params`"),
         }
     })
 }
 
-fn error(id: Value, code: i32, message: &str) -> Value {
+pub(super) fn error(id: Value, code: i32, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
 

@@ -1,13 +1,16 @@
 //! The MCP server: the meta-tools and the typed tools, on stdio and streamable HTTP.
 
 mod approval;
+mod backlog;
 mod declarations;
 mod flight;
 mod handler;
 mod http;
+mod http_batch;
 mod instructions;
 mod lines;
 mod results;
+mod sessions;
 mod stdio;
 
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::runtime::Listing;
+use crate::runtime::{Listing, sent_length};
 use crate::{Outcome, ToolInfo};
 
 /// How a call is answered.
@@ -22,13 +22,17 @@ impl Form {
             return structured(&outcome, outcome.is_error);
         };
         let is_error = outcome.is_error || (failure_is_error && outcome.exit_code != 0);
-        let blocks = outcome.blocks.take();
+        let (blocks, structured) =
+            outcome.bridged.take().map(|it| (it.blocks, it.structured)).unzip();
         let text = || ContentBlock::text(plain_text(&outcome));
         let content = match blocks {
             None => vec![text()],
             Some(blocks) => {
                 let text_length = |block: &Value| {
-                    block["text"].as_str().or(block["resource"]["text"].as_str()).map(str::len)
+                    block["text"]
+                        .as_str()
+                        .or(block["resource"]["text"].as_str())
+                        .map(|text| sent_length(text.as_bytes()))
                 };
                 let fits = blocks.iter().filter_map(text_length).sum::<usize>() <= cap;
                 let passed =
@@ -40,7 +44,9 @@ impl Form {
                     .collect()
             }
         };
-        result(content, is_error)
+        let mut result = result(content, is_error);
+        result.structured_content = structured.flatten().filter(|it| it.to_string().len() <= cap);
+        result
     }
 }
 

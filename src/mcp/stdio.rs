@@ -6,21 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentbox_tool::input::Input;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::stdio::{stdin, stdout};
-use serde::Serialize;
+use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
+use super::backlog::Backlog;
 use super::handler::Handler;
-use super::lines::Lines;
+use super::lines::{self, INVALID_REQUEST, Line, Lines};
 use super::{Server, Shared};
-use crate::Error;
+use crate::{Error, lock};
 
 /// How long calls may run on after the input ends. rmcp gives up on their replies at five seconds.
 const DRAIN_TIME: Duration = Duration::from_millis(4900);
@@ -84,12 +85,22 @@ fn pollable(fd: BorrowedFd<'_>) -> io::Result<Option<std::os::fd::OwnedFd>> {
 
 struct Stdio {
     shared: Arc<Shared>,
-    lines: Lines<pipe::Receiver>,
-    /// `None` for a file or a terminal, which is written directly.
-    output: Arc<Mutex<Option<pipe::Sender>>>,
-    /// An error response that is still on its way out.
-    complaint: Option<tokio::task::JoinHandle<io::Result<()>>>,
+    /// `None` once the input has ended.
+    lines: Option<Lines<pipe::Receiver>>,
+    output: Arc<Output>,
+    /// The lines of the transport's own that are still on their way out.
+    own_lines: tokio::task::JoinSet<io::Result<()>>,
     has_asked: bool,
+    /// What the handshake settled on.
+    revision: Option<String>,
+}
+
+struct Output {
+    /// `None` for a file or a terminal, which is written directly.
+    pipe: Mutex<Option<pipe::Sender>>,
+    backlog: std::sync::Mutex<Backlog>,
+    /// Told when the backlog has shrunk.
+    eased: Notify,
 }
 
 impl Stdio {
@@ -104,26 +115,81 @@ impl Stdio {
             }
         };
         let lines = Lines::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
-        let output = pollable(stdout())?.map(pipe::Sender::from_owned_fd_unchecked).transpose()?;
+        let pipe = pollable(stdout())?.map(pipe::Sender::from_owned_fd_unchecked).transpose()?;
+        let output =
+            Output { pipe: Mutex::new(pipe), backlog: Default::default(), eased: Notify::new() };
         Ok(Self {
             shared,
-            lines,
-            output: Arc::new(Mutex::new(output)),
-            complaint: None,
+            lines: Some(lines),
+            output: Arc::new(output),
+            own_lines: Default::default(),
             has_asked: false,
+            revision: None,
         })
     }
 
-    fn write<M: Serialize>(&self, message: &M) -> impl Future<Output = io::Result<()>> + use<M> {
-        let (line, output) = (serde_json::to_vec(message), self.output.clone());
+    fn write(&self, line: Option<Vec<u8>>) -> impl Future<Output = io::Result<()>> + use<> {
+        let (output, length) = (self.output.clone(), line.as_ref().map_or(0, Vec::len));
+        lock(&output.backlog).unsent_bytes += length;
         async move {
-            let mut line = line?;
-            line.push(b'\n');
-            match &mut *output.lock().await {
-                Some(pipe) => pipe.write_all(&line).await,
-                None => agentbox_tool::output::write_all(stdout(), &line),
+            let mut written = Ok(());
+            if let Some(mut line) = line {
+                line.push(b'\n');
+                written = match &mut *output.pipe.lock().await {
+                    Some(pipe) => pipe.write_all(&line).await,
+                    None => agentbox_tool::output::write_all(stdout(), &line),
+                };
+            }
+            lock(&output.backlog).unsent_bytes -= length;
+            output.eased.notify_one();
+            written
+        }
+    }
+
+    fn write_own(&mut self, line: Option<Vec<u8>>) {
+        if line.is_some() {
+            self.own_lines.spawn(self.write(line));
+        }
+    }
+
+    fn take(&mut self, message: lines::Parsed, length: usize) {
+        let line = match message {
+            // Before the handshake, rmcp would give up on a response to nothing.
+            Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)) if !self.has_asked => None,
+            Ok(message) => lock(&self.output.backlog).push(message, length),
+            Err(response) => Some(response.to_string().into()),
+        };
+        self.write_own(line);
+    }
+
+    fn take_batch(&mut self, members: Vec<Value>, length: usize) {
+        let checked = match &self.revision {
+            Some(revision) => lines::check_batch(members.len(), revision),
+            None => Err("batches must follow the handshake; send one message a line".into()),
+        };
+        if let Err(why) = checked {
+            return self.take(Err(lines::error(Value::Null, INVALID_REQUEST, &why)), 0);
+        }
+        let (mut messages, mut errors) = (Vec::new(), Vec::new());
+        for member in &members {
+            match lines::parse(member.to_string().as_bytes()) {
+                Ok(message) => messages.push(message),
+                Err(response) => errors.push(response.to_string().into()),
             }
         }
+        let line = lock(&self.output.backlog).begin_batch(&messages, errors);
+        self.write_own(line);
+        messages.into_iter().for_each(|message| self.take(Ok(message), length / members.len()));
+    }
+
+    fn end_input(&mut self) {
+        self.lines = None;
+        self.shared.draining.cancel();
+        let stopping = self.shared.stopping.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(DRAIN_TIME).await;
+            stopping.cancel();
+        });
     }
 }
 
@@ -135,31 +201,50 @@ impl Transport<RoleServer> for Stdio {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
-        self.write(&message)
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => {
+                if let ServerResult::InitializeResult(result) = &response.result {
+                    self.revision = Some(result.protocol_version.to_string());
+                }
+                Some(&response.id)
+            }
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        let mut line = serde_json::to_vec(&message).ok();
+        if let Some(id) = answered {
+            line = lock(&self.output.backlog).close(id, line);
+        }
+        self.write(line)
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            if let Some(complaint) = &mut self.complaint {
-                let _ = complaint.await;
-                self.complaint = None;
-            }
-            match self.lines.next().await {
-                // Before the handshake, rmcp would give up on a response to nothing.
-                Some(Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)))
-                    if !self.has_asked => {}
-                Some(Ok(message)) => return Some(message),
-                Some(Err(response)) => self.complaint = Some(tokio::spawn(self.write(&response))),
-                None => break,
+            while self.own_lines.join_next().await.is_some() {}
+            let (has_room, is_empty) = {
+                let mut backlog = lock(&self.output.backlog);
+                if let Some(message) = backlog.pop() {
+                    return Some(message);
+                }
+                (backlog.has_room(), backlog.is_empty())
+            };
+            let read = match &mut self.lines {
+                None if is_empty => return None,
+                Some(lines) if has_room => tokio::select! {
+                    line = lines.next() => line,
+                    () = self.output.eased.notified(), if !is_empty => continue,
+                },
+                _ => {
+                    self.output.eased.notified().await;
+                    continue;
+                }
+            };
+            match read {
+                Some((Line::Single(message), length)) => self.take(*message, length),
+                Some((Line::Batch(members), length)) => self.take_batch(members, length),
+                None => self.end_input(),
             }
         }
-        self.shared.draining.cancel();
-        let stopping = self.shared.stopping.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(DRAIN_TIME).await;
-            stopping.cancel();
-        });
-        None
     }
 
     async fn close(&mut self) -> io::Result<()> {

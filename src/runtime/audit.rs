@@ -13,6 +13,7 @@ use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 use serde::Serialize;
 
+use crate::exec::Journal;
 use crate::{Error, lock};
 
 const FORMAT_VERSION: u32 = 1;
@@ -20,6 +21,7 @@ const FORMAT_VERSION: u32 = 1;
 pub(super) struct AuditLog {
     path: PathBuf,
     writer: Mutex<Writer>,
+    journal: Mutex<Journal>,
 }
 
 struct Writer {
@@ -30,24 +32,32 @@ struct Writer {
 
 impl AuditLog {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let file = open(path).map_err(|error| {
-            Error::io(format!("cannot open the audit log {}", shell_quote(path)), &error)
-        })?;
+        let failure =
+            |error| Error::io(format!("cannot open the audit log {}", shell_quote(path)), &error);
+        let file = open(path).map_err(failure)?;
         Ok(Self {
             path: path.to_owned(),
+            journal: Mutex::new(Journal::open(path, &file).map_err(failure)?),
             writer: Mutex::new(Writer { file, unwritten: Vec::new() }),
         })
     }
 
     /// Makes sure, before something runs, that its line can be written.
     pub fn check(&self) -> Result<(), String> {
-        lock(&self.writer).prepare(&self.path).map_err(|error| {
-            format!(
-                "refused: the audit log {} cannot be written: {}",
-                shell_quote(&self.path),
-                cause(&error)
-            )
-        })
+        let mut writer = lock(&self.writer);
+        if writer.prepare(&self.path).map_err(|error| self.refusal(&error))? {
+            let journal = &mut *lock(&self.journal);
+            journal.follow(&writer.file).map_err(|error| self.refusal(&error))?;
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, error: &io::Error) -> String {
+        format!(
+            "refused: the audit log {} cannot be written: {}",
+            shell_quote(&self.path),
+            cause(error)
+        )
     }
 
     fn write(&self, line: &Line) {
@@ -75,9 +85,11 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 impl Writer {
-    fn prepare(&mut self, path: &Path) -> io::Result<()> {
+    /// Says whether the log had to be made again.
+    fn prepare(&mut self, path: &Path) -> io::Result<bool> {
         const ROOM: u64 = 64 * 1024;
-        if self.file.metadata()?.nlink() == 0 {
+        let is_gone = self.file.metadata()?.nlink() == 0;
+        if is_gone {
             // Lines written to a file that was removed would be lost. A link put in its place is not followed.
             if path.is_symlink() {
                 return Err(Errno::LOOP.into());
@@ -94,7 +106,7 @@ impl Writer {
             ROOM,
         ) {
             Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => Err(error.into()),
-            _ => Ok(()),
+            _ => Ok(is_gone),
         }
     }
 
@@ -135,14 +147,21 @@ struct Line {
     duration_ms: f64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     nested: bool,
+    /// The server died while the call ran.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    interrupted: bool,
 }
 
 /// A line that is written when this is dropped, so that a cancelled call has one too.
-pub(super) struct Record(Option<(Arc<AuditLog>, Line, Instant)>);
+pub(super) struct Record {
+    pending: Option<(Arc<AuditLog>, Line, Instant)>,
+    /// Its number in the journal, once the call may run.
+    running: Option<u64>,
+}
 
 impl Record {
     pub fn begin(log: Option<&Arc<AuditLog>>, nested: bool) -> Self {
-        Self(log.map(|log| {
+        let pending = log.map(|log| {
             let line = Line {
                 version: FORMAT_VERSION,
                 time: format!("{:.3}", jiff::Timestamp::now()),
@@ -153,13 +172,26 @@ impl Record {
                 exit_code: None,
                 duration_ms: 0.0,
                 nested,
+                interrupted: false,
             };
             (log.clone(), line, Instant::now())
-        }))
+        });
+        Self { pending, running: None }
+    }
+
+    /// Leaves a trace of the call that outlives the server. The error is the reason for a refusal.
+    pub fn start(&mut self) -> Result<(), String> {
+        let Some((log, line, _)) = &mut self.pending else { return Ok(()) };
+        line.interrupted = true;
+        let text = serde_json::to_string(line);
+        line.interrupted = false;
+        let begun = text.map_err(io::Error::from).and_then(|text| lock(&log.journal).begin(&text));
+        self.running = Some(begun.map_err(|error| log.refusal(&error))?);
+        Ok(())
     }
 
     pub fn describe(&mut self, tool: &str, args: &[OsString], dir: &Path) {
-        if let Some((_, line, _)) = &mut self.0 {
+        if let Some((_, line, _)) = &mut self.pending {
             line.tool = tool.to_owned();
             line.args = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
             line.dir = dir.to_string_lossy().into_owned();
@@ -167,13 +199,13 @@ impl Record {
     }
 
     pub fn rule(&mut self, ruling: Ruling) {
-        if let Some((_, line, _)) = &mut self.0 {
+        if let Some((_, line, _)) = &mut self.pending {
             line.decision = ruling;
         }
     }
 
     pub fn finish(mut self, exit_code: i32) {
-        if let Some((_, line, _)) = &mut self.0 {
+        if let Some((_, line, _)) = &mut self.pending {
             line.exit_code = Some(exit_code);
         }
     }
@@ -181,11 +213,14 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        if let Some((log, mut line, began)) = self.0.take()
+        if let Some((log, mut line, began)) = self.pending.take()
             && !(line.nested && line.decision == Ruling::Allow)
         {
             line.duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
             log.write(&line);
+            if let Some(number) = self.running {
+                lock(&log.journal).end(number);
+            }
         }
     }
 }

@@ -37,22 +37,19 @@ impl Runtime {
         wiring: Wiring,
     ) -> Outcome {
         let state = call.judge.state.clone();
-        let hooks = self.hooks(&state, When::After);
+        let has_hooks = self.has_hooks(&state, When::After);
         let cap =
             if wiring == Wiring::Captured { state.config.max_output_bytes } else { usize::MAX };
         let mut capture = Capture::new(&self.shared.kept, cap);
-        let stdin = match if hooks.is_empty() {
-            call.request.stdin.take()
-        } else {
-            call.request.stdin.clone()
-        } {
+        let given = if has_hooks { call.request.stdin.clone() } else { call.request.stdin.take() };
+        let stdin = match given {
             Some(bytes) => Stdin::Bytes(bytes),
             None if wiring == Wiring::OwnStreams => Stdin::Inherited,
             None => Stdin::Null,
         };
         let mut outcome = Outcome::default();
+        let mut slot = self.shared.slots.acquire().await.ok();
         let ended = {
-            let slot = self.shared.slots.acquire().await.ok();
             let configured = state.timeout(&call.subject);
             let limit = call.request.timeout.map_or(configured, |asked| asked.min(configured));
             let ended = match &call.body {
@@ -60,8 +57,8 @@ impl Runtime {
                     run_provided(&call, &**provider, stdin, limit, &mut capture, &mut outcome).await
                 }
                 Body::Process => {
-                    let relay = (wiring == Wiring::OwnStreams && hooks.is_empty()).then(Relay::new);
-                    let stop = call.judge.clock.run_for(limit, &self.shared.slots, slot);
+                    let relay = (wiring == Wiring::OwnStreams && !has_hooks).then(Relay::new);
+                    let stop = call.judge.clock.run_for(limit, &self.shared.slots, &mut slot);
                     run_process(&call, stdin, stop, relay, &mut capture).await
                 }
             };
@@ -72,14 +69,19 @@ impl Runtime {
             (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
             exit_code
         });
-        if !hooks.is_empty()
-            && let Err(failure) = after_hooks(&call, &hooks, &mut capture, &mut outcome).await
+        if has_hooks && slot.is_none() {
+            slot = self.shared.slots.acquire().await.ok();
+        }
+        if has_hooks
+            && let Err(failure) =
+                self.after_hooks(&state, &call.request, &mut capture, &mut outcome).await
         {
             // What a hook was meant to redact must not come through when it fails.
-            capture = Capture::new(&self.shared.kept, cap);
+            capture = capture.fresh();
             capture.note(&format!("{failure}; the call itself did run"));
             outcome = Outcome { exit_code: FAILED, is_error: true, ..Outcome::default() };
         }
+        drop(slot);
         if wiring == Wiring::Captured {
             capture.fill(&mut outcome)
         } else {
@@ -179,32 +181,7 @@ async fn run_provided(
     for (stream, bytes) in [(Stream::Stdout, &reply.stdout), (Stream::Stderr, &reply.stderr)] {
         capture.write(stream, bytes).map_err(|overflow| (KILLED, overflow))?;
     }
-    outcome.blocks = reply.blocks;
+    outcome.bridged = reply.bridged;
     outcome.is_error = i32::from(reply.exit_code) == UNAVAILABLE;
     Ok(reply.exit_code.into())
-}
-
-async fn after_hooks(
-    call: &Admitted,
-    hooks: &[std::sync::Arc<dyn super::Hook>],
-    capture: &mut Capture<'_>,
-    outcome: &mut Outcome,
-) -> Result<(), String> {
-    let mut seen = Outcome {
-        stdout: capture.text(Stream::Stdout),
-        stderr: capture.text(Stream::Stderr),
-        ..outcome.clone()
-    };
-    for hook in hooks {
-        hook.after(&call.request, &mut seen).await?;
-    }
-    for (stream, text) in [(Stream::Stdout, seen.stdout), (Stream::Stderr, seen.stderr)] {
-        // A stream that was left alone keeps its exact bytes.
-        if text != capture.text(stream) {
-            capture.replace(stream, text.as_bytes())?;
-            outcome.blocks = None;
-        }
-    }
-    outcome.exit_code = seen.exit_code;
-    Ok(())
 }

@@ -8,7 +8,8 @@ use tokio::task::JoinSet;
 use super::kept::{Kept, MOST_KEPT_BYTES};
 use super::state::State;
 use super::{
-    Approver, ConfiguredProvider, Hook, Parts, Policy, Provider, Runtime, Shared, TypedTool, typed,
+    Approver, Asker, ConfiguredProvider, Hook, Parts, Policy, Provider, Runtime, Shared, TypedTool,
+    typed,
 };
 use crate::exec::Executor;
 use crate::private_dir::PrivateDir;
@@ -16,6 +17,8 @@ use crate::{Config, Error, names};
 
 /// More calls than this wait for their turn.
 const MOST_RUNNING_CALLS: usize = 64;
+/// A further question is answered no.
+pub(super) const MOST_OPEN_QUESTIONS: usize = 256;
 
 /// A [`Runtime`] in the making, from [`Agentbox::runtime`](crate::Agentbox::runtime).
 #[must_use]
@@ -26,7 +29,7 @@ pub struct RuntimeBuilder {
     hooks: Vec<Arc<dyn Hook>>,
     providers: Vec<Arc<dyn Provider>>,
     typed: Vec<TypedTool>,
-    approver: Option<Arc<dyn Approver>>,
+    approver: Option<Arc<dyn Asker>>,
     uses_own_streams: bool,
 }
 
@@ -92,11 +95,14 @@ impl RuntimeBuilder {
             .map_err(|error| Error::io("cannot make a temporary folder", &error))?;
         let executor = Executor::start(private_dir.path().into())
             .map_err(|error| Error::io("cannot start the fork server", &error))?;
-        let kept = Kept::new(private_dir.output(), MOST_KEPT_BYTES)
-            .map_err(|error| Error::io("cannot keep output", &error))?;
+        let kept = Kept::new(private_dir.output(), MOST_KEPT_BYTES);
+        let hook_commands = hooks.iter().filter_map(|hook| hook.as_command().cloned()).collect();
+        let hooks = hooks.into_iter().filter(|hook| hook.as_command().is_none()).collect();
         let parts = Parts {
             executor: Arc::new(executor),
             private_dir,
+            first_dir: std::env::current_dir().ok(),
+            hook_commands,
             bridge,
             policies,
             hooks,
@@ -104,7 +110,7 @@ impl RuntimeBuilder {
             typed,
             uses_own_streams,
         };
-        let state = Arc::new(State::new(config, &parts)?);
+        let state = Arc::new(State::new(config, &parts, None)?);
         let changes = watch::Sender::new(());
         let mut watchers = JoinSet::new();
         for provider in parts.providers.clone() {
@@ -122,6 +128,7 @@ impl RuntimeBuilder {
             parts,
             kept,
             slots,
+            questions: Semaphore::new(MOST_OPEN_QUESTIONS),
             changes,
             _watchers: watchers,
         };

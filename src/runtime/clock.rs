@@ -24,7 +24,7 @@ impl Clock {
         &self,
         limit: Duration,
         slots: &'a Semaphore,
-        mut slot: Option<SemaphorePermit<'a>>,
+        slot: &mut Option<SemaphorePermit<'a>>,
     ) {
         let mut open = self.0.subscribe();
         let mut left = limit;
@@ -37,7 +37,7 @@ impl Clock {
             drop(slot.take());
             let _ = open.wait_for(|&open| open == 0).await;
             // An answered command runs at once, whether or not there is a slot for it.
-            slot = slots.try_acquire().ok();
+            *slot = slots.try_acquire().ok();
         }
     }
 }

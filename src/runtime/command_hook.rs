@@ -1,81 +1,112 @@
-//! A hook from the configuration: a program that reads `{call, result?}` and prints nothing, or that changed.
+//! A hook that is a program: it reads `{call, result?}` and prints nothing, or that changed.
 
+use std::io;
 use std::time::Duration;
 
 use agentbox_tool::Exit;
 use agentbox_tool::text::{cause, shell_word};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use super::hook_reply::{ReplyReader, TextSink};
+use super::outside::{Exposure, Launch};
 use super::request::{RunArguments, parse_arguments};
 use super::{Hook, Outcome, Request};
-use crate::config::HookCommand;
-use crate::exec::guard;
+use crate::config::{HookCommand, When};
+use crate::exec::{Stream, guard};
 use crate::{BoxFuture, MAX_REQUEST_BYTES};
 
 const DEFAULT_SECONDS: f64 = 10.0;
 const SHOWN_STDERR: usize = 2000;
 
-#[derive(Serialize, Deserialize)]
+/// A hook, and how it is started.
+pub(crate) struct ConfiguredHook {
+    pub when: When,
+    pub command: Vec<String>,
+    pub launch: Launch,
+    seconds: f64,
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Message {
     call: RunArguments,
-    #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Outcome>,
 }
 
-impl Hook for HookCommand {
-    fn before<'a>(&'a self, call: &'a mut Request) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(async move {
-            let sent = Message { call: (&*call).into(), result: None };
-            // JSON cannot hold every argument exactly, so a call that comes back the same is left alone.
-            if let Some(changed) =
-                self.exchange(&sent).await?.filter(|reply| reply.call != sent.call)
-            {
-                *call = changed
-                    .call
-                    .try_into()
-                    .map_err(|why| self.failure(format!("printed a bad call: {why}")))?;
-            }
-            Ok(())
-        })
+impl ConfiguredHook {
+    pub(super) fn new(hook: &HookCommand, exposure: &Exposure) -> Self {
+        Self {
+            when: hook.when,
+            command: hook.command.clone(),
+            launch: exposure.launch(hook.dir.as_deref()),
+            seconds: hook.timeout_seconds.unwrap_or(DEFAULT_SECONDS),
+        }
     }
 
-    fn after<'a>(
-        &'a self,
-        call: &'a Request,
-        result: &'a mut Outcome,
-    ) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(async move {
-            if let Some(reply) =
-                self.exchange(&Message { call: call.into(), result: Some(result.clone()) }).await?
-            {
-                let changed = reply
-                    .result
-                    .ok_or_else(|| self.failure("printed an object with no `result`".into()))?;
-                (result.stdout, result.stderr, result.exit_code) =
-                    (changed.stdout, changed.stderr, changed.exit_code);
-            }
-            Ok(())
-        })
+    pub(super) async fn before(&self, call: &mut Request) -> Result<(), String> {
+        let sent = RunArguments::from(&*call);
+        let input = [format!("{}\n", json!({ "call": sent }))];
+        let reply = self.exchange(input.into_iter(), &mut |_, _| Ok(())).await?;
+        // JSON cannot hold every argument exactly, so a call that comes back the same is left alone.
+        if let Some(Message { call: changed, .. }) = reply.filter(|reply| reply.call != sent) {
+            let bad = |why| self.failure(format!("printed a bad call: {why}"));
+            *call = changed.try_into().map_err(bad)?;
+        }
+        Ok(())
     }
-}
 
-impl HookCommand {
+    /// Shows the hook `result`, with these pieces as its stdout and stderr. If the hook prints a
+    /// result, its streams go to `sink` and its exit code is returned.
+    pub(super) async fn after(
+        &self,
+        call: &Request,
+        result: &Outcome,
+        [stdout, stderr]: [impl Iterator<Item = String> + Send; 2],
+        sink: TextSink<'_>,
+    ) -> Result<Option<i32>, String> {
+        let escaped = |piece: String| {
+            let quoted = Value::String(piece).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        let mut others = json!(result);
+        if let Some(fields) = others.as_object_mut() {
+            fields.retain(|name, _| name != "stdout" && name != "stderr");
+        }
+        let call = json!(RunArguments::from(call));
+        let input = [format!(r#"{{"call":{call},"result":{{"stdout":""#)]
+            .into_iter()
+            .chain(stdout.map(escaped))
+            .chain([r#"","stderr":""#.to_owned()])
+            .chain(stderr.map(escaped))
+            .chain([format!("\",{}}}\n", &others.to_string()[1..])]);
+        let Some(reply) = self.exchange(input, sink).await? else { return Ok(None) };
+        let changed = reply
+            .result
+            .ok_or_else(|| self.failure("printed an object with no `result`".into()))?;
+        // These are empty, unless the hook spelt a key with escapes.
+        sink(Stream::Stdout, &changed.stdout)?;
+        sink(Stream::Stderr, &changed.stderr)?;
+        Ok(Some(changed.exit_code))
+    }
+
     fn failure(&self, what: String) -> String {
         let words: Vec<_> = self.command.iter().map(shell_word).collect();
         format!("the hook `{}` {what}", words.join(" "))
     }
 
-    async fn exchange(&self, message: &Message) -> Result<Option<Message>, String> {
-        let seconds = self.timeout_seconds.unwrap_or(DEFAULT_SECONDS);
-        let input = serde_json::to_vec(message).map_err(|error| error.to_string())?;
-        let output =
-            match tokio::time::timeout(Duration::from_secs_f64(seconds), self.run(input)).await {
-                Ok(Ok(output)) => output,
-                Ok(Err(error)) => return Err(self.failure(format!("failed: {}", cause(&error)))),
-                Err(_) => return Err(self.failure(format!("timed out after {seconds} s"))),
-            };
+    async fn exchange(
+        &self,
+        input: impl Iterator<Item = String>,
+        sink: TextSink<'_>,
+    ) -> Result<Option<Message>, String> {
+        let limit = Duration::from_secs_f64(self.seconds);
+        let output = match tokio::time::timeout(limit, self.run(input, sink)).await {
+            Ok(Ok(output)) => output,
+            Ok(Err(error)) => return Err(self.failure(format!("failed: {}", cause(&error)))),
+            Err(_) => return Err(self.failure(format!("timed out after {} s", self.seconds))),
+        };
         if output.trim_ascii().is_empty() {
             return Ok(None);
         }
@@ -87,48 +118,90 @@ impl HookCommand {
         })
     }
 
-    async fn run(&self, mut input: Vec<u8>) -> std::io::Result<Vec<u8>> {
+    async fn run(
+        &self,
+        input: impl Iterator<Item = String>,
+        sink: TextSink<'_>,
+    ) -> io::Result<Vec<u8>> {
         let mut command = guard::command(&self.command);
-        if let Some(dir) = &self.dir {
-            command.current_dir(dir);
-        }
+        command.current_dir(&self.launch.dir).env_clear().envs(&self.launch.environment);
         let mut child = command.spawn()?;
-        let limit = 2 * input.len() + MAX_REQUEST_BYTES;
-        input.push(b'\n');
-        let stdin = child.stdin.take();
+        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::Error::other("it has no streams"));
+        };
         let feed = async move {
-            // A hook is free not to read its input.
-            if let Some(mut stdin) = stdin {
-                let _ = stdin.write_all(&input).await;
+            for piece in input {
+                // A hook is free not to read its input.
+                if stdin.write_all(piece.as_bytes()).await.is_err() {
+                    break;
+                }
             }
             Ok(())
         };
-        let ((), stdout, stderr) = tokio::try_join!(
-            feed,
-            read(child.stdout.take(), limit),
-            read(child.stderr.take(), limit)
-        )?;
-        match Exit::from(child.wait().await?).code() {
-            0 => Ok(stdout),
-            code => {
-                let said =
-                    String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(SHOWN_STDERR)..]);
-                Err(std::io::Error::other(format!(
-                    "exit {code}{}{}",
-                    if said.is_empty() { "" } else { ": " },
-                    said.trim_end()
-                )))
-            }
+        let (mut reply, mut said) = (ReplyReader::default(), Vec::new());
+        let read_reply = each_piece(stdout, |piece| {
+            reply.feed(piece, sink)?;
+            // The call comes back too, and may be spelt at greater length.
+            let limit = 3 * MAX_REQUEST_BYTES;
+            let too_long = || format!("it printed more than {} MiB besides output", limit >> 20);
+            if reply.held() > limit { Err(too_long()) } else { Ok(()) }
+        });
+        let read_stderr = each_piece(stderr, |piece| {
+            said.extend(piece);
+            said.drain(..said.len().saturating_sub(SHOWN_STDERR));
+            Ok(())
+        });
+        tokio::try_join!(feed, read_reply, read_stderr)?;
+        match (Exit::from(child.wait().await?).code(), String::from_utf8_lossy(&said).trim_end()) {
+            (0, _) => Ok(reply.rest),
+            (code, "") => Err(io::Error::other(format!("exit {code}"))),
+            (code, said) => Err(io::Error::other(format!("exit {code}: {said}"))),
         }
     }
 }
 
-async fn read(stream: Option<impl AsyncRead + Unpin>, limit: usize) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(stream) = stream
-        && stream.take(limit as u64).read_to_end(&mut bytes).await? == limit
-    {
-        return Err(std::io::Error::other(format!("it printed more than {} MiB", limit >> 20)));
+async fn each_piece(
+    mut stream: impl AsyncRead + Unpin,
+    mut take: impl FnMut(&[u8]) -> Result<(), String>,
+) -> io::Result<()> {
+    let mut piece = Vec::with_capacity(16 * 1024);
+    while stream.read_buf(&mut piece).await? > 0 {
+        take(&piece).map_err(io::Error::other)?;
+        piece.clear();
     }
-    Ok(bytes)
+    Ok(())
+}
+
+/// A runtime starts the program itself, since it knows what calls can write. These methods are for
+/// a caller that has none.
+impl Hook for HookCommand {
+    fn before<'a>(&'a self, call: &'a mut Request) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move { ConfiguredHook::new(self, &Exposure::default()).before(call).await })
+    }
+
+    fn after<'a>(
+        &'a self,
+        call: &'a Request,
+        result: &'a mut Outcome,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move {
+            let hook = ConfiguredHook::new(self, &Exposure::default());
+            let shown = [&result.stdout, &result.stderr].map(|text| [text.clone()].into_iter());
+            let mut texts = <[String; 2]>::default();
+            let mut sink = |stream: Stream, piece: &str| {
+                texts[stream as usize] += piece;
+                Ok(())
+            };
+            if let Some(exit_code) = hook.after(call, result, shown, &mut sink).await? {
+                ([result.stdout, result.stderr], result.exit_code) = (texts, exit_code);
+            }
+            Ok(())
+        })
+    }
+
+    fn as_command(&self) -> Option<&HookCommand> {
+        Some(self)
+    }
 }

@@ -8,7 +8,9 @@ use agentbox_tool::text::shell_word;
 use agentbox_tool::{Cap, Group};
 use serde_json::Value;
 
-use super::{Outcome, Request};
+use super::outcome::BridgedResult;
+use super::{Exposure, Outcome, Request};
+use crate::config::HookCommand;
 use crate::{BoxFuture, Config, Decision};
 
 /// A command that is about to start: the call itself, or one inside it.
@@ -21,7 +23,7 @@ pub struct Command {
     pub args: Vec<OsString>,
     /// Its working directory.
     pub dir: PathBuf,
-    /// The tool's caps.
+    /// What the tool can do with these arguments.
     pub caps: Vec<Cap>,
 }
 
@@ -41,12 +43,14 @@ pub struct Verdict {
     pub decision: Decision,
     /// Why.
     pub reason: String,
+    /// The number of the configuration's rule that gave it.
+    pub(super) rule: Option<usize>,
 }
 
 impl Verdict {
     /// A verdict with this reason.
     pub fn new(decision: Decision, reason: impl Into<String>) -> Self {
-        Self { decision, reason: reason.into() }
+        Self { decision, reason: reason.into(), rule: None }
     }
 }
 
@@ -54,37 +58,6 @@ impl Verdict {
 pub trait Policy: Send + Sync {
     /// `None` is no opinion.
     fn decide(&self, command: &Command) -> Option<Verdict>;
-}
-
-/// What an approver is asked. It displays as the text to show a person.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Question {
-    /// The command that waits.
-    pub command: Command,
-    /// Why policy asks.
-    pub reason: String,
-    /// The name that the command was given by: `[` and `test` read their arguments differently.
-    pub(super) called: String,
-}
-
-impl fmt::Display for Question {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reason: String = self
-            .reason
-            .chars()
-            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
-            .collect();
-        let dir = shell_word(&self.command.dir);
-        let command = Command { tool: self.called.clone(), ..self.command.clone() };
-        write!(f, "Allow this command?\n\n  {command}\n\nDirectory: {dir}\nReason: {reason}")
-    }
-}
-
-/// Answers when policy says `ask`, and at no other time.
-pub trait Approver: Send + Sync {
-    /// A yes is good for this one command, once. No answer in ten minutes means no.
-    fn approve<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, bool>;
 }
 
 /// Observes or rewrites the calls that the client makes. An error fails the call.
@@ -101,6 +74,12 @@ pub trait Hook: Send + Sync {
         _result: &'a mut Outcome,
     ) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// The program that this hook is, which a runtime starts by itself.
+    #[doc(hidden)]
+    fn as_command(&self) -> Option<&HookCommand> {
+        None
     }
 }
 
@@ -153,7 +132,7 @@ pub struct Reply {
     pub stderr: Vec<u8>,
     /// The exit code.
     pub exit_code: u8,
-    pub(crate) blocks: Option<Vec<Value>>,
+    pub(crate) bridged: Option<BridgedResult>,
 }
 
 impl Reply {
@@ -218,7 +197,7 @@ pub trait Provider: Send + Sync {
 
 /// The provider of the servers that the configuration names.
 pub(crate) trait ConfiguredProvider: Provider {
-    fn configure(&self, config: &Config);
+    fn configure(&self, config: &Config, exposure: &Exposure);
 
     /// Each server's name, with its number of tools or what is wrong with it.
     fn health(&self) -> BoxFuture<'_, Vec<(String, Result<usize, String>)>>;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::audit::{Record, Ruling};
+use super::builder::MOST_OPEN_QUESTIONS;
 use super::clock::Clock;
 use super::outcome::{REFUSED, UNAVAILABLE};
 use super::rules::Subject;
 use super::state::State;
-use super::{Command, Lookup, Provider, Question, Runtime, Verdict};
+use super::{Command, Consent, Lookup, Provider, Question, Runtime, Verdict};
 use crate::exec::{Answer, Answerer, Query};
 use crate::{BoxFuture, Decision};
 
@@ -54,21 +55,27 @@ impl Judge {
                 hidden.name()
             ));
         }
-        let (verdict, command) = self.decide(&case);
+        let invoked = case.subjects.iter().enumerate().map(|(at, subject)| {
+            subject.invoked(if at == 0 { case.called } else { subject.name() }, case.args)
+        });
+        let case = Case { subjects: &invoked.collect::<Vec<_>>(), ..case };
+        let (verdict, command, rules) = self.decide(&case);
         match verdict.decision {
             Decision::Allow => record.rule(Ruling::Allow),
             Decision::Deny => return Err(format!("refused by policy: {}", verdict.reason)),
             Decision::Ask => {
                 record.rule(Ruling::Declined);
-                self.ask(Question { command, reason: verdict.reason, called: case.called.into() })
-                    .await?;
+                let (reason, called) = (verdict.reason, case.called.into());
+                self.ask(Question { command, reason, called, rules }).await?;
                 record.rule(Ruling::Approved);
             }
         }
         Ok(())
     }
 
-    fn decide(&self, case: &Case<'_>) -> (Verdict, Command) {
+    /// The verdict, the command, and what tells apart each rule that asks about it.
+    fn decide(&self, case: &Case<'_>) -> (Verdict, Command, Vec<String>) {
+        let asking = std::cell::RefCell::new(Vec::new());
         let command = |subject: &Subject| Command {
             tool: subject.name().to_owned(),
             args: case.args.into(),
@@ -86,7 +93,11 @@ impl Judge {
                 .filter_map(|policy| policy.decide(&command));
             self.state.rules.verdicts(subject, &command).chain(embedders).collect()
         };
+        let key = |verdict: &Verdict| format!("{:?} {}", verdict.rule, verdict.reason);
         let strictest = |verdicts: Vec<Verdict>| {
+            asking
+                .borrow_mut()
+                .extend(verdicts.iter().filter(|it| it.decision == Decision::Ask).map(key));
             verdicts.into_iter().rev().max_by_key(|verdict| verdict.decision)
         };
         let named = strictest(verdicts(&case.subjects[0]))
@@ -105,7 +116,8 @@ impl Judge {
             };
             verdict = behind.filter(|behind| behind.decision > floor).unwrap_or(verdict);
         }
-        (verdict, command(&case.subjects[0]))
+        asking.borrow_mut().push(key(&verdict));
+        (verdict, command(&case.subjects[0]), asking.take())
     }
 
     async fn ask(&self, question: Question) -> Result<(), String> {
@@ -115,10 +127,20 @@ impl Judge {
                 "refused: it needs approval ({reason}), and there is nobody to ask; have the user run it"
             ));
         };
+        let Ok(_open) = self.runtime.shared.questions.try_acquire() else {
+            return Err(format!(
+                "refused: it needs approval ({reason}), and {MOST_OPEN_QUESTIONS} questions are waiting already"
+            ));
+        };
         let _pause = self.clock.pause();
-        match tokio::time::timeout(APPROVAL_TIME, approver.approve(&question)).await {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(format!("refused: it needs approval ({reason}), which was not given")),
+        match tokio::time::timeout(APPROVAL_TIME, approver.ask(&question)).await {
+            Ok(Consent::Given) => Ok(()),
+            Ok(Consent::Withheld) => {
+                Err(format!("refused: it needs approval ({reason}), which was not given"))
+            }
+            Ok(Consent::OutOfRounds) => Err(format!(
+                "refused: it needs approval ({reason}), and the client takes no more questions in one call; run the rest in another"
+            )),
             Err(_) => Err(format!(
                 "refused: it needs approval ({reason}), and no answer came in ten minutes"
             )),

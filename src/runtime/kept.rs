@@ -16,8 +16,6 @@ const FILE_OVERHEAD: u64 = 64 * 1024;
 
 pub(super) struct Kept {
     path: PathBuf,
-    /// Files are made through this, since a root may hold the folder and a call may move it.
-    dir: File,
     limit: u64,
     ledger: Mutex<Ledger>,
 }
@@ -40,8 +38,14 @@ pub(super) struct KeptFile<'a> {
 }
 
 impl Kept {
-    pub fn new(path: PathBuf, limit: u64) -> io::Result<Self> {
-        Ok(Self { dir: File::open(&path)?, path, limit, ledger: Mutex::default() })
+    /// `path` has no links in it.
+    pub fn new(path: PathBuf, limit: u64) -> Self {
+        Self { path, limit, ledger: Mutex::default() }
+    }
+
+    /// A cleaner may remove the folder, and where a root holds it a call may put a link in its place.
+    fn dir(&self) -> io::Result<std::os::fd::OwnedFd> {
+        crate::sandbox::open_exactly(&self.path)
     }
 
     pub fn create(&self, extension: &str) -> io::Result<KeptFile<'_>> {
@@ -51,14 +55,14 @@ impl Kept {
             format!("{}.{extension}", ledger.made)
         };
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = rustix::fs::openat(&self.dir, &name, flags, Mode::RUSR | Mode::WUSR)?.into();
+        let file = rustix::fs::openat(self.dir()?, &name, flags, Mode::RUSR | Mode::WUSR)?.into();
         let mut file = KeptFile { kept: self, name, file, cost: 0, is_kept: false };
         file.charge(FILE_OVERHEAD)?;
         Ok(file)
     }
 
     fn remove(&self, ledger: &mut Ledger, name: &str, cost: u64) {
-        let _ = rustix::fs::unlinkat(&self.dir, name, AtFlags::empty());
+        let _ = self.dir().map(|dir| rustix::fs::unlinkat(dir, name, AtFlags::empty()));
         ledger.bytes -= cost;
     }
 }
@@ -117,7 +121,7 @@ mod tests {
     #[test]
     fn the_oldest_files_go_first_and_running_ones_never() {
         let dir = tempfile::tempdir().unwrap();
-        let kept = Kept::new(dir.path().into(), 3 << 20).unwrap();
+        let kept = Kept::new(dir.path().canonicalize().unwrap(), 3 << 20);
         let megabyte = vec![0; 1 << 20];
         let paths = [(); 3].map(|()| {
             let mut file = kept.create("stdout").unwrap();

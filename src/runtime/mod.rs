@@ -6,18 +6,23 @@
 
 mod audit;
 mod body;
+mod buffer;
 mod builder;
 mod capture;
 mod clock;
 mod command_hook;
 mod extend;
+mod hook_reply;
+mod hooks;
 mod judge;
 mod kept;
 mod lint;
 mod listing;
 pub(crate) mod outcome;
+mod outside;
 mod places;
 mod preflight;
+mod question;
 mod relay;
 mod request;
 mod rules;
@@ -32,22 +37,25 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 pub(crate) use body::Wiring;
+pub(crate) use buffer::sent_length;
 pub use builder::RuntimeBuilder;
 pub(crate) use extend::ConfiguredProvider;
-pub use extend::{
-    Approver, Command, Hook, Lookup, Policy, Provider, Question, Reply, ToolInfo, Verdict,
-};
+pub use extend::{Command, Hook, Lookup, Policy, Provider, Reply, ToolInfo, Verdict};
 pub(crate) use judge::APPROVAL_TIME;
 pub(crate) use listing::Listing;
 pub use outcome::Outcome;
+pub(crate) use outside::{Exposure, Launch};
+pub(crate) use places::holds_a_home;
 pub(crate) use preflight::unknown_tool;
 pub use preflight::{Cleared, Preflight};
+pub use question::{Approver, Question};
+pub(crate) use question::{Asker, Consent};
 pub use request::Request;
 pub(crate) use request::{RunArguments, parse_arguments};
 pub(crate) use state::State;
 pub use typed::TypedTool;
 
-use crate::config::When;
+use crate::config::HookCommand;
 use crate::exec::Executor;
 use crate::private_dir::PrivateDir;
 use crate::{Config, Error, lock};
@@ -56,7 +64,7 @@ use crate::{Config, Error, lock};
 #[derive(Clone)]
 pub struct Runtime {
     shared: Arc<Shared>,
-    approver: Option<Arc<dyn Approver>>,
+    approver: Option<Arc<dyn Asker>>,
 }
 
 struct Shared {
@@ -64,6 +72,8 @@ struct Shared {
     parts: Parts,
     kept: kept::Kept,
     slots: Semaphore,
+    /// One for each question that may be waiting for its answer.
+    questions: Semaphore,
     /// Marked whenever the list of tools may have changed.
     changes: watch::Sender<()>,
     _watchers: JoinSet<()>,
@@ -73,9 +83,13 @@ struct Shared {
 struct Parts {
     executor: Arc<Executor>,
     private_dir: PrivateDir,
+    /// The working directory when the runtime was built, where relative roots start.
+    first_dir: Option<PathBuf>,
     bridge: Arc<dyn ConfiguredProvider>,
     policies: Vec<Box<dyn Policy>>,
     hooks: Vec<Arc<dyn Hook>>,
+    /// The embedder's hooks that are programs.
+    hook_commands: Vec<HookCommand>,
     /// The bridge, then the embedder's.
     providers: Vec<Arc<dyn Provider>>,
     typed: Vec<TypedTool>,
@@ -101,7 +115,7 @@ impl Runtime {
 
     /// Puts `config` in force for later calls. If it is bad, the old one stays.
     pub async fn reload(&self, config: Config) -> Result<(), Error> {
-        let state = Arc::new(State::new(config, &self.shared.parts)?);
+        let state = Arc::new(State::new(config, &self.shared.parts, Some(&self.state()))?);
         *lock(&self.shared.state) = state.clone();
         self.adopt(&state);
         self.shared.changes.send_replace(());
@@ -117,7 +131,7 @@ impl Runtime {
         for warning in &state.warnings {
             tracing::warn!("{warning}");
         }
-        self.shared.parts.bridge.configure(&state.config);
+        self.shared.parts.bridge.configure(&state.config, &state.exposure);
     }
 
     pub(crate) fn state(&self) -> Arc<State> {
@@ -133,7 +147,7 @@ impl Runtime {
     }
 
     /// This runtime, with `approver` to ask if it has none of its own.
-    pub(crate) fn or_approver(&self, approver: Arc<dyn Approver>) -> Self {
+    pub(crate) fn or_approver(&self, approver: Arc<dyn Asker>) -> Self {
         Self { shared: self.shared.clone(), approver: self.approver.clone().or(Some(approver)) }
     }
 
@@ -159,14 +173,6 @@ impl Runtime {
             .into_iter()
             .map(|it| it.message)
             .filter(|message| !state.warnings.contains(message))
-            .collect()
-    }
-
-    fn hooks(&self, state: &State, when: When) -> Vec<Arc<dyn Hook>> {
-        let configured = state.config.hooks.iter().filter(|hook| hook.when == when);
-        configured
-            .map(|hook| Arc::new(hook.clone()) as Arc<dyn Hook>)
-            .chain(self.shared.parts.hooks.iter().cloned())
             .collect()
     }
 }

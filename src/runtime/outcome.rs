@@ -33,9 +33,15 @@ pub struct Outcome {
     /// The call did not run, or was stopped. A tool's own failure is not such an error.
     #[serde(skip)]
     pub is_error: bool,
-    /// A bridged tool's content blocks, for its typed form.
     #[serde(skip)]
-    pub(crate) blocks: Option<Vec<Value>>,
+    pub(crate) bridged: Option<BridgedResult>,
+}
+
+/// A bridged tool's result as its server gave it, for its typed form.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BridgedResult {
+    pub blocks: Vec<Value>,
+    pub structured: Option<Value>,
 }
 
 pub(crate) const BAD_REQUEST: i32 = 2;

@@ -1,7 +1,6 @@
 //! Where a configuration's paths and programs really are on this machine.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::start::is_executable;
@@ -15,8 +14,6 @@ use crate::{Config, Error};
 pub(crate) struct Places {
     /// With links resolved, as is every path here.
     pub roots: Vec<PathBuf>,
-    /// The directory that each root was when the walls were made.
-    root_identities: Vec<Option<(u64, u64)>>,
     pub default_dir: PathBuf,
     /// `None` with no sandbox.
     pub walls: Option<Walls>,
@@ -28,10 +25,11 @@ pub(crate) struct Places {
 impl Places {
     pub(super) fn new(
         config: &Config,
+        first_dir: Option<&Path>,
         private: &PrivateDir,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let roots = roots(config)?;
+        let roots = roots(config, first_dir)?;
         let search_path =
             config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
@@ -41,7 +39,6 @@ impl Places {
         let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
         hosts.path = dirs.filter_map(|dir| dir.canonicalize().ok()).map(Into::into).collect();
         let mut places = Self {
-            root_identities: roots.iter().map(|root| identity(root)).collect(),
             default_dir: roots.first().unwrap_or(&own[0]).clone(),
             roots,
             walls: None,
@@ -158,13 +155,6 @@ impl Places {
         self.hosts.named.iter().any(|(named, _)| named == name)
     }
 
-    /// Whether `path`, or a link on the way to it, lies in a root.
-    pub fn is_in_root(&self, path: &Path) -> bool {
-        let real = path.ancestors().find_map(|part| part.canonicalize().ok());
-        real.is_some_and(|real| self.roots.iter().any(|root| real.starts_with(root)))
-            || has_link_in(&self.roots, path)
-    }
-
     /// The directory that a call asked for, or why it cannot have it.
     pub(super) fn working_dir(&self, asked: Option<&Path>) -> Result<PathBuf, String> {
         let Some(asked) = asked else { return Ok(self.default_dir.clone()) };
@@ -181,10 +171,9 @@ impl Places {
         if real.is_dir() { Ok(real) } else { Err(failure("Not a directory")) }
     }
 
-    /// A root that is gone, or is another directory now. The kernel's walls hold to the old one.
+    /// A root that is gone.
     pub fn lost_root(&self) -> Option<&Path> {
-        let mut roots = self.roots.iter().zip(&self.root_identities);
-        roots.find(|(root, old)| identity(root) != **old).map(|(root, _)| root.as_path())
+        self.roots.iter().map(PathBuf::as_path).find(|root| !root.is_dir())
     }
 
     pub fn roots_text(&self) -> String {
@@ -193,8 +182,23 @@ impl Places {
     }
 }
 
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+/// Whether `path`, or a link on the way to it, lies under one of `folders`. It need not exist.
+pub(super) fn leads_into(folders: &[PathBuf], path: &Path) -> bool {
+    let is_inside = |real: PathBuf| folders.iter().any(|folder| real.starts_with(folder));
+    // A way that passes through a folder and leaves it by `..` can be turned aside there.
+    let mut parts = path.ancestors().filter_map(|part| part.canonicalize().ok());
+    let dangles_into = |link: &Path| {
+        let target = link.read_link().ok().filter(|_| !link.exists());
+        target.is_some_and(|target| {
+            let target = link.with_file_name("").join(target);
+            target.ancestors().find_map(|part| part.canonicalize().ok()).is_some_and(is_inside)
+        })
+    };
+    let is_below = |real: PathBuf| real.parent().is_some_and(|above| is_inside(above.into()));
+    parts.next().is_some_and(is_inside)
+        || parts.any(is_below)
+        || path.ancestors().any(dangles_into)
+        || has_link_in(folders, path)
 }
 
 /// Whether the way to `path` follows a symbolic link that lies under one of `folders`.
@@ -218,19 +222,30 @@ fn has_link_in(folders: &[PathBuf], path: &Path) -> bool {
     true
 }
 
-fn roots(config: &Config) -> Result<Vec<PathBuf>, Error> {
-    if config.sandbox.roots.is_empty() {
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        let here = std::env::current_dir().ok();
-        return Ok(here
-            .filter(|here| here != Path::new("/") && Some(here) != home.as_ref())
-            .into_iter()
-            .collect());
-    }
-    let resolve = |root: &PathBuf| {
-        root.join(".").canonicalize().map_err(|error| {
+/// `first_dir` is the path that agentbox was started in, whatever directory is there now.
+fn roots(config: &Config, first_dir: Option<&Path>) -> Result<Vec<PathBuf>, Error> {
+    let resolve = |root: &Path| {
+        let full = first_dir.unwrap_or(Path::new("")).join(root);
+        full.join(".").canonicalize().map_err(|error| {
             Error::io(format!("cannot use {} as a root", shell_quote(root)), &error)
         })
     };
-    config.sandbox.roots.iter().map(resolve).collect()
+    if config.sandbox.roots.is_empty() {
+        let here = resolve(first_dir.unwrap_or(Path::new(".")))?;
+        return Ok(if holds_a_home(&here) { Vec::new() } else { vec![here] });
+    }
+    config.sandbox.roots.iter().map(|root| resolve(root)).collect()
+}
+
+/// Whether `folder` is `/`, or is or holds this user's home or a person's under `/home`.
+pub(crate) fn holds_a_home(folder: &Path) -> bool {
+    let own_id = rustix::process::geteuid().as_raw().to_string();
+    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let homes = accounts.lines().filter_map(|account| {
+        let fields: Vec<_> = account.split(':').collect();
+        let (id, home) = (*fields.get(2)?, *fields.get(5)?);
+        (id == own_id || home.starts_with("/home/")).then(|| PathBuf::from(home))
+    });
+    let homes = homes.chain(std::env::home_dir()).chain(["/".into(), "/home".into()]);
+    homes.filter_map(|home| home.canonicalize().ok()).any(|home| home.starts_with(folder))
 }

@@ -81,8 +81,12 @@ impl Runtime {
         if let Some(Err(refusal)) = judge.state.audit.as_ref().map(|audit| audit.check()) {
             return Preflight::Done(Outcome::error(REFUSED, refusal));
         }
+        self.shared.parts.private_dir.repair();
         let mut record = Record::begin(judge.state.audit.as_ref(), false);
-        match clear(&judge, request, &mut record).await {
+        let cleared = clear(&judge, request, &mut record).await;
+        match cleared
+            .and_then(|it| record.start().map_or_else(|why| stop(REFUSED, why), |()| Ok(it)))
+        {
             Ok(admitted) => Preflight::Cleared(Cleared(Box::new(admitted), record)),
             Err(outcome) => {
                 record.finish(outcome.exit_code);
@@ -100,14 +104,12 @@ fn stop<T>(exit_code: i32, message: impl std::fmt::Display) -> Step<T> {
 
 async fn clear(judge: &Arc<Judge>, request: Request, record: &mut Record) -> Step<Admitted> {
     let admitted = admit(judge, request, record).await?;
-    let hooks = judge.runtime.hooks(&judge.state, crate::config::When::Before);
-    if hooks.is_empty() {
+    if !judge.runtime.has_hooks(&judge.state, crate::config::When::Before) {
         return Ok(admitted);
     }
     let mut rewritten = admitted.request.clone();
-    for hook in hooks {
-        hook.before(&mut rewritten).await.or_else(|error| stop(FAILED, error))?;
-    }
+    let hooked = judge.runtime.before_hooks(&judge.state, &mut rewritten).await;
+    hooked.or_else(|error| stop(FAILED, error))?;
     if rewritten == admitted.request { Ok(admitted) } else { admit(judge, rewritten, record).await }
 }
 

@@ -60,6 +60,12 @@ impl Request {
         if self.name.contains('\0') || self.dir.as_ref().is_some_and(|dir| has_nul(dir.as_ref())) {
             return Err("`name` and `dir` cannot hold a NUL byte".into());
         }
+        if self.name.len() > libc::PATH_MAX as usize {
+            return Err(
+                "`name` is longer than any path; give the name alone, and its arguments in `args`"
+                    .into(),
+            );
+        }
         if let Some(index) = self.args.iter().position(|arg| has_nul(arg)) {
             return Err(format!(
                 "`args[{index}]` holds a NUL byte, which an argument cannot; pass such data on stdin"

@@ -1,6 +1,6 @@
 //! Visibility and the configuration's rules: which tools are seen, and what is decided of a command.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_regex::glob;
@@ -77,6 +77,13 @@ impl Subject {
         agentbox_tool::installed().get(name).map_or_else(host, Self::builtin)
     }
 
+    /// This tool, with the caps that it has for these arguments.
+    pub fn invoked(&self, called: &str, args: &[OsString]) -> Self {
+        let tool = agentbox_tool::installed().get(self.name());
+        let caps = tool.map_or_else(|| self.caps.clone(), |tool| tool.caps_of(called, args));
+        Self { names: self.names.clone(), caps }
+    }
+
     pub fn name(&self) -> &str {
         &self.names[0]
     }
@@ -98,7 +105,7 @@ impl Rule {
             tools: NamePattern::list(&rule.tools, config),
             args: args.map_err(|error| Error::new(error.to_string()))?,
             caps: rule.caps.iter().filter_map(|name| Cap::from_name(name)).collect(),
-            verdict: Verdict::new(rule.decision, reason),
+            verdict: Verdict { rule: Some(number), ..Verdict::new(rule.decision, reason) },
         })
     }
 
@@ -174,7 +181,10 @@ impl Rules {
     /// Whether this tool is allowed with any arguments.
     pub fn always_allows(&self, subject: &Subject) -> bool {
         let concerning = || self.rules.iter().filter(|rule| rule.concerns(subject));
+        let varies =
+            agentbox_tool::installed().get(subject.name()).is_some_and(Tool::has_varying_caps);
         self.is_visible(subject)
+            && !(varies && self.rules.iter().any(|rule| !rule.caps.is_empty()))
             && concerning().all(|rule| rule.verdict.decision == Decision::Allow)
             && (self.default == Decision::Allow || concerning().any(|rule| rule.args.is_none()))
     }

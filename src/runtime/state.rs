@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::audit::AuditLog;
+use super::command_hook::ConfiguredHook;
+use super::outside::Exposure;
 use super::places::Places;
 use super::rules::{NamePattern, Rules, Subject};
 use super::{Parts, lint};
@@ -14,23 +16,49 @@ pub(crate) struct State {
     pub config: Config,
     pub places: Places,
     pub warnings: Vec<String>,
+    pub exposure: Exposure,
+    pub hooks: Vec<ConfiguredHook>,
     pub(super) rules: Rules,
     pub(super) audit: Option<Arc<AuditLog>>,
     pub(super) pool: Pool,
 }
 
 impl State {
-    pub(super) fn new(config: Config, parts: &Parts) -> Result<Self, Error> {
+    /// `old` is the state that it replaces.
+    pub(super) fn new(config: Config, parts: &Parts, old: Option<&Self>) -> Result<Self, Error> {
         config.validate()?;
-        let mut warnings = Vec::new();
+        if old.is_some_and(|old| old.config.file_has_keys == Some(true))
+            && let (Some(false), Some(file)) = (config.file_has_keys, config.sources.first())
+        {
+            return Err(Error::new(format!(
+                "{} is empty, as it is while an editor saves it; to drop every setting, write `rules = []` in it",
+                file.display()
+            )));
+        }
+        let mut warnings = config.skipped.clone();
         if !config.allow_tools.is_empty() && !config.deny_tools.is_empty() {
             warnings.push("deny_tools is ignored, since allow_tools is the whole list".into());
         }
-        let mut places = Places::new(&config, &parts.private_dir, &mut warnings)?;
+        let mut places =
+            Places::new(&config, parts.first_dir.as_deref(), &parts.private_dir, &mut warnings)?;
         if let Some(walls) = places.walls.as_mut().filter(|_| parts.uses_own_streams) {
             walls.admit_own_streams();
         }
-        lint::check_files(&config, &places, &mut warnings)?;
+        let private = &parts.private_dir;
+        // What a call planted stays there when a reload takes its root away.
+        let mut writable =
+            old.map_or(vec![private.home(), private.tmp()], |old| old.exposure.writable.clone());
+        writable.extend(places.roots.iter().filter(|_| !config.sandbox.read_only).cloned());
+        writable.sort();
+        writable.dedup();
+        let exposure = Exposure { writable, spare_dir: private.start() };
+        let hooks: Vec<_> = config
+            .hooks
+            .iter()
+            .chain(&parts.hook_commands)
+            .map(|hook| ConfiguredHook::new(hook, &exposure))
+            .collect();
+        lint::check_files(&config, &hooks, &exposure, &mut warnings)?;
         // An embedder's provider may have any name, so its tools are checked only on request.
         if parts.providers.len() == 1 {
             for unmatched in lint::unmatched_names(&config, &places, &parts.typed_names(), None) {
@@ -40,11 +68,12 @@ impl State {
                 warnings.push(unmatched.message);
             }
         }
+        warnings.extend(lint::rules_that_repeat_the_name(&config));
         let rules = Rules::new(&config)?;
         let audit = config.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new);
         let pool = Pool::new(parts.executor.clone(), setup(&config, &places, &rules, parts));
         pool.top_up().map_err(|error| Error::io("cannot start a worker", &error))?;
-        Ok(Self { config, places, warnings, rules, audit, pool })
+        Ok(Self { config, places, warnings, exposure, hooks, rules, audit, pool })
     }
 
     /// The longest that a call of this tool may take. A name wins over a glob, and then the shortest.

@@ -17,7 +17,7 @@ const DENIALS: [&str; 5] = [
     "Invalid cross-device link",
 ];
 /// How much of the end of a stream is looked at.
-pub(super) const SEARCHED_BYTES: usize = 16 * 1024;
+pub(super) const SEARCHED_BYTES: usize = super::buffer::SHORTEST_TAIL;
 const MOST_CANDIDATES: usize = 64;
 
 /// `messages` is `None` when they went straight to a terminal.
@@ -39,6 +39,12 @@ pub(super) fn hints(
     if refusals.network && has_failed {
         hints.push(
             "the sandbox has no network; starting agentbox with `--network` allows it".to_owned(),
+        );
+    }
+    if refusals.set_id {
+        hints.push(
+            "under root, a call cannot make a file set-uid or set-gid; have the user set that bit"
+                .into(),
         );
     }
     if has_failed

@@ -1,5 +1,6 @@
 //! The Landlock ruleset: which files a call can read and write.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreatedAttr, Scope,
 };
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
+use rustix::fs::{FileType, Mode, OFlags, fstat, open, openat};
 
 use super::{SIGNAL_ABI, Walls};
 
@@ -31,6 +32,20 @@ pub(super) fn system_paths() -> impl Iterator<Item = &'static Path> {
     SYSTEM.split_whitespace().chain(DEVICES).map(Path::new)
 }
 
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+/// A handle on what an absolute path names, reached through no symbolic link.
+///
+/// `openat2` would do it in one step, but inside another agentbox it is absent.
+pub(crate) fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
+    let step = |above, name| openat(above, name, HANDLE | OFlags::NOFOLLOW, Mode::empty());
+    let handle = path.iter().skip(1).try_fold(open("/", HANDLE, Mode::empty())?, step)?;
+    if FileType::from_raw_mode(fstat(&handle)?.st_mode).is_symlink() {
+        return Err(rustix::io::Errno::LOOP.into());
+    }
+    Ok(handle)
+}
+
 pub(super) fn ruleset(walls: &Walls) -> Result<OwnedFd, Box<dyn std::error::Error + Send + Sync>> {
     let abi = ABI::from(i32::from(walls.abi.min(SIGNAL_ABI)));
     let all = AccessFs::from_all(abi);
@@ -42,7 +57,9 @@ pub(super) fn ruleset(walls: &Walls) -> Result<OwnedFd, Box<dyn std::error::Erro
     let read = AccessFs::from_read(abi);
     let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     // The walls' paths have no links in them, so one that is there now was put there by a call.
-    let (system, exact) = (ResolveFlags::empty(), ResolveFlags::NO_SYMLINKS);
+    type Opener = fn(&Path) -> io::Result<OwnedFd>;
+    let (system, exact): (Opener, Opener) =
+        (|path| Ok(open(path, HANDLE, Mode::empty())?), open_exactly);
     let grants = (SYSTEM.split_whitespace().map(|path| (Path::new(path), system, read)))
         .chain(DEVICES.iter().map(|path| (Path::new(path), system, write)))
         .chain(walls.readable.iter().map(|path| (Path::new(path), exact, read)))
@@ -50,12 +67,9 @@ pub(super) fn ruleset(walls: &Walls) -> Result<OwnedFd, Box<dyn std::error::Erro
             walls.writable.iter().chain(&walls.streams).map(|path| (Path::new(path), exact, write)),
         );
     let mut ruleset = ruleset.create()?;
-    for (path, resolve, rights) in grants {
+    for (path, open, rights) in grants {
         // What is absent needs no rule.
-        let Ok(fd) = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), resolve)
-        else {
-            continue;
-        };
+        let Ok(fd) = open(path) else { continue };
         let is_dir = FileType::from_raw_mode(fstat(&fd)?.st_mode).is_dir();
         let rights = if is_dir { rights } else { rights & AccessFs::from_file(abi) };
         ruleset = ruleset.add_rule(PathBeneath::new(fd, rights))?;

@@ -89,9 +89,7 @@ impl Filter {
         }
         filter.always(&[libc::SYS_setpriority, libc::SYS_ioprio_set], Notify);
         filter.sockets(walls.network);
-        if walls.abi < TRUNCATE_ABI {
-            filter.truncation();
-        }
+        filter.opening(walls.abi < TRUNCATE_ABI, super::is_privileged());
         if walls.abi < SIGNAL_ABI {
             filter.signals();
         }
@@ -113,21 +111,37 @@ impl Filter {
         self.when(libc::SYS_socketpair, &connected, Fail(EACCES));
     }
 
-    /// `O_TRUNC` empties a file even when it is opened for reading, or for neither.
-    fn truncation(&mut self) {
-        let cases = |argument| {
-            [libc::O_RDONLY, libc::O_ACCMODE].map(|mode| {
-                (
-                    masked(argument, libc::O_TRUNC | libc::O_ACCMODE, libc::O_TRUNC | mode),
-                    Fail(EACCES),
-                )
-            })
+    /// `O_TRUNC` empties a file even when it is opened for reading, or for neither. And a file can be
+    /// set-uid from its birth.
+    fn opening(&mut self, guards_truncation: bool, guards_set_id: bool) {
+        let set_id = |mode| {
+            let bits = [libc::S_ISUID, libc::S_ISGID].into_iter().filter(|_| guards_set_id);
+            bits.map(|bit| (masked(mode, bit as i32, bit as i32), Fail(EPERM))).collect::<Vec<_>>()
         };
+        let cases = |flags| {
+            let modes = [libc::O_RDONLY, libc::O_ACCMODE].into_iter().filter(|_| guards_truncation);
+            let mask = libc::O_TRUNC | libc::O_ACCMODE;
+            let truncations =
+                modes.map(|mode| (masked(flags, mask, libc::O_TRUNC | mode), Fail(EACCES)));
+            let creating = libc::O_CREAT | (libc::O_TMPFILE & !libc::O_DIRECTORY);
+            let no_mode = (masked(flags, creating, 0), Allow);
+            truncations.chain([no_mode]).chain(set_id(flags + 1)).collect::<Vec<_>>()
+        };
+        if !guards_truncation && !guards_set_id {
+            return;
+        }
         #[cfg(target_arch = "x86_64")]
-        self.when(libc::SYS_open, &cases(1), Allow);
+        {
+            self.when(libc::SYS_open, &cases(1), Allow);
+            self.when(libc::SYS_creat, &set_id(1), Allow);
+            self.when(libc::SYS_mknod, &set_id(1), Allow);
+        }
         self.when(libc::SYS_openat, &cases(2), Allow);
+        self.when(libc::SYS_mknodat, &set_id(2), Allow);
         self.always(&[libc::SYS_openat2], Fail(ENOSYS));
-        self.always(&[libc::SYS_truncate], Notify);
+        if guards_truncation {
+            self.always(&[libc::SYS_truncate], Notify);
+        }
     }
 
     fn signals(&mut self) {

@@ -113,6 +113,12 @@ impl Request {
         format!("/proc/self/fd/{}", self.target.as_raw_fd())
     }
 
+    /// Whether it makes a file set-uid or set-gid. On a folder those bits give no rights.
+    pub fn makes_set_id(&self) -> io::Result<bool> {
+        let sets = matches!(self.change, Change::Mode(mode) if mode as u32 & super::SET_ID != 0);
+        Ok(sets && !FileType::from_raw_mode(fs::fstat(&self.target)?.st_mode).is_dir())
+    }
+
     pub fn apply(self) -> io::Result<()> {
         let path = self.handle();
         let kind = FileType::from_raw_mode(fs::fstat(&self.target)?.st_mode);

@@ -7,6 +7,7 @@
 mod bpf;
 mod files;
 mod filter;
+mod identity;
 mod metadata;
 mod supervisor;
 mod sys;
@@ -20,6 +21,8 @@ use rustix::fs::OFlags;
 use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use files::open_exactly;
+pub(crate) use identity::Identities;
 pub(crate) use supervisor::{Refusals, Supervisor};
 
 /// Linux 5.19's Landlock, the first that governs links and renames.
@@ -30,10 +33,17 @@ const TRUNCATE_ABI: u8 = 3;
 const SIGNAL_ABI: u8 = 6;
 
 /// What root keeps, to work in a tree that belongs to another user.
-const KEPT: CapabilitySet = CapabilitySet::CHOWN
-    .union(CapabilitySet::DAC_OVERRIDE)
-    .union(CapabilitySet::FOWNER)
-    .union(CapabilitySet::FSETID);
+const KEPT: CapabilitySet =
+    CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
+
+/// The bits that make a program run with its owner's rights.
+const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
+
+/// Whether a set-id program that a call left behind would give anyone root's rights, or any user's.
+fn is_privileged() -> bool {
+    rustix::process::geteuid().is_root()
+        || rustix::thread::capabilities(None).is_ok_and(|held| held.effective.intersects(KEPT))
+}
 
 /// What a call may touch, besides what programs need of the system. Links in paths are resolved.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ use crate::{lock, procfs};
 #[derive(Debug, Default)]
 pub(crate) struct Refusals {
     pub network: bool,
+    pub set_id: bool,
     /// The last outside file whose mode, owner or times the call tried to change.
     pub file: Option<PathBuf>,
 }
@@ -43,7 +44,9 @@ impl Supervisor {
         let supervisor = self.clone();
         let serve = move || {
             // The thread acts for the call, so it must be able to do no more than the call could.
-            if sys::keep_only_capabilities(KEPT | CapabilitySet::SYS_PTRACE).is_err() {
+            if sys::keep_only_capabilities(KEPT | CapabilitySet::FSETID | CapabilitySet::SYS_PTRACE)
+                .is_err()
+            {
                 return;
             }
             loop {
@@ -109,6 +112,10 @@ impl Supervisor {
         }
         if !self.walls.can_write(&place) {
             lock(&self.refusals).file = Some(place);
+            return Err(io::Error::from_raw_os_error(libc::EPERM));
+        }
+        if request.makes_set_id()? && super::is_privileged() {
+            lock(&self.refusals).set_id = true;
             return Err(io::Error::from_raw_os_error(libc::EPERM));
         }
         request.apply()

@@ -47,6 +47,10 @@ fn main() -> io::Result<()> {
         "truncate-by-open" => {
             Ok(rustix::fs::open(target, OFlags::RDONLY | OFlags::TRUNC, Mode::empty()).map(drop)?)
         }
+        "create-set-uid" => {
+            let flags = OFlags::CREATE | OFlags::WRONLY;
+            Ok(rustix::fs::open(target, flags, Mode::RWXU | Mode::SUID).map(drop)?)
+        }
         "tcp" => TcpStream::connect(target).map(drop),
         "udp" => UdpSocket::bind("127.0.0.1:0")?.send_to(b"x", target).map(drop),
         "unix" => UnixStream::connect(target).map(drop),

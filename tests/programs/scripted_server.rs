@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 fn main() {
     let mode = std::env::args().nth(1).unwrap_or_default();
     let mut script = script::Script::default();
+    script.numbered = mode.parse().unwrap_or(0);
     for line in std::io::stdin().lines().map_while(Result::ok) {
         let message: Value = serde_json::from_str(&line).unwrap();
         match (mode.as_str(), message["params"]["name"].as_str()) {
@@ -27,8 +28,13 @@ fn main() {
             }
             _ => {}
         }
-        if let Some(reply) = script.answer(&message) {
-            println!("{reply}");
+        let note = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "]"}});
+        match script.answer(&message) {
+            Some(reply) if mode == "batches" && message["method"] == "tools/call" => {
+                println!("{}", json!([note, reply]))
+            }
+            Some(reply) => println!("{reply}"),
+            None => {}
         }
     }
 }

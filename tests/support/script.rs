@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 #[derive(Default)]
 pub struct Script {
+    /// How many further tools it lists.
+    pub numbered: usize,
     has_grown: bool,
     hanging: usize,
     cancelled: usize,
@@ -20,7 +22,7 @@ impl Script {
                 "capabilities": {"tools": {"listChanged": true}},
                 "serverInfo": {"name": "scripted", "version": "1"},
             }),
-            "tools/list" if params["cursor"].is_null() => json!({"nextCursor": "2", "tools": [{
+            "tools/list" if params["cursor"].is_null() => json!({"nextCursor": "", "tools": [{
                 "name": "echo",
                 "description": "Give the arguments back",
                 "annotations": {"readOnlyHint": true, "openWorldHint": false},
@@ -31,15 +33,22 @@ impl Script {
             }]}),
             "tools/list" => {
                 let names =
-                    "a-b a_b dash-ed die env fail grow hang huge picture pid rubbish silent state"
+                    "a-b a_b both dash-ed die env fail grow hang huge later picture pid rubbish silent state"
                         .split(' ');
                 let mut tools: Vec<_> = names
                     .chain(self.has_grown.then_some("grown"))
                     .map(|name| json!({"name": name}))
                     .collect();
+                tools.extend((0..self.numbered).map(|at| json!({"name": format!("n{at}")})));
                 tools.push(json!({"name": "broken", "inputSchema": "nonsense"}));
                 json!({ "tools": tools })
             }
+            "tools/call" if params["name"] == "later" => match params["requestState"].as_str() {
+                Some("2") => json!({"content": [{"type": "text", "text": "after 2 rounds"}]}),
+                state => {
+                    json!({"resultType": "input_required", "requestState": state.map_or("1", |_| "2")})
+                }
+            },
             "tools/call" => self.call(params["name"].as_str()?, &params["arguments"])?,
             _ => {
                 return Some(
@@ -57,6 +66,9 @@ impl Script {
             "hang" => {
                 self.hanging += 1;
                 return None;
+            }
+            "both" => {
+                json!({"content": [{"type": "text", "text": "one"}], "structuredContent": {"count": 1}})
             }
             "echo" => text(arguments.to_string()),
             "env" => {

@@ -63,3 +63,26 @@ pub fn reply(mut stream: TcpStream) -> (u16, String) {
         text.split_once("\r\n\r\n").unwrap().1.to_owned(),
     )
 }
+
+/// A client of 2025-03-26, which has a session.
+pub struct Session<'a>(&'a Web, String);
+
+impl<'a> Session<'a> {
+    const HEADERS: [&'static str; 2] =
+        ["Content-Type: application/json", "Accept: application/json, text/event-stream"];
+
+    pub fn open(web: &'a Web) -> Self {
+        let params = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        let body = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
+        let mut text = String::new();
+        web.begin("POST /mcp", &Self::HEADERS, &body.to_string())
+            .read_to_string(&mut text)
+            .unwrap();
+        Self(web, text.lines().find(|line| line.starts_with("mcp-session-id")).unwrap().to_owned())
+    }
+
+    pub fn begin(&self, method: &str, body: &Value) -> TcpStream {
+        let headers = [&Self::HEADERS[..], &[self.1.as_str()]].concat();
+        self.0.begin(&format!("{method} /mcp"), &headers, &body.to_string())
+    }
+}

@@ -25,8 +25,11 @@ pub mod size;
 pub mod start;
 pub mod text;
 pub mod time;
+mod unwritten;
 
 pub use call::{Call, rehearse, run};
 pub use declaration::{Cap, Group, Tool};
 pub use error::{Error, Exit, Result};
 pub use registry::{Registry, install, installed};
+#[doc(hidden)]
+pub use unwritten::STOP_SIGNAL;

@@ -7,6 +7,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 use crate::text::cause;
+use crate::unwritten;
 
 const CAPACITY: usize = 32 * 1024;
 
@@ -22,11 +23,19 @@ pub struct Out {
 
 impl Out {
     pub(crate) fn stdout() -> Self {
+        unwritten::note(0);
         Self { buffer: Vec::new(), limit: 0 }
     }
 
     pub(crate) fn discard(&mut self) {
         self.buffer.clear();
+        unwritten::note(0);
+    }
+
+    #[inline]
+    fn append(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+        unwritten::note(self.buffer.len());
     }
 
     #[cold]
@@ -35,6 +44,10 @@ impl Out {
             self.buffer.reserve_exact(CAPACITY);
             self.limit =
                 if rustix::termios::isatty(rustix::stdio::stdout()) { 0 } else { CAPACITY };
+            if crate::start::gate().is_some() {
+                // SAFETY: the buffer never grows past its capacity, and is discarded before it goes.
+                unsafe { unwritten::watch(self.buffer.as_ptr()) };
+            }
         }
         if self.buffer.len() + bytes.len() > CAPACITY {
             self.flush()?;
@@ -42,7 +55,7 @@ impl Out {
         if bytes.len() >= CAPACITY {
             return write_stdout(bytes);
         }
-        self.buffer.extend_from_slice(bytes);
+        self.append(bytes);
         if self.limit == 0 && bytes.contains(&b'\n') { self.flush() } else { Ok(()) }
     }
 }
@@ -58,15 +71,19 @@ impl Write for Out {
         if self.buffer.len() + bytes.len() > self.limit {
             return self.write_slowly(bytes);
         }
-        self.buffer.extend_from_slice(bytes);
+        self.append(bytes);
         Ok(())
     }
 
     /// What could not be written stays in the buffer, so the failure is met again.
     fn flush(&mut self) -> io::Result<()> {
-        write_stdout(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+        unwritten::flushing(|| write_stdout(&self.buffer).map(|()| self.discard()))
+    }
+}
+
+impl Drop for Out {
+    fn drop(&mut self) {
+        self.discard();
     }
 }
 

@@ -1,0 +1,59 @@
+//! Notices when a path in the walls has come to name another file.
+//!
+//! Landlock binds a rule to the file, not to its name. So after an editor saves by renaming, or a
+//! folder is removed and made again, the rules must be built anew.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Walls, files};
+
+/// The system's own files seldom change, and are too many to look at for each call.
+const SYSTEM_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The file that each path named when it was last looked at.
+pub(crate) struct Identities {
+    granted: Vec<Watched>,
+    system: Vec<Watched>,
+    system_checked: Instant,
+}
+
+struct Watched(PathBuf, Option<(u64, u64)>);
+
+impl Identities {
+    pub fn new(walls: &Walls) -> Self {
+        let granted = walls.writable.iter().chain(&walls.readable).map(Path::new);
+        let system = files::system_paths().filter(|path| path.starts_with("/etc"));
+        Self {
+            granted: granted.map(Watched::new).collect(),
+            system: system.map(Watched::new).collect(),
+            system_checked: Instant::now(),
+        }
+    }
+
+    /// Whether any path names another file than when this was last asked.
+    pub fn have_changed(&mut self) -> bool {
+        let is_due = self.system_checked.elapsed() >= SYSTEM_INTERVAL;
+        if is_due {
+            self.system_checked = Instant::now();
+        }
+        let watched = self.granted.iter_mut().chain(self.system.iter_mut().filter(|_| is_due));
+        watched.map(Watched::refresh).filter(|&has_changed| has_changed).count() > 0
+    }
+}
+
+impl Watched {
+    fn new(path: &Path) -> Self {
+        Self(path.to_owned(), identity(path))
+    }
+
+    fn refresh(&mut self) -> bool {
+        let now = identity(&self.0);
+        std::mem::replace(&mut self.1, now) != now
+    }
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
