@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{Opt, Parser, scan};
 use agentbox_tool::rewrite::{Locked, unified_diff};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use bstr::ByteSlice;
@@ -18,7 +19,8 @@ pub const EDIT: Tool = Tool::new("edit", run)
     .synopsis("Replace exact text in a file and show the diff")
     .usage("edit FILE --old TEXT --new TEXT [--all] [--dry-run]")
     .group(Group::CodeIntel)
-    .caps(&[Cap::Destructive, Cap::DryRun]);
+    .caps(&[Cap::Destructive, Cap::DryRun])
+    .effects(|_, args| Some(Effects::READS.destroys_if(!scan(OPTIONS, args)?.has("--dry-run"))));
 
 const MOST_DIFF_LINES: usize = 200;
 const MOST_LINE_NUMBERS: usize = 20;
@@ -77,6 +79,9 @@ fn run(call: &mut Call) -> Result<Exit> {
 
 /// The places to change, or the reason to refuse.
 fn choose(text: &[u8], old: &[u8], all: bool) -> Result<Vec<Range<usize>>, Vec<u8>> {
+    if let Some(encoding) = nearest::wide_encoding(text) {
+        return Err(format!("the file is {encoding}; convert it to UTF-8 first").into());
+    }
     if old.is_empty() && !text.is_empty() {
         return Err("--old is empty; to insert, give nearby text in both --old and --new".into());
     }

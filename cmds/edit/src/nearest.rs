@@ -8,11 +8,31 @@ use memchr::memchr_iter;
 const MOST_LINES: usize = 40;
 const LONGEST_LINE: usize = 1000;
 
+/// The encoding of a file whose characters take two or four bytes each, in which text that is given
+/// as bytes would be garbage. With no byte order mark, it shows in a NUL beside each ASCII character.
+pub fn wide_encoding(text: &[u8]) -> Option<&'static str> {
+    let start = &text[..text.len().min(4096)];
+    let is_ascii_in = |width: usize| {
+        let units = start.chunks_exact(width);
+        [0, width - 1].into_iter().any(|at| {
+            let is_ascii = |unit: &&[u8]| {
+                (unit[at].is_ascii_graphic() || unit[at].is_ascii_whitespace())
+                    && unit.iter().filter(|&&byte| byte == 0).count() == width - 1
+            };
+            let count = units.clone().filter(is_ascii).count();
+            text.len().is_multiple_of(width) && count >= 2 && count * 3 > units.len() * 2
+        })
+    };
+    match text {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("UTF-16"),
+        _ if is_ascii_in(2) => Some("UTF-16"),
+        _ => is_ascii_in(4).then_some("UTF-32"),
+    }
+}
+
 /// What follows "no match" in a message: the nearest lines, and the likely cause.
 pub fn explain(text: &[u8], wanted: &[u8]) -> Vec<u8> {
-    if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
-        return "; the file is UTF-16, and text is matched as bytes".into();
-    }
     let mut out = Vec::new();
     if !wanted.is_ascii() && wanted.is_utf8() && !text.is_utf8() {
         out.extend(b"; the file is not UTF-8, and text is matched as bytes");

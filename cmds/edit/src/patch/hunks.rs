@@ -1,111 +1,62 @@
 //! Placing hunks in a file's lines, and making the new content from them.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
 use agentbox_tool::rewrite::line_ending;
 use bstr::ByteSlice;
-use memchr::memmem;
 
 use super::parse::{BOM, Hunk, Mark};
-use crate::nearest;
+use super::search::{Leniency, Lines};
+use crate::nearest::{self, wide_encoding};
 
-/// What may differ between a line of the patch and one of the file.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Leniency {
-    Nothing,
-    TrailingSpace,
-    Indentation,
-    /// Typographic dashes, quotes and spaces, which models tend to write in ASCII.
-    Punctuation,
-}
-
-impl Leniency {
-    const ALL: [Self; 4] =
-        [Self::Nothing, Self::TrailingSpace, Self::Indentation, Self::Punctuation];
-
-    fn reduce(self, line: &[u8]) -> Cow<'_, [u8]> {
-        match self {
-            Self::Nothing => line.into(),
-            Self::TrailingSpace => line.trim_ascii_end().into(),
-            Self::Punctuation if !line.is_ascii() => {
-                let mut plain = Vec::new();
-                for (start, end, character) in line.char_indices() {
-                    plain.extend_from_slice(match character {
-                        '\u{2010}'..='\u{2015}' | '\u{2212}' => b"-",
-                        '\u{2018}'..='\u{201b}' => b"'",
-                        '\u{201c}'..='\u{201f}' => b"\"",
-                        _ if character.is_whitespace() => b" ",
-                        _ => &line[start..end],
-                    });
-                }
-                plain.trim_ascii().to_vec().into()
-            }
-            Self::Indentation | Self::Punctuation => line.trim_ascii().into(),
-        }
-    }
-}
-
-/// Lines with an LF on both sides of each, so that a run of them is found in linear time.
-struct Joined {
-    text: Vec<u8>,
-    /// The offset of the LF before each line, and of the last one.
-    starts: Vec<usize>,
-}
-
-impl Joined {
-    fn new<'a>(lines: impl Iterator<Item = &'a [u8]>, leniency: Leniency) -> Self {
-        let mut joined = Self { text: vec![b'\n'], starts: vec![0] };
-        for line in lines {
-            joined.text.extend_from_slice(&leniency.reduce(line));
-            joined.starts.push(joined.text.len());
-            joined.text.push(b'\n');
-        }
-        joined
-    }
-}
+type Marked<'a> = (Mark, &'a [u8]);
 
 struct File<'a> {
     text: &'a [u8],
     /// With their endings.
     lines: Vec<&'a [u8]>,
-    joined: [OnceCell<Joined>; 4],
+    search: Lines<'a>,
+}
+
+/// A hunk, and the line at which it starts.
+struct Placed<'a> {
+    at: usize,
+    leniency: Leniency,
+    lines: Cow<'a, [Marked<'a>]>,
+}
+
+/// The lines that the file must have.
+fn old_side<'a>(lines: &[Marked<'a>]) -> Vec<&'a [u8]> {
+    let old = lines.iter().filter(|(mark, _)| *mark != Mark::Add);
+    old.map(|(_, line)| line.strip_prefix(BOM).unwrap_or(line)).collect()
+}
+
+/// The hunk without an empty last line on either side, if its old side has one.
+/// Such a line often stands for the file's final newline, or only sets two hunks apart.
+fn without_last_blank<'a>(lines: &[Marked<'a>]) -> Option<Vec<Marked<'a>>> {
+    let last_blank = |other_side: Mark| {
+        let last = lines.iter().rposition(|(mark, _)| *mark != other_side);
+        last.filter(|&at| lines[at].1.is_empty())
+    };
+    let (old, new) = (last_blank(Mark::Add)?, last_blank(Mark::Remove));
+    let shortened = lines.iter().enumerate().filter_map(|(at, &(mark, line))| {
+        match (mark != Mark::Add && at != old, mark != Mark::Remove && Some(at) != new) {
+            (true, true) => Some((Mark::Keep, line)),
+            (true, false) => Some((Mark::Remove, line)),
+            (false, true) => Some((Mark::Add, line)),
+            (false, false) => None,
+        }
+    });
+    Some(shortened.collect())
 }
 
 impl File<'_> {
-    /// The first line from `from` on where `wanted` stands.
-    fn find(&self, wanted: &[&[u8]], from: usize, leniency: Leniency) -> Option<usize> {
-        let file =
-            self.joined[leniency as usize].get_or_init(|| Joined::new(self.text.lines(), leniency));
-        let wanted = Joined::new(wanted.iter().copied(), leniency);
-        let start = *file.starts.get(from)?;
-        let offset = start + memmem::find(&file.text[start..], &wanted.text)?;
-        Some(file.starts.partition_point(|&start| start < offset))
-    }
-
-    fn find_closest(&self, wanted: &[&[u8]], from: usize) -> Option<(usize, Leniency)> {
-        Leniency::ALL.into_iter().find_map(|how| Some((self.find(wanted, from, how)?, how)))
-    }
-
-    /// An anchor is a whole line, or failing that the start of one.
-    fn find_anchor(&self, anchor: &[u8], from: usize) -> Option<usize> {
-        let anchor = anchor.trim_ascii();
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-        let begins = |line: &&[u8]| {
-            let rest = line.trim_ascii().strip_prefix(anchor);
-            rest.is_some_and(|rest| {
-                !(anchor.last().is_some_and(is_word) && rest.first().is_some_and(is_word))
-            })
-        };
-        self.find(&[anchor], from, Leniency::Punctuation)
-            .or_else(|| Some(from + self.lines[from..].iter().position(begins)?))
-    }
-
-    /// Where `hunk` goes, given that the lines before `from` are dealt with.
-    fn place(&self, hunk: &Hunk, old: &[&[u8]], from: usize) -> Result<(usize, Leniency), Vec<u8>> {
+    /// Where `hunk` goes, given that the lines before `from` are dealt with. `None` is the end of
+    /// the file, which leaves the next hunk free to go before it.
+    fn place<'h>(&self, hunk: &'h Hunk, mut from: usize) -> Result<Option<Placed<'h>>, Vec<u8>> {
         let missing = |what: &str, wanted: &[&[u8]], from: usize| {
             let mut message = format!("no match for {what}").into_bytes();
-            message.extend(match self.find_closest(wanted, 0) {
+            message.extend(match self.search.find_closest(wanted, 0) {
                 Some((at, _)) if at < from => {
                     format!(" from line {} on; there is one earlier, at line {}", from + 1, at + 1)
                         .into()
@@ -114,55 +65,77 @@ impl File<'_> {
             });
             message
         };
-        let mut start = from;
-        // Whether the line before `start` is an anchor, which the hunk may repeat as its first.
-        let mut follows_anchor = false;
+        let mut is_anchor_partial = false;
         for &anchor in &hunk.anchors {
-            match self.find_anchor(anchor, start) {
-                Some(at) => (start, follows_anchor) = (at + 1, true),
-                // Several hunks in one function each name it.
-                None if !old.is_empty() && self.find_anchor(anchor, 0).is_some() => {}
-                None => return Err(missing("its @@ line", &[anchor], start)),
-            }
+            let whole = self.search.find_closest(&[anchor], from).map(|(at, _)| at);
+            let found = whole.or_else(|| self.search.find_start(anchor, from));
+            from = found.ok_or_else(|| missing("its @@ line", &[anchor], from))? + 1;
+            is_anchor_partial = whole.is_none();
         }
+        let old = old_side(&hunk.lines);
         if old.is_empty() {
-            let at = if follows_anchor && !hunk.ends_file { start } else { self.lines.len() };
-            return Ok((at, Leniency::Nothing));
+            let placed =
+                Placed { at: from, leniency: Leniency::Nothing, lines: (&hunk.lines).into() };
+            return Ok((!hunk.anchors.is_empty() && !hunk.ends_file).then_some(placed));
         }
-        start -= usize::from(follows_anchor);
-        if hunk.ends_file {
-            start = start.max(self.lines.len().saturating_sub(old.len()));
-        }
-        self.find_closest(old, start).ok_or_else(|| missing("its lines", old, start))
+        let start = |old: &[&[u8]]| match hunk.ends_file {
+            true => from.max(self.lines.len().saturating_sub(old.len())),
+            // A line that the anchor only begins may be given in full as the hunk's first.
+            false => from - usize::from(is_anchor_partial),
+        };
+        let place = |lines: Cow<'h, [Marked<'h>]>| {
+            let old = old_side(&lines);
+            // With no line left to match, only an anchor can say where new lines go.
+            let is_fixed = old.is_empty() && (lines.is_empty() || !hunk.anchors.is_empty());
+            let fixed = (is_fixed && !hunk.ends_file).then_some((from, Leniency::Nothing));
+            let (at, leniency) = fixed.or_else(|| self.search.find_closest(&old, start(&old)))?;
+            Some(Placed { at, leniency, lines })
+        };
+        let placed =
+            place((&hunk.lines).into()).or_else(|| place(without_last_blank(&hunk.lines)?.into()));
+        placed.map(Some).ok_or_else(|| missing("its lines", &old, start(&old)))
     }
 }
 
 /// `content` after `hunks`, or why one has no place. What the user should check goes in `notes`.
 pub fn apply(content: &[u8], hunks: &[Hunk], notes: &mut Vec<String>) -> Result<Vec<u8>, Vec<u8>> {
+    if let Some(encoding) = wide_encoding(content).filter(|_| !hunks.is_empty()) {
+        return Err(format!("the file is {encoding}; convert it to UTF-8 first").into());
+    }
     let text = content.strip_prefix(BOM).unwrap_or(content);
     let file =
-        File { text, lines: text.lines_with_terminator().collect(), joined: Default::default() };
+        File { text, lines: text.lines_with_terminator().collect(), search: Lines::new(text) };
     let mut out = Output { bytes: Vec::with_capacity(content.len()), ending: line_ending(text, 0) };
     let (mut done, mut starts, mut rivals) = (0, Vec::new(), Vec::new());
+    let mut appended: Vec<&Marked> = Vec::new();
     for (number, hunk) in (1..).zip(hunks) {
-        let old = hunk.lines.iter().filter(|(mark, _)| *mark != Mark::Add);
-        let old: Vec<&[u8]> = old.map(|(_, line)| line.strip_prefix(BOM).unwrap_or(line)).collect();
-        let (at, leniency) = file
-            .place(hunk, &old, done)
+        let placed = file
+            .place(hunk, done)
             .map_err(|reason| [format!("hunk {number}: ").into_bytes(), reason].concat())?;
+        let Some(Placed { at, leniency, lines }) = placed else {
+            appended.extend(&hunk.lines);
+            continue;
+        };
         if leniency >= Leniency::Indentation {
             let line = at + 1;
             notes.push(format!(
                 "hunk {number} differs from line {line} on in indentation or punctuation"
             ));
         }
-        if hunk.anchors.is_empty() && !old.is_empty() {
-            rivals.extend(file.find(&old, at + 1, leniency).map(|rival| (number, at, rival)));
+        if hunk.anchors.is_empty() {
+            let rival = file.search.find(&old_side(&lines), at + 1, leniency);
+            rivals.extend(rival.map(|rival| (number, at, rival)));
         }
         starts.push(at);
         file.lines[done..at].iter().for_each(|line| out.keep(line));
         done = at;
-        for &(mark, line) in &hunk.lines {
+        let mut is_replacing = false;
+        for &(mark, line) in lines.iter() {
+            is_replacing = mark == Mark::Remove || (is_replacing && mark == Mark::Add);
+            // Additions after the last line stay in the order of their hunks.
+            if done == file.lines.len() && !is_replacing {
+                appended.drain(..).for_each(|(_, line)| out.add(line));
+            }
             match mark {
                 Mark::Keep => out.keep(file.lines[done]),
                 Mark::Remove => out.pass(file.lines[done]),
@@ -172,6 +145,7 @@ pub fn apply(content: &[u8], hunks: &[Hunk], notes: &mut Vec<String>) -> Result<
         }
     }
     file.lines[done..].iter().for_each(|line| out.keep(line));
+    appended.iter().for_each(|(_, line)| out.add(line));
     for (number, at, rival) in rivals {
         if starts.binary_search(&rival).is_err() {
             let (at, rival) = (at + 1, rival + 1);

@@ -4,12 +4,14 @@ mod commit;
 mod hunks;
 mod parse;
 mod plan;
+mod search;
 
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{Opt, Parser, scan};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, input};
 
 use self::parse::Action;
@@ -17,10 +19,12 @@ use self::plan::Plan;
 use crate::USAGE;
 
 pub const APPLY_PATCH: Tool = Tool::new("apply_patch", run)
+    .aliases(&["applypatch"])
     .synopsis("Apply a *** Begin Patch patch to all files or none")
     .usage("apply_patch [--dry-run] [PATCH]")
     .group(Group::CodeIntel)
-    .caps(&[Cap::Destructive, Cap::DryRun]);
+    .caps(&[Cap::Destructive, Cap::DryRun])
+    .effects(|_, args| Some(Effects::READS.destroys_if(!scan(OPTIONS, args)?.has("--dry-run"))));
 
 #[derive(Default)]
 struct Args {

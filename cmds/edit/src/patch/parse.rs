@@ -48,11 +48,20 @@ pub fn parse(text: &[u8]) -> Result<Vec<Section<'_>>> {
         text.trim_ascii_start().lines_with_terminator().take(1).any(|line| line.ends_with(b"\r\n"));
     let lines = text.split_str("\n").map(|line| if is_crlf { without_cr(line) } else { line });
     let lines: Vec<Line> = (1..).zip(lines).collect();
-    let mut rest = trim_blank(body(&lines)?);
+    let mut rest = skip_blank(body(&lines)?);
+    // It names the machine that the patch is for, which is this one.
+    if let [(_, first), after @ ..] = rest
+        && first.trim_ascii_start().starts_with(b"*** Environment ID:")
+    {
+        rest = skip_blank(after);
+    }
     let mut sections = Vec::new();
     while let [header, after @ ..] = rest {
-        let length = after.iter().take_while(|(_, line)| !is_header(line)).count();
-        sections.push(section(*header, &after[..length])?);
+        // Among hunks, a line that starts with a space is context.
+        let has_hunks = header.1.trim_ascii_start().starts_with(b"*** Update File:");
+        let ends = |line: &[u8]| is_header(if has_hunks { line } else { line.trim_ascii_start() });
+        let length = after.iter().take_while(|(_, line)| !ends(line)).count();
+        sections.push(section((header.0, header.1.trim_ascii_start()), &after[..length])?);
         rest = &after[length..];
     }
     if sections.is_empty() {
@@ -118,27 +127,27 @@ fn section<'a>(header: Line<'a>, lines: &[Line<'a>]) -> Result<Section<'a>> {
 fn hunks<'a>(lines: &[Line<'a>]) -> Result<Vec<Hunk<'a>>> {
     let mut hunks = Vec::new();
     let mut hunk = Hunk::default();
-    let mut blanks = 0;
+    // Whether a line would belong to a hunk, as it does not after `*** End of File`.
+    let mut is_open = true;
     for &line in lines {
         let text = without_cr(line.1);
-        // An empty line is context that lost its space, unless it only sets hunks apart.
-        if matches!(text, [b' ' | b'-' | b'+', ..]) && !hunk.lines.is_empty() {
-            hunk.lines.extend(std::iter::repeat_n((Mark::Keep, &b""[..]), blanks));
-        }
-        blanks = if text.is_empty() { blanks + 1 } else { 0 };
         match text {
             [b'@', b'@', anchor @ ..] => {
                 if !hunk.lines.is_empty() {
                     hunks.push(std::mem::take(&mut hunk));
                 }
                 hunk.anchors.extend(anchor_text(anchor));
+                is_open = true;
             }
+            _ if !is_open && text.trim_ascii().is_empty() => {}
+            _ if !is_open => return Err(expected("'@@' after '*** End of File'", line)),
             [b' ', text @ ..] => hunk.lines.push((Mark::Keep, text)),
             [b'-', text @ ..] => hunk.lines.push((Mark::Remove, text)),
             [b'+', text @ ..] => hunk.lines.push((Mark::Add, text)),
-            [] => {}
+            // It is context that lost its space.
+            [] => hunk.lines.push((Mark::Keep, text)),
             text if text.trim_ascii_end() == b"*** End of File" && !hunk.lines.is_empty() => {
-                hunk.ends_file = true;
+                (hunk.ends_file, is_open) = (true, false);
                 hunks.push(std::mem::take(&mut hunk));
             }
             _ => return Err(expected("' ', '-', '+' or '@@' at its start", line)),
@@ -154,7 +163,7 @@ fn anchor_text(text: &[u8]) -> Option<&[u8]> {
     match text.split_once_str("@@") {
         _ if text.trim_ascii().is_empty() => None,
         Some((ranges, _)) if is_ranges(ranges) => None,
-        _ => Some(text.strip_prefix(b" ").unwrap_or(text)),
+        _ => Some(text.strip_prefix(b" ").unwrap_or(text).trim_end()),
     }
 }
 
@@ -169,10 +178,14 @@ fn without_cr(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
+fn skip_blank<'a, 'b>(lines: &'b [Line<'a>]) -> &'b [Line<'a>] {
+    &lines[lines.iter().take_while(|line| line.1.trim_ascii().is_empty()).count()..]
+}
+
 fn trim_blank<'a, 'b>(lines: &'b [Line<'a>]) -> &'b [Line<'a>] {
     let has_text = |line: &Line| !line.1.trim_ascii().is_empty();
     let end = lines.iter().rposition(has_text).map_or(0, |last| last + 1);
-    &lines[lines.iter().position(has_text).unwrap_or(0)..end]
+    skip_blank(&lines[..end])
 }
 
 fn expected(what: &str, (number, line): Line) -> Error {
