@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
+use agentbox_tool::rewrite::SignalsHeld;
 use agentbox_tool::{Error, Result};
 
 /// Enough for the recursion that `ast` allows. Only the pages that are touched cost anything.
@@ -24,6 +25,8 @@ pub fn map<T: Sync, R: Send>(
     thread::scope(|scope| {
         // The bound holds the workers back while a slow reader blocks the output.
         let (sender, receiver) = mpsc::sync_channel(256);
+        // The workers inherit this, so that a signal waits while `take` replaces a file.
+        let held = SignalsHeld::new();
         for started in 0..threads {
             let sender = sender.clone();
             let worker = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || {
@@ -39,7 +42,7 @@ pub fn map<T: Sync, R: Send>(
                 return Err(Error::io("cannot start a thread", &error));
             }
         }
-        drop(sender);
+        drop((sender, held));
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
         for (index, result) in receiver {
             waiting.insert(index, result);

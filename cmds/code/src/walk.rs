@@ -53,8 +53,10 @@ fn below(call: &mut Call, root: &Path) -> Vec<PathBuf> {
                 }
             }
             Err(ignore::Error::WithPath { path, err }) if err.depth().is_some() || err.is_io() => {
-                if let Some(cause) = err.io_error().filter(|_| path.is_dir()) {
-                    call.report(Error::io(&path, &cause.kind().into()));
+                // A directory whose path is too long cannot even be told from a file.
+                if let Some(cause) = err.io_error().filter(|_| !path.is_file()) {
+                    let again = path.read_dir().err();
+                    call.report(Error::io(&path, &again.unwrap_or(cause.kind().into())));
                 }
             }
             // A line of an ignore file that cannot be read is passed over, as git does.

@@ -7,10 +7,11 @@ mod template;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{Opt, Parser, scan};
 use agentbox_tool::rewrite::{Locked, unified_diff};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use bstr::ByteSlice;
@@ -28,6 +29,7 @@ pub const AST: Tool = Tool::new("ast", run)
     .usage("ast PATTERN [PATH]... [--lang L] [--rewrite TEXT [--write]]")
     .group(Group::CodeIntel)
     .caps(&[Cap::Destructive, Cap::Json, Cap::DryRun])
+    .effects(effects)
     .fails_with(TROUBLE);
 
 /// Matching recurses over the pattern, and over the code that one variable matches twice.
@@ -98,6 +100,14 @@ trait Search: Send + Sync {
 struct Outcome {
     printed: Vec<u8>,
     warnings: Vec<String>,
+    /// The file, what it held and what it is to hold. Only the main thread writes, since only it
+    /// takes signals.
+    change: Option<(PathBuf, Vec<u8>, Vec<u8>)>,
+}
+
+fn effects(_name: &str, args: &[OsString]) -> Option<Effects> {
+    let scan = scan(OPTIONS, args)?;
+    Some(Effects::READS.destroys_if(scan.has("--write") && !scan.has("--dry-run")))
 }
 
 fn run(call: &mut Call) -> Result<Exit> {
@@ -119,6 +129,16 @@ fn run(call: &mut Call) -> Result<Exit> {
     };
     let (files, mut matched) = (walk::candidates(call, &paths, args.lang), false);
     walk::each_source(call, &files, work, |call, outcome| {
+        if let Some((path, old, new)) = &outcome.change {
+            match write(path, old, new) {
+                Ok(Some(warning)) => call.warn(format!("{}: {warning}", path.display())),
+                Ok(None) => {}
+                Err(error) => {
+                    call.report(Error::io(path, &error));
+                    return Ok(());
+                }
+            }
+        }
         matched = true;
         call.out.write_all(&outcome.printed)?;
         outcome.warnings.iter().for_each(|warning| call.warn(warning));
@@ -225,14 +245,12 @@ impl Args {
             warn("the rewritten code has a syntax error");
         }
         let writes = self.write && !self.dry_run;
-        if writes && let Some(warning) = write(path, text, &new)? {
-            warn(warning);
-        }
         if writes && !self.json {
             writeln!(outcome.printed, "{}: {replaced} replaced", path.display())?;
         } else if !self.json {
             outcome.printed = unified_diff((path, text), (path, &new));
         }
+        outcome.change = writes.then(|| (path.clone(), text.clone(), new));
         Ok(outcome)
     }
 }
@@ -278,5 +296,20 @@ impl Hit {
             "text": text(&self.range),
             "captures": captures,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_rewrite_that_is_written_is_destructive() {
+        for (line, destroys) in
+            [("a -r b", false), ("a -r b --wri", true), ("a -r b --write --dry-run", false)]
+        {
+            let args: Vec<_> = line.split(' ').map(OsString::from).collect();
+            assert_eq!(AST.caps_of("ast", &args).contains(&Cap::Destructive), destroys, "{line}");
+        }
     }
 }
