@@ -1,6 +1,7 @@
 //! The one way to start a command.
 //!
-//! A name is looked up in the registry first, and a registry tool runs in a
+//! A name is looked up in the registry first, unless `PATH` leads to a script of
+//! that name ahead of the system's folders. A registry tool runs in a
 //! fork with no `exec`. Under a [`Gate`] every command is judged here, with its
 //! real arguments, so a tool must have no second way to start one.
 
@@ -50,9 +51,10 @@ impl Command {
         }
     }
 
-    /// `sh -c SCRIPT`.
+    /// `sh -c SCRIPT`. As with the C library's `system`, `PATH` has no say in which shell that is.
     pub fn script(script: &[u8]) -> Self {
         Self::new([OsStr::new("sh"), OsStr::new("-c"), OsStr::from_bytes(script)])
+            .search_path(resolve::DEFAULT_PATH)
     }
 
     /// The whole environment, as `NAME=VALUE` entries.
@@ -102,7 +104,11 @@ impl Command {
         if let Some(gate) = gate()
             && !matches!(cleared.target, Target::Provided(..))
         {
-            let Cleared { command, target } = &cleared;
+            let Cleared { command, target, overridden } = &cleared;
+            // Rules bind a tool's name even where a script has taken its place.
+            if let Some((name, args)) = overridden {
+                gate.permit(&[name], args, command.dir.as_deref()).map_err(StartError::Refused)?;
+            }
             gate.permit(
                 &target.names(&command.argv[0]),
                 &command.argv[1..],
@@ -132,8 +138,17 @@ impl Command {
             None => std::env::var_os("PATH"),
         };
         let path = self.search_path.clone().or_else(inherited).or_else(|| defaults::get("PATH"));
-        let target = resolve::resolve(&mut self.argv, path.as_deref(), self.dir.as_deref())?;
-        Ok(Cleared { command: self, target })
+        let (path, dir) = (path.as_deref(), self.dir.as_deref());
+        let script = self.argv.first().and_then(|word| resolve::overriding_script(word, path, dir));
+        let overridden = script.map(|script| {
+            let name = std::mem::replace(&mut self.argv[0], script.into());
+            (name.to_string_lossy().into_owned(), self.argv[1..].to_vec())
+        });
+        let target = resolve::resolve(&mut self.argv, path, dir)?;
+        // A program is judged by its file's name already.
+        let overridden =
+            overridden.filter(|(name, _)| !target.names(&self.argv[0]).contains(&&**name));
+        Ok(Cleared { command: self, target, overridden })
     }
 }
 
@@ -142,6 +157,8 @@ impl Command {
 pub struct Cleared {
     command: Command,
     target: Target,
+    /// The name of the tool whose place a script has taken, and the arguments that it was given.
+    overridden: Option<(String, Vec<OsString>)>,
 }
 
 impl Cleared {
@@ -155,7 +172,7 @@ impl Cleared {
 
     /// Turns this process into the command, as `exec` does.
     pub fn exec(self) -> ! {
-        let Self { mut command, target } = self;
+        let Self { mut command, target, .. } = self;
         let word = command.argv[0].clone();
         let error = match (command.adopt(), target) {
             (Err(error), _) => error,

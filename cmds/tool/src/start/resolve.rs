@@ -14,7 +14,9 @@ use crate::{Tool, installed};
 
 /// Where a tool's namesake would be. A path to one of these can reach the registry.
 const SYSTEM_DIRS: [&str; 5] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin"];
-const DEFAULT_PATH: &str = "/bin:/usr/bin";
+/// Where on `PATH` the registry stands, whether or not the host has the namesake there.
+const REGISTRY_DIRS: [&str; 2] = ["/usr/bin", "/bin"];
+pub(super) const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// How many scripts may be each other's interpreters, as in Linux.
 const MOST_INTERPRETERS: usize = 5;
 const MOST_LINKS: usize = 40;
@@ -73,10 +75,40 @@ pub(super) fn resolve(
     Err(io::Error::from_raw_os_error(libc::ELOOP).into())
 }
 
+/// The script that `PATH` finds for a tool's name before it comes to the system's folders, as it
+/// does a test suite's mock. A binary never takes a tool's place, nor does a script that the gate
+/// would refuse as one of the host's programs.
+pub(super) fn overriding_script(
+    word: &OsStr,
+    search_path: Option<&OsStr>,
+    dir: Option<&Path>,
+) -> Option<PathBuf> {
+    let name = word.to_str().filter(|name| installed().get(name).is_some() && !is_named(name))?;
+    let here = dir.unwrap_or(Path::new(""));
+    let is_one_of = |dirs: &[&str], folder: &Path| dirs.iter().any(|dir| folder == Path::new(dir));
+    let file = std::env::split_paths(search_path?)
+        .take_while(|folder| !is_one_of(&REGISTRY_DIRS, folder))
+        .filter(|folder| !is_one_of(&SYSTEM_DIRS, folder))
+        .map(|folder| file_in(&folder, name.as_ref()))
+        .find(|file| is_executable(&here.join(file)))?;
+    let real = here.join(&file).canonicalize().ok()?;
+    let is_systems = real.ends_with(name) && is_one_of(&SYSTEM_DIRS, real.parent()?);
+    let is_refused = || classify(file.clone(), here, &mut vec![word.to_owned()]).is_err();
+    (!is_systems && interpreter(&real).is_some() && !is_refused()).then_some(file)
+}
+
+/// The path of `name` in an entry of `PATH`, where an empty one is the working directory.
+fn file_in(folder: &Path, name: &Path) -> PathBuf {
+    if folder.as_os_str().is_empty() { Path::new(".").join(name) } else { folder.join(name) }
+}
+
 /// The path that `which` and `type` give for a command word that would be found.
 ///
 /// A registry tool has the path of its namesake, which reaches the registry where the file is absent.
 pub fn locate(word: &OsStr, search_path: Option<&OsStr>) -> Option<PathBuf> {
+    if let Some(script) = overriding_script(word, search_path, None) {
+        return Some(script);
+    }
     let target = resolve(&mut vec![word.to_owned()], search_path, None);
     let word = Path::new(word);
     match target {
@@ -129,8 +161,7 @@ fn system_namesake(path: &Path) -> Option<&'static Tool> {
 fn search(name: &Path, search_path: Option<&OsStr>, here: &Path) -> Option<PathBuf> {
     let mut fallback = None;
     for dir in std::env::split_paths(search_path.unwrap_or(DEFAULT_PATH.as_ref())) {
-        let file =
-            if dir.as_os_str().is_empty() { Path::new(".").join(name) } else { dir.join(name) };
+        let file = file_in(&dir, name);
         let full = here.join(&file);
         if full.is_file() {
             if is_executable(&full) {
