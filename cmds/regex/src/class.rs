@@ -3,7 +3,7 @@
 use crate::utf8;
 
 /// A set of bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ByteSet([u64; 4]);
 
 impl ByteSet {
@@ -42,7 +42,7 @@ impl ByteSet {
 }
 
 /// A class that has a name, such as `[:alpha:]` or `\w`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Named {
     Alnum,
     Alpha,
@@ -108,7 +108,7 @@ fn is_other_digit(c: char) -> bool {
 }
 
 /// A set of characters, or of bytes where text is not UTF-8.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Class {
     /// The members that are one byte long.
     pub bytes: ByteSet,

@@ -123,29 +123,43 @@ impl Pattern {
 
     /// Where an end of `text` that it matches starts.
     pub fn suffix(&self, text: &[u8], extent: Extent) -> Option<usize> {
-        if self.floats() && !self.matches(text) {
-            return None;
-        }
         let fits =
             |&start: &usize| self.starts_character(text, start) && self.matches(&text[start..]);
+        let may_fit = !self.has_groups
+            || self.options.leading_dir
+            || groups::ends_from_anywhere(self, text).last() == Some(&text.len());
+        let longest = may_fit.then(|| self.starts(text).find(fits))??;
         match extent {
-            Extent::Shortest => (0..=text.len()).rev().find(fits),
-            Extent::Longest => (0..=text.len()).find(fits),
+            Extent::Shortest => (longest..=text.len()).rev().find(fits),
+            Extent::Longest => Some(longest),
         }
     }
 
     /// The leftmost part of `text` that it matches, as long as can be.
     pub fn find(&self, text: &[u8]) -> Option<std::ops::Range<usize>> {
-        let last = if self.floats() { 0 } else { text.len() };
-        (0..=last)
-            .filter(|&start| self.starts_character(text, start))
+        if self.has_groups {
+            return groups::find(self, text);
+        }
+        self.starts(text)
             .find_map(|start| Some(start..start + self.prefix(&text[start..], Extent::Longest)?))
     }
 
-    /// Whether a match that starts anywhere implies one that starts at the beginning.
-    fn floats(&self) -> bool {
-        matches!(self.tokens.first(), Some(Token::Star))
-            && !(self.options.pathname || self.options.period)
+    /// The places where the leftmost match may start. Once what comes before the first star has
+    /// matched, the star reaches all that a later start could, so that place is the only one.
+    fn starts(&self, text: &[u8]) -> impl Iterator<Item = usize> {
+        let star =
+            self.tokens.iter().position(|token| matches!(token, Token::Star | Token::Group(_)));
+        let star = star.filter(|&at| {
+            matches!(self.tokens[at], Token::Star)
+                && !(self.options.pathname || self.options.period)
+        });
+        let head = &self.tokens[..star.unwrap_or(0)];
+        (0..=text.len())
+            .filter(move |&start| self.starts_character(text, start))
+            .filter(move |&start| {
+                head.iter().try_fold(start, |at, token| self.step(token, text, at)).is_some()
+            })
+            .take(if star.is_some() { 1 } else { usize::MAX })
     }
 
     fn starts_character(&self, text: &[u8], at: usize) -> bool {

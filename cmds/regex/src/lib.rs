@@ -23,6 +23,7 @@ mod lines;
 mod matches;
 mod options;
 mod parse;
+mod prefixes;
 mod regex;
 #[cfg(test)]
 mod tests;

@@ -82,7 +82,10 @@ impl Regex {
 
     /// Compiles patterns into one that matches what any of them does.
     pub fn any_of(patterns: &[&[u8]], options: Options) -> Result<Self, Error> {
-        let (tree, facts) = parse(patterns, options)?;
+        let (mut tree, facts) = parse(patterns, options)?;
+        if options.wants_longest() {
+            tree.share_prefixes();
+        }
         let program = Program::for_backtracking(&tree, facts.groups, options)?;
         let required = Some(tree.required()).filter(|text| !text.is_empty());
         let compiled = Compiled {
@@ -185,7 +188,10 @@ impl Regex {
             }
         }
         let mut from = start;
-        if is_sparse && let Some((filter, cache)) = compiled.filter(scratch, rest.len()) {
+        if is_sparse
+            && !compiled.program.is_contextual
+            && let Some((filter, cache)) = compiled.filter(scratch, rest.len())
+        {
             let input = Input::new(text).range(start..);
             let Some(candidate) = filter.automaton.search_with(cache, &input) else {
                 return Ok(false);

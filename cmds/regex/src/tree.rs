@@ -6,7 +6,7 @@ use crate::{Options, Syntax, utf8};
 /// The upper count of a repetition that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     /// With `fold`, the bytes are in lower case and ASCII letters match in either.
     Literal {
@@ -38,10 +38,18 @@ pub enum Node {
     Atomic(Box<Node>),
     /// `\K`: the match is reported as starting here.
     Keep,
+    /// `\G`: the place where the search began.
+    Origin,
+    /// `(*SKIP)`: if what follows fails, the next match starts here at the earliest.
+    Skip,
+    /// Whether a group has taken part in the match.
+    IsSet(usize),
+    /// Matches what a group's pattern does. Group 0 is the whole pattern.
+    Call(usize),
 }
 
 /// A condition on a position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Look {
     Start,
     End,
@@ -55,7 +63,7 @@ pub enum Look {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Edge {
     Either,
     Neither,
@@ -92,7 +100,7 @@ impl Look {
 }
 
 /// Which characters beyond ASCII words are made of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Words {
     Ascii,
     /// Letters and digits.
@@ -189,6 +197,15 @@ impl Node {
         }
     }
 
+    /// The pattern inside the first group that has this number.
+    pub fn group(&self, number: usize) -> Option<&Self> {
+        match self {
+            _ if number == 0 => Some(self),
+            Self::Group(own, inner) if *own == number => Some(inner),
+            _ => self.children().iter().find_map(|child| child.group(number)),
+        }
+    }
+
     pub fn height(&self) -> usize {
         1 + self.children().iter().map(Self::height).max().unwrap_or(0)
     }
@@ -203,7 +220,14 @@ impl Node {
         !self.any(&|node| {
             matches!(
                 node,
-                Self::Backref { .. } | Self::Around { .. } | Self::Atomic(_) | Self::Keep
+                Self::Backref { .. }
+                    | Self::Around { .. }
+                    | Self::Atomic(_)
+                    | Self::Keep
+                    | Self::Origin
+                    | Self::Skip
+                    | Self::IsSet(_)
+                    | Self::Call(_)
             )
         })
     }

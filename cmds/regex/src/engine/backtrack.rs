@@ -36,6 +36,10 @@ enum Frame {
         slot: u32,
         value: usize,
     },
+    /// To come back to this ends the attempt, and the next starts at `at`.
+    Skip {
+        at: usize,
+    },
 }
 
 /// The memory of a search, kept for the next.
@@ -47,6 +51,10 @@ pub struct Backtracker {
     pub steps: usize,
     origin: usize,
     farthest: usize,
+    /// Where the next attempt may start.
+    skipped_to: usize,
+    /// For each call of a group, where it returns to and then the slots as it found them.
+    calls: Vec<usize>,
 }
 
 impl Backtracker {
@@ -61,6 +69,7 @@ impl Backtracker {
     ) -> Result<bool, GaveUp> {
         (self.steps, self.origin, self.farthest) = (0, start, start);
         self.slots.resize(program.slots, UNSET);
+        self.skipped_to = 0;
         let is_anchored = program.is_anchored();
         let mut at = start;
         while at <= text.len() {
@@ -81,7 +90,7 @@ impl Backtracker {
             if is_anchored {
                 break;
             }
-            at += 1;
+            at = self.skipped_to.max(at + 1);
         }
         Ok(false)
     }
@@ -96,6 +105,7 @@ impl Backtracker {
         found: &mut [usize],
     ) -> Result<bool, GaveUp> {
         self.stack.clear();
+        self.calls.clear();
         self.slots.fill(UNSET);
         self.slots[0] = at;
         let mut best = None;
@@ -205,6 +215,10 @@ impl Backtracker {
     fn retreat(&mut self, program: &Program, text: &[u8]) -> Option<(usize, usize)> {
         loop {
             match self.stack.pop()? {
+                Frame::Skip { at } => {
+                    self.skipped_to = at;
+                    return None;
+                }
                 Frame::Resume { pc, at } => return Some((pc as usize, at)),
                 Frame::Restore { slot, value } => self.slots[slot as usize] = value,
                 Frame::Shorten { pc, at, least } => {
@@ -261,6 +275,25 @@ impl Backtracker {
                 return Some(if rewind { self.slots[slot] } else { at });
             }
             Inst::Fail => return None,
+            Inst::Origin if at != self.origin => return None,
+            Inst::IsSet(group) if self.slots[2 * group + 1] == UNSET => return None,
+            Inst::Skip => self.stack.push(Frame::Skip { at }),
+            Inst::Call { .. } if self.calls.len() > LONG.frames => {
+                // This uses up the allowance.
+                self.steps = usize::MAX / 2;
+                return None;
+            }
+            Inst::Call { target, frame } => {
+                let call = self.calls.len();
+                self.calls.push(std::mem::replace(pc, target));
+                self.calls.extend(&self.slots);
+                self.save(frame, call);
+            }
+            Inst::Return { frame } => {
+                let call = self.slots[frame];
+                *pc = self.calls[call];
+                (1..self.slots.len()).for_each(|slot| self.save(slot, self.calls[call + 1 + slot]));
+            }
             _ => {}
         }
         Some(at)

@@ -17,6 +17,8 @@ struct Compiler {
     uses_runs: bool,
     is_regular: bool,
     copied: usize,
+    /// The places kept for calls, each with its group.
+    calls: Vec<(usize, usize)>,
 }
 
 impl Program {
@@ -47,9 +49,11 @@ impl Program {
             uses_runs,
             is_regular,
             copied: 0,
+            calls: Vec::new(),
         };
         compiler.node(tree)?;
         compiler.insts.push(Inst::Match);
+        compiler.called_groups(tree)?;
         let Compiler { insts, slots, .. } = compiler;
         Ok(Self {
             insts,
@@ -57,7 +61,8 @@ impl Program {
             reported_slots,
             utf8: options.utf8,
             is_regular,
-            has_backrefs: tree.any(&|node| matches!(node, Node::Backref { .. })),
+            has_backrefs: tree.any(&|node| matches!(node, Node::Backref { .. } | Node::IsSet(_))),
+            is_contextual: tree.any(&|node| matches!(node, Node::Origin | Node::Skip)),
             first: Guard::OPEN,
         })
     }
@@ -67,6 +72,21 @@ impl Compiler {
     fn push(&mut self, inst: Inst) -> usize {
         self.insts.push(inst);
         self.insts.len() - 1
+    }
+
+    /// Compiles a copy of each group that is called, and points the calls to it.
+    fn called_groups(&mut self, tree: &Node) -> Result<(), Error> {
+        let frame = self.new_slots(usize::from(!self.calls.is_empty()));
+        let mut targets = std::collections::HashMap::new();
+        while let Some((hole, group)) = self.calls.pop() {
+            let target = *targets.entry(group).or_insert(self.insts.len());
+            self.insts[hole] = Inst::Call { target, frame };
+            if target == self.insts.len() {
+                self.copy(tree.group(group).unwrap_or(&Node::EMPTY))?;
+                self.push(Inst::Return { frame });
+            }
+        }
+        Ok(())
     }
 
     /// Keeps a place for an instruction whose target is not yet known.
@@ -100,6 +120,13 @@ impl Compiler {
             Node::Backref { group, fold } => Inst::Backref { group: *group, fold: *fold },
             Node::Back(count) => Inst::Back(*count),
             Node::Keep => Inst::Save(0),
+            Node::Origin => Inst::Origin,
+            Node::Skip => Inst::Skip,
+            Node::IsSet(group) => Inst::IsSet(*group),
+            Node::Call(group) => {
+                self.calls.push((self.insts.len(), *group));
+                Inst::Fail
+            }
             Node::Group(group, inner) => {
                 let from = if self.is_regular { 2 * group } else { self.new_slots(1) };
                 self.push(Inst::Save(from));

@@ -32,7 +32,10 @@ impl Filter {
     /// There is none for a pattern that is too large.
     pub fn new(tree: &Node, terminator: Option<u8>) -> Option<Self> {
         let mut lowering = Lowering { terminator, trust: Trust::Always };
-        let hir = lowering.node(tree);
+        // Which branch is preferred makes no difference to where a match starts.
+        let mut tree = tree.clone();
+        tree.share_prefixes();
+        let hir = lowering.node(&tree);
         let config = meta::Config::new()
             .utf8_empty(false)
             .which_captures(WhichCaptures::Implicit)
@@ -94,10 +97,12 @@ impl Lowering {
                 let inner = self.node(node);
                 self.loosened(Trust::Never, inner)
             }
-            Node::Backref { .. } => {
+            Node::Backref { .. } | Node::Call(_) => {
                 self.loosened(Trust::Never, repeat(self.bytes(ByteSet::ALL), 0, None, false))
             }
-            Node::Around { .. } | Node::Back(_) => self.loosened(Trust::Never, Hir::empty()),
+            Node::Around { .. } | Node::Back(_) | Node::Origin | Node::Skip | Node::IsSet(_) => {
+                self.loosened(Trust::Never, Hir::empty())
+            }
             Node::Keep => Hir::empty(),
         }
     }

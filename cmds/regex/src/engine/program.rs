@@ -40,6 +40,18 @@ pub enum Inst {
         slot: usize,
         rewind: bool,
     },
+    Origin,
+    Skip,
+    IsSet(usize),
+    /// Goes to `target`. The slot `frame` holds the number of the call in progress.
+    Call {
+        target: usize,
+        frame: usize,
+    },
+    /// Goes back to after the call in progress, with the groups as they were there.
+    Return {
+        frame: usize,
+    },
     Fail,
     Match,
 }
@@ -87,6 +99,8 @@ pub struct Program {
     /// Whether the Pike VM can run it.
     pub is_regular: bool,
     pub has_backrefs: bool,
+    /// Whether a match depends on where the search began.
+    pub is_contextual: bool,
     pub first: Guard,
 }
 
@@ -127,7 +141,9 @@ impl Program {
     #[inline]
     pub fn leading_run(&self) -> Option<&Class> {
         match self.after_saves(0) {
-            Inst::Run(run) if run.max == UNBOUNDED && !self.has_backrefs => Some(&run.class),
+            Inst::Run(run) if run.max == UNBOUNDED && !self.has_backrefs && !self.is_contextual => {
+                Some(&run.class)
+            }
             _ => None,
         }
     }

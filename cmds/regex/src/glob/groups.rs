@@ -24,7 +24,30 @@ type Positions = Vec<usize>;
 
 /// The lengths of all the starts of `text` that `pattern` matches.
 pub(super) fn ends(pattern: &Pattern, text: &[u8]) -> Positions {
-    Search { pattern, text, known: HashMap::new() }.sequence(&pattern.tokens, vec![0], false)
+    Search::new(pattern, text).sequence(&pattern.tokens, vec![0], false)
+}
+
+/// The ends of all the parts of `text` that `pattern` matches.
+pub(super) fn ends_from_anywhere(pattern: &Pattern, text: &[u8]) -> Positions {
+    Search::new(pattern, text).sequence(&pattern.tokens, pattern.starts(text).collect(), false)
+}
+
+/// The leftmost part of `text` that `pattern` matches, as long as can be.
+pub(super) fn find(pattern: &Pattern, text: &[u8]) -> Option<std::ops::Range<usize>> {
+    let (mut work, mut is_sure) = (0, false);
+    for start in pattern.starts(text) {
+        let mut search = Search::new(pattern, &text[start..]);
+        if let Some(end) = search.sequence(&pattern.tokens, vec![0], false).last() {
+            return Some(start..start + end);
+        }
+        // Once the misses have cost as much as a pass over the text, one pass asks if any start can do.
+        work += search.work;
+        if !is_sure && work > text.len() {
+            ends_from_anywhere(pattern, text).first()?;
+            is_sure = true;
+        }
+    }
+    None
 }
 
 struct Search<'a> {
@@ -32,6 +55,8 @@ struct Search<'a> {
     text: &'a [u8],
     /// Where an inner group ends from a start. Without this, nesting would multiply the work.
     known: HashMap<(*const Group, usize), Positions>,
+    /// How many positions have been followed.
+    work: usize,
 }
 
 fn sorted(mut positions: Positions) -> Positions {
@@ -40,12 +65,16 @@ fn sorted(mut positions: Positions) -> Positions {
     positions
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(pattern: &'a Pattern, text: &'a [u8]) -> Self {
+        Self { pattern, text, known: HashMap::new(), work: 0 }
+    }
     fn sequence(&mut self, tokens: &[Token], mut from: Positions, is_inner: bool) -> Positions {
         for token in tokens {
             if from.is_empty() {
                 break;
             }
+            self.work += from.len();
             from = match token {
                 Token::Star => self.star(&from),
                 Token::Group(group) if is_inner => self.inner_group(group, &from),

@@ -8,16 +8,26 @@ const MOST_DEPTH: usize = 100;
 
 pub(super) fn tokens(mut rest: &[u8], options: Options, depth: usize) -> Vec<Token> {
     let mut tokens = Vec::with_capacity(rest.len());
+    // As in bash, everything from a group that is never closed stands for itself.
+    let mut is_literal = false;
     while let [first, after @ ..] = rest {
-        if let Some((group, length)) = group(rest, options, depth) {
+        if !is_literal
+            && options.extended
+            && depth < MOST_DEPTH
+            && matches!(rest, [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..])
+        {
+            let Some((group, length)) = group(rest, options, depth) else {
+                is_literal = true;
+                continue;
+            };
             tokens.push(Token::Group(Box::new(group)));
             rest = &rest[length..];
             continue;
         }
         let (token, after) = match first {
-            b'*' => (Token::Star, after),
-            b'?' => (Token::Any, after),
-            b'[' if let Some((bracket, length)) = Bracket::parse(after, options) => {
+            b'*' if !is_literal => (Token::Star, after),
+            b'?' if !is_literal => (Token::Any, after),
+            b'[' if !is_literal && let Some((bracket, length)) = Bracket::parse(after, options) => {
                 (Token::Bracket(Box::new(bracket)), &after[length..])
             }
             _ => {
@@ -38,9 +48,6 @@ pub(super) fn tokens(mut rest: &[u8], options: Options, depth: usize) -> Vec<Tok
 
 /// The group that `text` starts with, and its length.
 fn group(text: &[u8], options: Options, depth: usize) -> Option<(Group, usize)> {
-    if !options.extended || depth >= MOST_DEPTH || text.get(1) != Some(&b'(') {
-        return None;
-    }
     let kind = match text[0] {
         b'?' => Kind::Optional,
         b'*' => Kind::AnyNumber,
@@ -54,7 +61,7 @@ fn group(text: &[u8], options: Options, depth: usize) -> Option<(Group, usize)> 
     while open > 0 {
         match text.get(at)? {
             b'\\' if !options.no_escape => at += 1,
-            b'[' => at += Bracket::parse(&text[at + 1..], options).map_or(0, |(_, length)| length),
+            b'[' => at += Bracket::parse(&text[at + 1..], options)?.1,
             b'(' => open += 1,
             b')' => open -= 1,
             b'|' if open == 1 => bounds.push(at),

@@ -6,6 +6,15 @@ use crate::tree::{Look, Node, UNBOUNDED};
 use crate::{Error, Options};
 
 const MOST_REPEATS: u32 = 65535;
+/// A condition is compiled twice, so those inside one another must stay few.
+const MOST_CONDITION_HEIGHT: usize = 32;
+
+/// Whether each branch of a group counts its own groups from the same number, as in `(?|`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Numbering {
+    Running,
+    Shared,
+}
 
 /// What `(?imsxU)` sets.
 #[derive(Clone, Copy, Default)]
@@ -25,12 +34,26 @@ pub struct Parser<'a> {
     /// How many groups earlier patterns have.
     pub base: usize,
     pub highest_reference: usize,
+    /// The names that a first reading found, so that one can be used before its group.
+    pub later_names: Option<Vec<(String, usize)>>,
+    /// Whether this is a first reading, and has met such a use.
+    pub needs_later_names: bool,
     /// Whether the cursor is between `\Q` and `\E`.
     quoting: bool,
     depth: usize,
 }
 
 pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node, Error> {
+    read(pattern, options, facts, None)
+}
+
+fn read(
+    pattern: &[u8],
+    options: Options,
+    facts: &mut Facts,
+    later_names: Option<Vec<(String, usize)>>,
+) -> Result<Node, Error> {
+    let earlier_names = facts.names.len();
     let mut parser = Parser {
         cursor: Cursor { rest: pattern, utf8: options.utf8 },
         options,
@@ -42,15 +65,22 @@ pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node
         base: facts.groups,
         facts,
         highest_reference: 0,
+        later_names,
+        needs_later_names: false,
         quoting: false,
         depth: 0,
     };
     if parser.cursor.eat("(*UCP)") {
         parser.options.syntax = crate::Syntax::PerlUnicode;
     }
-    let node = Node::alternate(parser.branches()?);
+    let node = Node::alternate(parser.branches(Numbering::Running)?);
     if !parser.cursor.rest.is_empty() {
         return Err(Error::new("unmatched closing parenthesis"));
+    }
+    if parser.needs_later_names {
+        parser.facts.groups = parser.base;
+        let names = facts.names.split_off(earlier_names);
+        return read(pattern, options, facts, Some(names));
     }
     if parser.highest_reference > parser.facts.groups {
         return Err(no_such_group());
@@ -67,10 +97,16 @@ pub fn unsupported(what: &str) -> Error {
 }
 
 impl Parser<'_> {
-    fn branches(&mut self) -> Result<Vec<Node>, Error> {
+    fn branches(&mut self, numbering: Numbering) -> Result<Vec<Node>, Error> {
+        let before = self.facts.groups;
         let mut branches = vec![self.branch()?];
         while self.cursor.eat("|") {
+            let highest = self.facts.groups;
+            if numbering == Numbering::Shared {
+                self.facts.groups = before;
+            }
             branches.push(self.branch()?);
+            self.facts.groups = self.facts.groups.max(highest);
         }
         Ok(branches)
     }
@@ -175,6 +211,12 @@ impl Parser<'_> {
     }
 
     fn group(&mut self) -> Result<Node, Error> {
+        if self.cursor.eat("*SKIP)") {
+            return Ok(Node::Skip);
+        }
+        if self.cursor.eat("*FAIL)") || self.cursor.eat("*F)") {
+            return Ok(Node::class(Class::default()));
+        }
         if let [b'*', b'A'..=b'Z', ..] = self.cursor.rest {
             return Err(unsupported("a (*VERB)"));
         }
@@ -207,7 +249,62 @@ impl Parser<'_> {
         if self.cursor.eat(">") {
             return Ok(Node::Atomic(Box::new(Node::alternate(self.body()?))));
         }
+        if self.cursor.eat("R)") {
+            return self.call(b"0");
+        }
+        if self.cursor.eat("&")
+            || self.cursor.eat("P>")
+            || matches!(self.cursor.rest, [b'0'..=b'9', ..] | [b'+' | b'-', b'0'..=b'9', ..])
+        {
+            let name = self.cursor.until(b")").ok_or_else(unclosed)?;
+            return self.call(name);
+        }
+        if self.cursor.eat("(") {
+            return self.conditional();
+        }
+        if self.cursor.eat("|") {
+            return Ok(Node::alternate(self.body_numbered(Numbering::Shared)?));
+        }
         self.flagged()
+    }
+
+    /// A call of the group that has this name, number or distance.
+    pub fn call(&mut self, name: &[u8]) -> Result<Node, Error> {
+        match (name, self.base) {
+            (b"0", 0) => Ok(Node::Call(0)),
+            _ => self.group_number(name).map(Node::Call),
+        }
+    }
+
+    /// `(?(condition)yes|no)`, after the second parenthesis.
+    fn conditional(&mut self) -> Result<Node, Error> {
+        let never = Node::class(Class::default());
+        let condition = if self.cursor.eat("DEFINE)") {
+            never
+        } else if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.cursor.sees(opening)) {
+            self.group()?
+        } else {
+            let name = match self.cursor.until(b")").ok_or_else(unclosed)? {
+                [b'R'] | [b'R', b'&' | b'0'..=b'9', ..] => {
+                    return Err(unsupported("a condition on recursion"));
+                }
+                [b'<', name @ .., b'>'] | [b'\'', name @ .., b'\''] | name => name,
+            };
+            Node::IsSet(self.group_number(name)?)
+        };
+        let mut branches = self.body()?.into_iter();
+        let [yes, no] = [(); 2].map(|()| branches.next().unwrap_or(Node::EMPTY));
+        if branches.next().is_some() {
+            return Err(Error::new("conditional subpattern contains more than two branches"));
+        }
+        if condition.height() > MOST_CONDITION_HEIGHT {
+            return Err(Error::too_big());
+        }
+        let otherwise = Node::Around { node: Box::new(condition.clone()), negated: true };
+        Ok(Node::Alternate(vec![
+            Node::Concat(vec![condition, yes]),
+            Node::Concat(vec![otherwise, no]),
+        ]))
     }
 
     /// `(?i)` or `(?i:...)`, after the question mark.
@@ -225,11 +322,7 @@ impl Parser<'_> {
                 Unit::Char('-') => on = false,
                 Unit::Char(')') => return Ok(Node::EMPTY),
                 Unit::Char(':') => break,
-                Unit::Char('R' | '0'..='9' | '+' | '&' | 'P') => {
-                    return Err(unsupported("recursion"));
-                }
-                Unit::Char('(') => return Err(unsupported("a condition")),
-                Unit::Char('|') => return Err(unsupported("(?|")),
+
                 _ => return Err(Error::new("unrecognized character after (? or (?-")),
             }
         }
@@ -247,10 +340,14 @@ impl Parser<'_> {
 
     /// The branches of a group, and its closing parenthesis.
     fn body(&mut self) -> Result<Vec<Node>, Error> {
+        self.body_numbered(Numbering::Running)
+    }
+
+    fn body_numbered(&mut self, numbering: Numbering) -> Result<Vec<Node>, Error> {
         self.depth += 1;
         check_nesting(self.depth)?;
         let outer = self.flags;
-        let branches = self.branches()?;
+        let branches = self.branches(numbering)?;
         self.flags = outer;
         self.depth -= 1;
         if self.cursor.eat(")") { Ok(branches) } else { Err(unclosed()) }
@@ -271,7 +368,7 @@ impl Parser<'_> {
             }
             Node::Class(_) => Some(1),
             Node::Around { .. } => Some(0),
-            Node::Backref { .. } | Node::Keep => None,
+            Node::Backref { .. } | Node::Keep | Node::Call(_) => None,
             Node::Repeat { min, max, .. } => {
                 widths.next()?.filter(|_| min == max)?.checked_mul(*min as usize)
             }

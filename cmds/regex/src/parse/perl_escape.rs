@@ -42,11 +42,16 @@ impl Parser<'_> {
             Some(Unit::Char('g' | 'k')) if self.cursor.eat("{") => self.reference_up_to(b"}")?,
             Some(Unit::Char('k')) if self.cursor.eat("<") => self.reference_up_to(b">")?,
             Some(Unit::Char('k')) if self.cursor.eat("'") => self.reference_up_to(b"'")?,
+            Some(Unit::Char('g')) if self.cursor.eat("<") => {
+                let name = self.cursor.until(b">").ok_or_else(no_such_group)?;
+                self.call(name)?
+            }
+            Some(Unit::Char('G')) => Node::Origin,
             Some(Unit::Char('g')) => match self.cursor.number(10, usize::MAX) {
                 Some(number @ 1..) => self.reference(self.base + number as usize),
                 _ => return Err(unsupported(r"this form of \g")),
             },
-            Some(Unit::Char(letter @ ('G' | 'X' | 'C'))) => {
+            Some(Unit::Char(letter @ ('X' | 'C'))) => {
                 return Err(unsupported(&format!(r"\{letter}")));
             }
             _ => {
@@ -63,13 +68,30 @@ impl Parser<'_> {
 
     /// A reference by name, number or distance, which `end` closes.
     pub fn reference_up_to(&mut self, end: &[u8]) -> Result<Node, Error> {
-        let name = String::from_utf8_lossy(self.cursor.until(end).ok_or_else(no_such_group)?);
-        let group = match name.parse::<i16>() {
-            Ok(number @ 0..) => Some(self.base + number as usize),
-            Ok(back) => (self.facts.groups + 1).checked_add_signed(back.into()),
-            Err(_) => self.facts.names.iter().rfind(|known| known.0 == name).map(|known| known.1),
+        let name = self.cursor.until(end).ok_or_else(no_such_group)?;
+        self.group_number(name).map(|group| self.reference(group))
+    }
+
+    /// The group that a name, a number or a signed distance stands for.
+    pub fn group_number(&mut self, name: &[u8]) -> Result<usize, Error> {
+        let name = String::from_utf8_lossy(name);
+        let among = |names: &[(String, usize)]| {
+            names.iter().rfind(|known| known.0 == name).map(|known| known.1)
         };
-        Ok(self.reference(group.filter(|&group| group > self.base).ok_or_else(no_such_group)?))
+        let group = match (name.parse::<i16>(), &self.later_names) {
+            (Ok(ahead), _) if name.starts_with('+') => Some(self.facts.groups + ahead as usize),
+            (Ok(number @ 0..), _) => Some(self.base + number as usize),
+            (Ok(back), _) => (self.facts.groups + 1).checked_add_signed(back.into()),
+            (Err(_), _) if let Some(group) = among(&self.facts.names) => Some(group),
+            (Err(_), Some(later)) => among(later),
+            (Err(_), None) => {
+                self.needs_later_names = true;
+                Some(self.base + 1)
+            }
+        };
+        let group = group.filter(|&group| group > self.base).ok_or_else(no_such_group)?;
+        self.highest_reference = self.highest_reference.max(group);
+        Ok(group)
     }
 
     /// The one character that what follows a backslash stands for.

@@ -1,0 +1,90 @@
+//! Joins the branches of a long alternation where they start alike, so that a list of thousands of
+//! patterns is not tried one pattern at a time.
+
+use std::collections::HashMap;
+
+use crate::tree::Node;
+
+/// An alternation with more branches than this is worth the work.
+const FEW: usize = 8;
+/// How many times a list is divided, which bounds the height of the tree.
+const MOST_DIVISIONS: usize = 48;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step<'a> {
+    Byte { byte: u8, fold: bool },
+    Other(&'a Node),
+}
+
+fn add_steps<'a>(node: &'a Node, steps: &mut Vec<Step<'a>>) {
+    match node {
+        Node::Literal { bytes, fold } => {
+            steps.extend(bytes.iter().map(|&byte| Step::Byte { byte, fold: *fold }))
+        }
+        Node::Concat(nodes) => nodes.iter().for_each(|node| add_steps(node, steps)),
+        other => steps.push(Step::Other(other)),
+    }
+}
+
+fn node_of(step: &Step) -> Node {
+    match *step {
+        Step::Byte { byte, fold } => Node::Literal { bytes: vec![byte], fold },
+        Step::Other(node) => node.clone(),
+    }
+}
+
+fn joined(rows: &[&[Step]], divisions: usize) -> Node {
+    let first = rows[0];
+    let shared = (0..first.len())
+        .take_while(|&at| rows.iter().all(|row| row.get(at) == Some(&first[at])))
+        .count();
+    let head = first[..shared].iter().map(node_of);
+    if rows.iter().all(|row| row.len() == shared) {
+        return Node::concat(head);
+    }
+    let (mut families, mut numbers) = (Vec::<Vec<&[Step]>>::new(), HashMap::new());
+    for row in rows {
+        let fresh = families.len();
+        let number = if divisions < MOST_DIVISIONS {
+            *numbers.entry(row.get(shared)).or_insert(fresh)
+        } else {
+            fresh
+        };
+        families.resize_with(fresh.max(number + 1), Vec::new);
+        families[number].push(&row[shared..]);
+    }
+    let branches = families.iter().map(|family| joined(family, divisions + 1)).collect();
+    Node::concat(head.chain([Node::alternate(branches)]))
+}
+
+impl Node {
+    /// Rewrites its long alternations. It matches the same texts, but in another order of preference.
+    /// Lists of plain words are left alone, since the matchers have faster ways with those.
+    pub fn share_prefixes(&mut self) {
+        match self {
+            Self::Alternate(nodes)
+                if nodes.len() > FEW
+                    && !nodes.iter().all(|node| matches!(node, Self::Literal { .. })) =>
+            {
+                let has_group = |node: &Self| node.any(&|node| matches!(node, Self::Group(..)));
+                let (mut kept, plain): (Vec<_>, Vec<_>) = nodes.drain(..).partition(has_group);
+                let rows: Vec<_> = plain
+                    .iter()
+                    .map(|node| {
+                        let mut steps = Vec::new();
+                        add_steps(node, &mut steps);
+                        steps
+                    })
+                    .collect();
+                let rows: Vec<_> = rows.iter().map(Vec::as_slice).collect();
+                kept.extend((!rows.is_empty()).then(|| joined(&rows, 0)));
+                *self = Self::alternate(kept);
+            }
+            Self::Concat(nodes) | Self::Alternate(nodes) => {
+                nodes.iter_mut().for_each(Self::share_prefixes)
+            }
+            Self::Group(_, node) | Self::Repeat { node, .. } => node.share_prefixes(),
+            _ => {}
+        }
+    }
+}
