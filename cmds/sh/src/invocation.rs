@@ -190,7 +190,7 @@ pub fn run(call: &mut Call) -> Result<Exit> {
             Parser::new(read_script(&shell, &shell.name)?, 1, shell.dialect())
         }
     };
-    shell.positional = operands.collect();
+    shell.positional = Vec::from_iter(operands).into();
     let result =
         shell.read_startup_file().and_then(|()| shell.run_parser(&mut parser, Script::Main));
     let status = shell.finish(result);

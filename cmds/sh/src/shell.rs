@@ -44,12 +44,36 @@ pub enum Origin {
     Stdin,
 }
 
+/// `$1` and the rest, from which `shift` takes without moving the others.
+#[derive(Default)]
+pub struct Positional(std::vec::IntoIter<Bytes>);
+
+impl Positional {
+    pub fn shift(&mut self, count: usize) {
+        self.0.by_ref().take(count).for_each(drop);
+    }
+}
+
+impl From<Vec<Bytes>> for Positional {
+    fn from(words: Vec<Bytes>) -> Self {
+        Self(words.into_iter())
+    }
+}
+
+impl std::ops::Deref for Positional {
+    type Target = [Bytes];
+
+    fn deref(&self) -> &[Bytes] {
+        self.0.as_slice()
+    }
+}
+
 #[derive(Default)]
 pub struct Shell {
     pub origin: Origin,
     /// `$0`.
     pub name: Bytes,
-    pub positional: Vec<Bytes>,
+    pub positional: Positional,
     /// `$$`.
     pub pid: Pid,
     /// `$?`.

@@ -116,7 +116,7 @@ fn shell() -> Shell {
     [Switch::ExtGlob, Switch::NoGlob]
         .into_iter()
         .for_each(|switch| shell.options.set(switch, true));
-    shell.positional = vec![b"p q".into(), Bytes::new()];
+    shell.positional = vec![b"p q".into(), Bytes::new()].into();
     for (name, text) in [("s", &b"a b\xff\xc3\xa9*\\"[..]), ("n", b"3"), ("r", b"a[1]")] {
         shell.vars.put(name, Value::Scalar(text.into()));
     }

@@ -5,22 +5,21 @@ use std::os::unix::ffi::OsStringExt;
 use agentbox_tool::start::is_executable;
 
 use super::BUILTINS;
+use crate::exec::Event;
 use crate::options::Switch;
 use crate::shell::{Flow, Shell, Status, Unwind};
 use crate::syntax::{Fragment, KEYWORDS};
 use crate::text::{Bytes, path};
 use crate::vars::{Attributes, Variable};
 
-const ACTIONS: [(u8, &str); 8] = [
-    (b'a', "alias"),
-    (b'b', "builtin"),
-    (b'c', "command"),
-    (b'd', "directory"),
-    (b'e', "export"),
-    (b'f', "file"),
-    (b'k', "keyword"),
-    (b'v', "variable"),
-];
+/// The first field of each line of a file such as `/etc/passwd`.
+fn listed_in(file: &str) -> Vec<Bytes> {
+    let text = std::fs::read(file).unwrap_or_default();
+    let names = text
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| line.split(|&byte| byte == b':').next());
+    names.filter(|name| !name.is_empty()).map(Bytes::from).collect()
+}
 
 /// The paths in the directory that `start` ends in.
 fn files(start: &[u8]) -> Vec<Bytes> {
@@ -55,6 +54,17 @@ fn names(shell: &mut Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
         b"setopt" => Switch::SET.iter().map(|(name, _)| (*name).into()).collect(),
         b"shopt" => Switch::SHOPT.iter().map(|(name, _)| (*name).into()).collect(),
         b"file" => files(start),
+        b"user" => listed_in("/etc/passwd"),
+        b"group" => listed_in("/etc/group"),
+        b"signal" => {
+            let signals = (1..=crate::sys::signal::LAST).map(Event::Signal);
+            let events = [Event::Exit].into_iter().chain(signals).chain([
+                Event::Debug,
+                Event::Error,
+                Event::Return,
+            ]);
+            events.map(|event| event.name().into()).collect()
+        }
         b"directory" => files(start).into_iter().filter(|name| path(name).is_dir()).collect(),
         b"command" => {
             let own = ["alias", "keyword", "function", "builtin"]
@@ -76,7 +86,7 @@ fn names(shell: &mut Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
 }
 
 pub fn compgen(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
-    let flags = shell.flags(args, "abcdefkvA:G:W:X:P:S:")?;
+    let flags = shell.flags(args, "abcdefgjksuvA:G:W:X:P:S:")?;
     let start = flags.operands.first().map_or(&[][..], |word| word);
     let mut words = Vec::new();
     for &(letter, value) in &flags.found {
@@ -90,7 +100,9 @@ pub fn compgen(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
                         .map(Bytes::from),
                 );
             }
-            _ if let Some((_, action)) = ACTIONS.iter().find(|(known, _)| *known == letter) => {
+            _ if let Some((_, action)) =
+                super::complete::LETTERED.iter().find(|(known, _)| *known == letter) =>
+            {
                 words.extend(names(shell, action.as_bytes(), start)?);
             }
             _ => {}
@@ -98,7 +110,7 @@ pub fn compgen(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     }
     words.retain(|word| word.starts_with(start));
     if let Some(pattern) = flags.value(b'G') {
-        words.extend(shell.files_matching(pattern));
+        words.extend(shell.files_matching(pattern)?);
     }
     if let Some(filter) = flags.value(b'X') {
         let (pattern, keeps) =

@@ -74,6 +74,9 @@ pub fn source(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         return Err(shell.misuse("filename argument required"));
     };
     let found = shell.find_script(name).filter(|_| shell.has(Switch::SourcePath));
+    if found.is_none() && shell.has(Switch::Posix) && !name.contains(&b'/') {
+        return Err(shell.reject(bytes![name, ": file not found"]));
+    }
     let file = found.as_ref().unwrap_or(name);
     if path(file).is_dir() {
         return Err(shell.reject(bytes![file, ": is a directory"]));

@@ -179,6 +179,13 @@ impl Request {
             self.check_reference(shell, reference, value)?;
         }
         let (id, referenced) = self.variable(shell, reference.name)?;
+        if self.off.contains(&b'n') && value.is_some() && shell.vars[id].has(Attributes::REFERENCE)
+        {
+            // The value goes through the reference before that is undone.
+            let off = self.off.iter().copied().filter(|&letter| letter != b'n').collect();
+            Self { on: self.on.clone(), off, reach: self.reach }.declare(shell, operand, items)?;
+            return self.declare_plain(shell, reference.name);
+        }
         let name = shell.vars.name(id).to_vec();
         let changes_value = value.is_some() || self.off.contains(&b'r') || self.has(b'n');
         if shell.vars[id].has(Attributes::READ_ONLY) && changes_value {
@@ -233,6 +240,11 @@ impl Request {
             shell.vars[id].mark(Attributes::READ_ONLY, true);
         }
         Ok(())
+    }
+
+    /// Makes a reference an ordinary variable.
+    fn declare_plain(&self, shell: &mut Shell, name: &[u8]) -> Flow {
+        Self { on: Bytes::new(), off: b"n".into(), reach: self.reach }.declare(shell, name, None)
     }
 
     fn check_reference(
@@ -315,7 +327,8 @@ fn make_local(shell: &mut Shell, name: &[u8], inherits: bool) -> Flow<Id> {
     }
     variable.mark(Attributes::EXPORTED, is_exported);
     if name == b"OPTIND" {
-        shell.builtin_state.option_offset = 0;
+        let outer = std::mem::take(&mut shell.builtin_state.option_offset);
+        shell.builtin_state.outer_option_offsets.push((scope, outer));
     }
     Ok(id)
 }
@@ -361,7 +374,12 @@ pub(super) fn list_everything(shell: &mut Shell) {
         shell.refresh(id);
         shell.vars.assignment(id).into_iter().for_each(|line| shell.print_line(line));
     }
-    list_functions(shell, &Request { on: Bytes::new(), off: Bytes::new(), reach: Reach::Visible });
+    if !(shell.has(Switch::Posix) && shell.builtin == Some("set")) {
+        list_functions(
+            shell,
+            &Request { on: Bytes::new(), off: Bytes::new(), reach: Reach::Visible },
+        );
+    }
 }
 
 pub fn declare(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {

@@ -53,7 +53,7 @@ impl Shell {
             return Err(Unwind::Failed(128 + number as Status));
         }
         match sys::wait(pid, true) {
-            Ok(ended) => self.jobs.ended.extend(ended),
+            Ok(ended) => ended.into_iter().for_each(|ended| self.jobs.note(ended)),
             Err(error) => return Ok(error.kind() == io::ErrorKind::Interrupted),
         }
         Ok(true)
@@ -71,6 +71,7 @@ impl Shell {
             }
             statuses.push(Exit::from(self.jobs.ended[pid]).code());
         }
+        self.announce_killed_jobs();
         self.jobs.list.retain(|job| job.pids != pids);
         Ok(self.overall(&statuses))
     }

@@ -113,6 +113,7 @@ pub fn describe(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
 }
 
 pub fn command(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
+    let ends_process = std::mem::take(&mut shell.builtin_state.ends_process);
     let flags = shell.flags(args, "pvV")?;
     let Some(name) = flags.operands.first() else { return Ok(0) };
     if flags.has(b'p') {
@@ -128,6 +129,7 @@ pub fn command(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
             Some(builtin) => crate::shell::settle(
                 shell.deeper(|shell| shell.run_builtin(builtin, &flags.operands[1..])),
             ),
+            None if ends_process => shell.run_program(flags.operands, &[], Position::Only),
             None => shell.run_program(flags.operands, &[], Position::Middle),
         };
     };
@@ -248,14 +250,18 @@ fn alias_line(name: &[u8], value: &[u8]) -> Bytes {
 
 pub fn alias(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     let flags = shell.flags(args, "p")?;
+    let is_bare = shell.has(Switch::Posix) && !flags.has(b'p');
+    let shown = |name: &[u8], value: &[u8]| {
+        if is_bare { bytes![name, "=", quote::single(value)] } else { alias_line(name, value) }
+    };
     if flags.operands.is_empty() || flags.has(b'p') {
         Rc::clone(&shell.aliases)
             .iter()
-            .for_each(|(name, value)| shell.print_line(alias_line(name, value)));
+            .for_each(|(name, value)| shell.print_line(shown(name, value)));
     }
     shell.for_each(flags.operands, |shell, operand| {
         let Some(at) = operand.iter().position(|&byte| byte == b'=').filter(|&at| at > 0) else {
-            let line = shell.aliases.get(operand).map(|value| alias_line(operand, value));
+            let line = shell.aliases.get(operand).map(|value| shown(operand, value));
             return line
                 .map(|line| shell.print_line(line))
                 .ok_or_else(|| not_found(shell, operand));

@@ -1,10 +1,12 @@
 //! The builtin commands: the table of them, and what they share.
 
 mod compgen;
+mod complete;
 mod control;
 mod declare;
 mod directory;
 mod getopts;
+mod history;
 mod jobs;
 mod lookup;
 mod printf;
@@ -32,10 +34,18 @@ use crate::text::{Bytes, integer, os};
 pub struct BuiltinState {
     /// How far `getopts` is into a word such as `-abc`.
     pub option_offset: usize,
+    /// What it was when each `local OPTIND` in force was declared, with that variable's scope.
+    pub outer_option_offsets: Vec<(usize, usize)>,
+    /// The operands of `unset` that were written as `name[key]`, whose keys are expanded already.
+    pub expanded_elements: BTreeSet<Bytes>,
+    /// Whether the process has nothing to do after the `command` builtin that is starting.
+    pub ends_process: bool,
+    pub history: Vec<Bytes>,
+    completions: std::collections::BTreeMap<Bytes, complete::Completion>,
     /// Set by `exec`, whose redirections are not undone.
     pub keeps_redirections: bool,
     /// The directories of `pushd`, latest first, without the working directory.
-    pushed: Vec<Bytes>,
+    pub pushed: Vec<Bytes>,
     disabled: BTreeSet<&'static str>,
 }
 
@@ -53,7 +63,11 @@ const BUILTINS: &[Builtin] = &[
     Builtin("[", test::bracket, "arg... ]"),
     Builtin("alias", lookup::alias, "[-p] [name[=value] ... ]"),
     Builtin("bg", jobs::no_job_control, "[job_spec ...]"),
-    Builtin("bind", interactive, ""),
+    Builtin(
+        "bind",
+        complete::bind,
+        "[-m keymap] [-f filename] [-u name] [-r keyseq] [-x keyseq:shell-command] [keyseq:function]",
+    ),
     Builtin("break", control::break_loop, "[n]"),
     Builtin("builtin", lookup::builtin, "[shell-builtin [arg ...]]"),
     Builtin("caller", control::caller, "[expr]"),
@@ -64,8 +78,12 @@ const BUILTINS: &[Builtin] = &[
         compgen::compgen,
         "[-abcdefkv] [-A action] [-W wordlist] [-X filterpat] [-P prefix] [-S suffix] [word]",
     ),
-    Builtin("complete", interactive, ""),
-    Builtin("compopt", interactive, ""),
+    Builtin(
+        "complete",
+        complete::complete,
+        "[-abcdefgjksuv] [-pr] [-DEI] [-o option] [-A action] [-GWFCXPS value] [name ...]",
+    ),
+    Builtin("compopt", complete::compopt, "[-o|+o option] [-DEI] [name ...]"),
     Builtin("continue", control::continue_loop, "[n]"),
     Builtin("declare", declare::declare, DECLARE),
     Builtin("dirs", directory::dirs, "[-clpv] [+N] [-N]"),
@@ -77,12 +95,16 @@ const BUILTINS: &[Builtin] = &[
     Builtin("exit", control::exit, "[n]"),
     Builtin("export", declare::export, "[-fn] [name[=value] ...] or export -p"),
     Builtin("false", |_, _| Ok(1), ""),
-    Builtin("fc", interactive, ""),
+    Builtin("fc", history::fc, "-l [-nr]"),
     Builtin("fg", jobs::no_job_control, "[job_spec]"),
     Builtin("getopts", getopts::getopts, "optstring name [arg ...]"),
     Builtin("hash", lookup::hash, "[-lr] [-p pathname] [-dt] [name ...]"),
     Builtin("help", help, "[-s] [name ...]"),
-    Builtin("history", interactive, ""),
+    Builtin(
+        "history",
+        history::history,
+        "[-c] [-d offset] [n] or history -anrw [filename] or history -ps arg [arg...]",
+    ),
     Builtin("jobs", jobs::jobs, "[-lprs] [jobspec ...]"),
     Builtin(
         "kill",
@@ -137,11 +159,6 @@ pub fn is_special(name: &[u8]) -> bool {
             name,
             b"readonly" | b"return" | b"set" | b"shift" | b"source" | b"times" | b"trap" | b"unset"
         )
-}
-
-fn interactive(shell: &mut Shell, _: &[Bytes]) -> Flow<Status> {
-    shell.reject("not supported: this shell has no line editing, completion or history");
-    Ok(2)
 }
 
 fn help(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {

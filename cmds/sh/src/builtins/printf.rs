@@ -14,7 +14,9 @@ const FLUSH_SIZE: usize = 1 << 16;
 
 pub fn echo(shell: &mut Shell, mut args: &[Bytes]) -> Flow<Status> {
     let (mut ends_line, mut decodes) = (true, shell.has(Switch::XpgEcho));
+    let takes_options = !(decodes && shell.has(Switch::Posix));
     while let Some([b'-', letters @ ..]) = args.first().map(Vec::as_slice)
+        && takes_options
         && !letters.is_empty()
         && letters.iter().all(|letter| b"neE".contains(letter))
     {
@@ -38,7 +40,7 @@ pub fn echo(shell: &mut Shell, mut args: &[Bytes]) -> Flow<Status> {
 pub fn printf(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     let flags = shell.flags(args, "v:")?;
     let variable = flags.value(b'v');
-    if let Some(name) = variable.filter(|name| Reference::parse(name).is_none()) {
+    if let Some(name) = variable.filter(|name| Reference::parse(&shell.operand(name)).is_none()) {
         shell.not_an_identifier(name);
         return Ok(2);
     }

@@ -221,7 +221,9 @@ pub fn read(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     if limit == Some(Duration::ZERO) {
         return Ok((!fd::wait_for_input(source, limit).unwrap_or(false)).into());
     }
-    if let Some(name) = flags.operands.first().filter(|name| Reference::parse(name).is_none()) {
+    if let Some(name) =
+        flags.operands.first().filter(|name| Reference::parse(&shell.operand(name)).is_none())
+    {
         return Err(shell.not_an_identifier(name));
     }
     if let Some(prompt) = flags.value(b'p').filter(|_| termios::isatty(fd::borrow(source))) {

@@ -11,6 +11,15 @@ impl Shell {
             self.reject(bytes![name, ": not supported"]);
             return Err(Unwind::Failed(2));
         }
+        if switch == Switch::Posix && on != self.has(switch) {
+            match self.vars.find(b"POSIXLY_CORRECT") {
+                None if on => self.assign(b"POSIXLY_CORRECT", b"y".into())?,
+                Some(id) if !on => self.unset(id)?,
+                _ => {}
+            }
+            self.options.set(Switch::ExpandAliases, on);
+            self.options.set(Switch::ShiftVerbose, on);
+        }
         self.options.set(switch, on);
         Ok(())
     }
@@ -35,7 +44,7 @@ pub fn set(shell: &mut Shell, mut args: &[Bytes]) -> Flow<Status> {
         args = &args[1..];
         match (sign, letters) {
             (b'-', b"-") => {
-                shell.positional.clear();
+                shell.positional = Vec::new().into();
                 break;
             }
             (b'-', b"") => {
@@ -68,7 +77,7 @@ pub fn set(shell: &mut Shell, mut args: &[Bytes]) -> Flow<Status> {
         }
     }
     if !args.is_empty() {
-        shell.positional = args.into();
+        shell.positional = args.to_vec().into();
     }
     Ok(0)
 }
@@ -102,7 +111,7 @@ pub fn shopt(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
 pub fn shift(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     let count = shell.sole_number(args)?.unwrap_or(1);
     match usize::try_from(count) {
-        Ok(count) if count <= shell.positional.len() => drop(shell.positional.drain(..count)),
+        Ok(count) if count <= shell.positional.len() => shell.positional.shift(count),
         Ok(_) if !shell.has(Switch::ShiftVerbose) => return Ok(1),
         _ => return Err(shell.reject(format!("{count}: shift count out of range"))),
     }

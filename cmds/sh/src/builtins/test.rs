@@ -74,6 +74,10 @@ impl Shell {
             b'n' => !operand.is_empty(),
             b'z' => operand.is_empty(),
             b'o' => Switch::named(Switch::SET, operand).is_some_and(|switch| self.has(switch)),
+            b'v' if self.builtin.is_some() => {
+                let operand = self.operand(operand);
+                self.is_set(&operand)?
+            }
             b'v' => self.is_set(operand)?,
             b'R' => self.vars.is_reference(operand),
             b't' => integer(operand)

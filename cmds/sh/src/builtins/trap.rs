@@ -13,6 +13,10 @@ fn bad_signal(shell: &mut Shell, word: &[u8]) -> Unwind {
 }
 
 fn list_signals(shell: &mut Shell) -> Flow<Status> {
+    if shell.has(Switch::Posix) && shell.builtin == Some("kill") {
+        shell.print_line(bstr::join(" ", (1..=signal::LAST).filter_map(signal::name)));
+        return Ok(0);
+    }
     let named = (1..=signal::LAST).filter_map(|number| Some((number, signal::name(number)?)));
     for (index, (number, name)) in named.enumerate() {
         shell.print(format!("{number:2}) SIG{name}{}", if index % 5 == 4 { '\n' } else { '\t' }));
@@ -30,13 +34,16 @@ pub fn trap(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         words if words.is_empty() || flags.has(b'p') => {
             let listed = shell.traps.listed();
             let show = |shell: &mut Shell, event: Event| {
-                if let Some(action) = listed.get(&event) {
+                let action = listed.get(&event).map(|action| quote::single(action));
+                if let Some(action) =
+                    action.or_else(|| shell.has(Switch::Posix).then(|| b"-".into()))
+                {
                     let name = event.name();
                     let name = name
                         .strip_prefix("SIG")
                         .filter(|_| shell.has(Switch::Posix))
                         .unwrap_or(&name);
-                    shell.print_line(bytes!["trap -- ", quote::single(action), " ", name]);
+                    shell.print_line(bytes!["trap -- ", action, " ", name]);
                 }
             };
             listed.keys().filter(|_| words.is_empty()).for_each(|&event| show(shell, event));
@@ -45,7 +52,8 @@ pub fn trap(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         }
         words @ [first, rest @ ..]
             if Event::parse(first).is_some()
-                && (rest.is_empty() || digits::<u8>(first).is_some()) =>
+                && ((rest.is_empty() && !shell.has(Switch::Posix))
+                    || digits::<u8>(first).is_some()) =>
         {
             (None, words)
         }
@@ -55,7 +63,12 @@ pub fn trap(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         _ => return Err(shell.usage()),
     };
     shell.for_each(events, |shell, word| {
-        parse(shell, word).map(|event| shell.traps.set(event, action.cloned()))
+        let event = parse(shell, word)?;
+        if event == Event::Signal(libc::SIGCHLD) {
+            shell.jobs.take_uncounted();
+        }
+        shell.traps.set(event, action.cloned());
+        Ok(())
     })
 }
 

@@ -9,7 +9,13 @@ pub fn unset(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     if flags.has(b'f') && flags.has(b'v') {
         return Err(shell.reject("cannot simultaneously unset a function and a variable"));
     }
-    shell.for_each(flags.operands, |shell, name| match Reference::parse(name) {
+    let expanded = std::mem::take(&mut shell.builtin_state.expanded_elements);
+    let mut read = |operand| match expanded.contains(operand) {
+        true => shell.with_literal_key(operand),
+        false => shell.operand(operand),
+    };
+    let operands: Vec<_> = flags.operands.iter().map(|operand| read(operand.as_slice())).collect();
+    shell.for_each(&operands, |shell, name| match Reference::parse(name) {
         _ if flags.has(b'f') => unset_function(shell, name),
         None if flags.has(b'v') => Err(shell.not_an_identifier(name)),
         Some(_) if flags.has(b'n') => shell

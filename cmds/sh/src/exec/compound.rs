@@ -108,11 +108,15 @@ impl Shell {
     fn values(&mut self, iteration: &Iteration) -> Flow<Option<Vec<Bytes>>> {
         if !is_name(&iteration.name) {
             self.not_an_identifier(&iteration.name);
-            return Ok(None);
+            return if self.has(crate::options::Switch::Posix) {
+                Err(Unwind::Exit(2))
+            } else {
+                Ok(None)
+            };
         }
         Ok(Some(match &iteration.words {
             Some(words) => self.expand_words(words)?,
-            None => self.positional.clone(),
+            None => self.positional.to_vec(),
         }))
     }
 

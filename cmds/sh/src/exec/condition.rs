@@ -39,7 +39,9 @@ impl Shell {
             Condition::Not(inner) => Ok((self.test_condition(inner, "! ")? == 0).into()),
             Condition::Group(inner) => self.run_condition(inner),
             Condition::Unary(letter, operand) => {
-                let operand = self.expand_text(&operand.parts)?;
+                // The subscript is expanded when it is looked up, so what it expands to now is quoted.
+                let purpose = if *letter == b'v' { Purpose::Arithmetic } else { Purpose::Text };
+                let operand = self.expand_for(purpose, &operand.parts)?;
                 self.trace(|_| {
                     bytes!["[[ ", negation, [b'-', *letter, b' '], shown(&operand), " ]]"]
                 })?;

@@ -22,7 +22,7 @@ pub struct Frame {
     pub name: Bytes,
     pub source: Rc<[u8]>,
     pub call_line: u32,
-    /// Kept only under `extdebug`.
+    /// What `BASH_ARGV` shows of it.
     pub arguments: Option<Vec<Bytes>>,
     /// What `local -` has saved.
     pub options: Option<Options>,
@@ -32,6 +32,10 @@ impl Shell {
     pub(super) fn define_function(&mut self, name: &[u8], body: &Rc<Command>) -> Flow<Status> {
         if name.iter().any(|byte| b"$`'\"\\".contains(byte)) {
             return Err(self.not_an_identifier(name));
+        }
+        if self.has(Switch::Posix) && !crate::text::is_name(name) {
+            self.not_an_identifier(name);
+            return Err(Unwind::Exit(2));
         }
         if self.has(Switch::Posix) && crate::builtins::is_special(name) {
             self.warn(bytes!["`", name, "': is a special builtin"]);
@@ -73,6 +77,9 @@ impl Shell {
                 format!(": maximum function nesting level exceeded ({limit})")
             ]));
         }
+        if self.has(Switch::ExtDebug) {
+            self.note_arguments();
+        }
         self.vars.enter_function();
         let is_traced = self.has(Switch::FuncTrace) || function.attributes.has(Attributes::TRACED);
         let hidden = [
@@ -89,7 +96,7 @@ impl Shell {
             arguments,
             options: None,
         });
-        let positional = std::mem::replace(&mut self.positional, words);
+        let positional = std::mem::replace(&mut self.positional, words.into());
         let loop_depth = std::mem::take(&mut self.loop_depth);
         let result = self.deeper(|shell| {
             shell.line = function.body.line;

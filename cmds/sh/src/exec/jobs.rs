@@ -34,6 +34,10 @@ pub struct Jobs {
     pub ended: BTreeMap<Pid, ExitStatus>,
     /// Whether standard input is a pipe or a redirection, which background commands then share.
     pub(super) keeps_input: bool,
+    /// How many children have ended since the `CHLD` trap was set or last ran.
+    pub(super) uncounted: usize,
+    /// The children whose death by a signal is worth a message, and has had none.
+    killed: Vec<Pid>,
 }
 
 impl Jobs {
@@ -53,6 +57,7 @@ impl Jobs {
 
     pub(super) fn enter_subshell(&mut self, is_input_redirected: bool) {
         self.keeps_input |= is_input_redirected;
+        self.killed.clear();
         // Freeing these would copy their pages.
         let ended = std::mem::take(&mut self.ended);
         self.list.retain(|job| !job.pids.iter().all(|pid| ended.contains_key(pid)));
@@ -63,8 +68,23 @@ impl Jobs {
     /// Collects the children that have ended, so that none lingers as a zombie.
     pub fn collect(&mut self) {
         while let Ok(Some((pid, status))) = sys::wait(-1, false) {
-            self.ended.insert(pid, status);
+            self.note((pid, status));
         }
+    }
+
+    /// Records how a child has ended.
+    pub fn note(&mut self, (pid, status): (Pid, ExitStatus)) {
+        self.ended.insert(pid, status);
+        self.uncounted += 1;
+        if !matches!(status.signal(), None | Some(libc::SIGINT | libc::SIGPIPE | libc::SIGTERM)) {
+            self.killed.push(pid);
+        }
+    }
+
+    /// How many children have ended since this was last asked.
+    pub fn take_uncounted(&mut self) -> usize {
+        self.collect();
+        std::mem::take(&mut self.uncounted)
     }
 
     pub fn has_ended(&self, job: &Job) -> bool {
@@ -81,7 +101,7 @@ impl Shell {
             }
             // Waiting for any child collects background ones, so that `kill -0` sees them go.
             match sys::wait(-1, true) {
-                Ok(ended) => self.jobs.ended.extend(ended),
+                Ok(ended) => ended.into_iter().for_each(|ended| self.jobs.note(ended)),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                     self.act_on_fatal_signal()
                 }
@@ -90,19 +110,33 @@ impl Shell {
         }
     }
 
+    fn announce_death(&mut self, pid: Pid, status: ExitStatus, command: &[u8]) {
+        let dumped = if status.core_dumped() { "(core dumped) " } else { "" };
+        let cause = status.signal().map(signal::description).unwrap_or_default();
+        self.warn(bytes![format!("{pid:5} {cause:24}{dumped}"), command]);
+    }
+
+    /// Tells of the background jobs that a signal has ended.
+    pub fn announce_killed_jobs(&mut self) {
+        for pid in std::mem::take(&mut self.jobs.killed) {
+            if let Some(job) = self.jobs.list.iter().find(|job| job.pids.last() == Some(&pid))
+                && let Some(&status) = self.jobs.ended.get(&pid)
+            {
+                self.announce_death(pid, status, &job.text.clone());
+            }
+        }
+    }
+
     /// Waits for a command, and says so if a signal ended it.
     pub(super) fn wait_in_foreground(&mut self, pid: Pid) -> Flow<Status> {
         let status = self.wait_for(pid)?;
+        self.announce_killed_jobs();
         match status.signal() {
             None | Some(libc::SIGINT | libc::SIGPIPE) => {}
             Some(libc::SIGTERM) => write_stderr(b"Terminated\n"),
-            Some(other) => {
-                let dumped = if status.core_dumped() { "(core dumped) " } else { "" };
+            Some(_) => {
                 let text = self.command.as_deref().map(print::heading).unwrap_or_default();
-                self.warn(bytes![
-                    format!("{pid:5} {:24}{dumped}", signal::description(other)),
-                    text
-                ]);
+                self.announce_death(pid, status, &text);
             }
         }
         Ok(Exit::from(status).code())

@@ -35,6 +35,8 @@ pub enum Position {
     /// After `!`, so that its own failure is none.
     Negated,
     Last,
+    /// The process was forked for this one simple command, and runs no trap after it.
+    Only,
 }
 
 impl Position {

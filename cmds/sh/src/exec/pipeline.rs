@@ -79,8 +79,7 @@ impl Shell {
 
     /// Whether this process can turn into the command, having nothing to do after it.
     pub(super) fn is_dispensable(&self, position: Position) -> bool {
-        position == Position::Last
-            && !self.traps.is_needed()
+        (position == Position::Only || (position == Position::Last && !self.traps.is_needed()))
             && !self.attached.iter().any(|attached| matches!(attached, Attached::Fifo(_)))
     }
 
@@ -102,6 +101,13 @@ impl Shell {
 
     pub(super) fn exit(&mut self, result: Flow<Status>) -> ! {
         process::exit(Exit::new(self.finish(result)))
+    }
+
+    /// Runs the command that this process was forked for.
+    fn run_alone(&mut self, command: &Rc<Command>) -> Flow<Status> {
+        let position =
+            if matches!(command.kind, Kind::Simple(_)) { Position::Only } else { Position::Last };
+        Ok(self.run_unchecked(command, position)?.unwrap_or(1))
     }
 
     /// Starts each of `stages`, and adds its process to `pids`. If `has_reader`, the last one
@@ -138,7 +144,7 @@ impl Shell {
                     fd::close(reader);
                     shell.connect(writer, 1)?;
                 }
-                Ok(shell.run_unchecked(stage, Position::Last)?.unwrap_or(1))
+                shell.run_alone(stage)
             });
             input.into_iter().chain(output.map(|(_, writer)| writer)).for_each(fd::close);
             input = output.map(|(reader, _)| reader);
@@ -243,7 +249,7 @@ impl Shell {
             [output, input].into_iter().for_each(fd::close);
             shell.connect(its_input, 0)?;
             shell.connect(its_output, 1)?;
-            Ok(shell.run_unchecked(body, Position::Last)?.unwrap_or(1))
+            shell.run_alone(body)
         });
         [its_input, its_output].into_iter().for_each(fd::close);
         let raise = |end| fd::private_copy(end, 60).inspect(|_| fd::close(end)).unwrap_or(end);

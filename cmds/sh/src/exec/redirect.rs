@@ -79,6 +79,9 @@ impl Shell {
     }
 
     fn one_field(&mut self, word: &Word) -> Flow<Bytes> {
+        if self.has(Switch::Posix) {
+            return self.expand_text(&word.parts);
+        }
         let fields = self.expand_words(std::slice::from_ref(word))?;
         <[Bytes; 1]>::try_from(fields)
             .map(|[field]| field)

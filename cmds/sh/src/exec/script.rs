@@ -83,8 +83,17 @@ impl Shell {
                     (status, self.status) = (1, 1);
                     continue;
                 }
+                Err(error)
+                    if self.has(Switch::Posix)
+                        && matches!(script, Script::Eval | Script::Source) =>
+                {
+                    return Err(Unwind::Failed(self.report_syntax(error, script)));
+                }
                 Err(error) => return Ok(self.report_syntax(error, script)),
             };
+            if script == Script::Main && self.has(Switch::History) {
+                self.builtin_state.history.push(parser.since(start).trim_ascii().into());
+            }
             let is_argument = script == Script::Main && self.origin == Origin::Argument;
             status = match self
                 .run_list(&list, Position::Last.of_part(is_argument && parser.is_finished()))
@@ -135,11 +144,13 @@ impl Shell {
         let mut text =
             read_file(name).map_err(|error| self.fail(bytes![name, ": ", cause(error)]))?;
         text.retain(|&byte| byte != 0);
+        self.note_arguments();
         let outer = (!arguments.is_empty())
-            .then(|| std::mem::replace(&mut self.positional, arguments.into()));
-        let shown = self
-            .has(Switch::ExtDebug)
-            .then(|| if arguments.is_empty() { vec![name.into()] } else { arguments.into() });
+            .then(|| std::mem::replace(&mut self.positional, arguments.to_vec().into()));
+        let shown = match arguments {
+            [] => Some(vec![name.into()]),
+            _ => self.has(Switch::ExtDebug).then(|| arguments.into()),
+        };
         self.frames.push(Frame {
             name: b"source".into(),
             source: name.into(),
@@ -156,7 +167,7 @@ impl Shell {
         self.pop_frame();
         // Parameters that the file set for itself stay, outside a function.
         if let Some(outer) =
-            outer.filter(|_| self.positional == arguments || self.vars.function_scope() > 0)
+            outer.filter(|_| *self.positional == *arguments || self.vars.function_scope() > 0)
         {
             self.positional = outer;
         }

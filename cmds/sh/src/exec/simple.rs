@@ -39,10 +39,19 @@ impl Shell {
     fn expand_arguments(&mut self, arguments: &[Argument]) -> Flow<Vec<Bytes>> {
         let mut words = Vec::with_capacity(arguments.len());
         self.declared_arrays.clear();
+        self.builtin_state.expanded_elements.clear();
         for argument in arguments {
             let Assignment { name, subscript, append, value } = match argument {
                 Argument::Word(word) => {
+                    let before = words.len();
                     self.expand_word(word, &mut words)?;
+                    if let [field] = &words[before..]
+                        && word.raw.ends_with(b"]")
+                        && words[..before].iter().take(2).any(|name| name == b"unset")
+                        && crate::text::Reference::parse(&word.raw).is_some()
+                    {
+                        self.builtin_state.expanded_elements.insert(field.clone());
+                    }
                     continue;
                 }
                 Argument::Assignment(assignment) => assignment,
@@ -69,10 +78,6 @@ impl Shell {
             .iter_mut()
             .for_each(|array| array.from_end = words.len() - array.from_end);
         Ok(words)
-    }
-
-    fn is_associative(&mut self, name: &[u8]) -> bool {
-        self.resolve(name).id.is_some_and(|id| self.vars[id].is_associative())
     }
 
     fn run_assignment(&mut self, assignment: &Assignment) -> Flow {
@@ -147,8 +152,15 @@ impl Shell {
             .filter(|_| assignment.append)
             .unwrap_or_default()
             .to_vec();
+        let adds = assignment.append && old.is_some_and(|old| old.has(Attributes::INTEGER));
         self.trace_assignment(assignment, &value)?;
-        value.splice(..0, start);
+        if adds {
+            let sum =
+                self.evaluate_or_abandon(&start)?.wrapping_add(self.evaluate_or_abandon(&value)?);
+            value = crate::text::decimal(sum);
+        } else {
+            value.splice(..0, start);
+        }
         let id = self.vars.declare(&target.name, self.vars.depth());
         self.vars[id].mark(Attributes::EXPORTED | Attributes::TEMPORARY, true);
         self.store(
@@ -186,8 +198,13 @@ impl Shell {
             (Some(function), _) if !is_strict => self.call_function(function, words),
             (_, Some(builtin)) => {
                 if is_strict {
-                    assignments.iter().for_each(|assignment| self.keep_temporary(&assignment.name));
+                    for Assignment { name, .. } in assignments {
+                        // It outlasts the assignments before the functions in progress too.
+                        while self.keep_temporary(name) {}
+                    }
                 }
+                self.builtin_state.ends_process =
+                    words[0] == b"command" && self.is_subshell && self.is_dispensable(position);
                 let result = self.run_builtin(builtin, &words[1..]);
                 if std::mem::take(&mut self.builtin_state.keeps_redirections) {
                     self.keep(saved);
@@ -234,15 +251,16 @@ impl Shell {
         result
     }
 
-    /// Lets an assignment before a command's name outlast the command.
-    pub fn keep_temporary(&mut self, name: &[u8]) {
-        if let Some(id) =
-            self.vars.find(name).filter(|&id| self.vars[id].has(Attributes::TEMPORARY))
-        {
-            let value = self.vars.remove(id).value;
-            let id = self.vars.find_or_declare(name);
-            self.vars[id].set(value);
-            self.vars[id].mark(Attributes::EXPORTED, true);
-        }
+    /// Lets an assignment before a command's name outlast the command. Says whether there was one.
+    pub fn keep_temporary(&mut self, name: &[u8]) -> bool {
+        let Some(id) = self.vars.find(name).filter(|&id| self.vars[id].has(Attributes::TEMPORARY))
+        else {
+            return false;
+        };
+        let value = self.vars.remove(id).value;
+        let id = self.vars.find_or_declare(name);
+        self.vars[id].set(value);
+        self.vars[id].mark(Attributes::EXPORTED, true);
+        true
     }
 }

@@ -214,7 +214,14 @@ impl Shell {
         while let Some(number) = signal::pending() {
             self.act_on_fatal_signal();
             signal::acknowledge(number);
-            self.run_trap(Event::Signal(number))?;
+            // Signals merge, but the trap runs once for each child other than its own.
+            let is_child = number == libc::SIGCHLD;
+            for _ in 0..if is_child { self.jobs.take_uncounted() } else { 1 } {
+                self.run_trap(Event::Signal(number))?;
+            }
+            if is_child {
+                self.jobs.uncounted = 0;
+            }
         }
         Ok(())
     }

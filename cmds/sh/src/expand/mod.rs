@@ -115,6 +115,7 @@ impl Shell {
         let parts = self.parse_fragment(text, kind)?;
         let (context, purpose) = match kind {
             Fragment::Document => (Context::Quoted, Purpose::Document),
+            Fragment::Arithmetic => (Context::Bare, Purpose::Arithmetic),
             _ => (Context::Bare, Purpose::Text),
         };
         self.deeper(|shell| shell.expand_in(context, purpose, &parts)).map(Cow::from)
@@ -144,7 +145,9 @@ impl Shell {
                     continue;
                 }
             }
-            let key_text = key.as_ref().map(|key| self.expand_text(&key.parts)).transpose()?;
+            let purpose = if associative { Purpose::Text } else { Purpose::Arithmetic };
+            let key_text =
+                key.as_ref().map(|key| self.expand_for(purpose, &key.parts)).transpose()?;
             if is_pairs && key.is_some() {
                 let value = self.expand_text(&value.parts)?;
                 items.push(Item::plain(bytes![
@@ -167,7 +170,7 @@ impl Shell {
             match part {
                 Part::Literal(text) if context == Context::Bare => sink.push_bare(text),
                 Part::Literal(text)
-                    if sink.purpose == Purpose::Arithmetic && !sink.in_subscript() =>
+                    if sink.purpose == Purpose::Arithmetic && !sink.is_quoted_key =>
                 {
                     sink.push_bare(text)
                 }
@@ -175,7 +178,10 @@ impl Shell {
                 Part::Quoted(text) => sink.push_field(text),
                 Part::DoubleQuoted(inner) => {
                     let outer = std::mem::take(&mut sink.had_empty_list);
+                    let was_key = sink.is_quoted_key;
+                    sink.is_quoted_key = sink.in_subscript();
                     self.expand_parts(inner, Context::Quoted, sink)?;
+                    sink.is_quoted_key = was_key;
                     if !std::mem::replace(&mut sink.had_empty_list, outer) {
                         sink.push_field(b"");
                     }

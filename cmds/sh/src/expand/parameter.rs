@@ -180,7 +180,7 @@ impl Shell {
             (Name::Positional(number), _) => {
                 self.positional.get(number - 1).map(Vec::as_slice).into()
             }
-            (Name::All(join), _) => Found::Many(self.positional.clone(), *join),
+            (Name::All(join), _) => Found::Many(self.positional.to_vec(), *join),
             (Name::Special(b'#'), _) => Found::One(decimal(self.positional.len())),
             (Name::Special(b'?'), _) => Found::One(decimal(self.status)),
             (Name::Special(b'$'), _) => Found::One(decimal(self.pid)),
@@ -212,6 +212,24 @@ impl Shell {
         sink: &mut Sink,
     ) -> Flow<Found> {
         // These need not copy a whole array.
+        if let Name::All(join) = parameter.name {
+            match operator {
+                Operator::Length => return Ok(Found::One(decimal(self.positional.len()))),
+                Operator::Slice { offset, length } => {
+                    let (start, count) = self.list_bounds(
+                        self.positional.len() as i64 + 1,
+                        offset,
+                        length.as_deref(),
+                    )?;
+                    let words = std::iter::once(&self.name).chain(&*self.positional);
+                    return Ok(Found::Many(
+                        words.skip(start as usize).take(count).cloned().collect(),
+                        join,
+                    ));
+                }
+                _ => {}
+            }
+        }
         if let Some(Subscript::All(join)) = parameter.subscript {
             match (operator, self.variable_of(parameter)) {
                 (Operator::Length, Some(id)) if !self.vars[id].has(Attributes::UNSET) => {
@@ -279,6 +297,7 @@ impl Shell {
                     let had_empty_list = sink.had_empty_list;
                     self.expand_parts(word, inner, sink)?;
                     sink.had_empty_list = had_empty_list;
+                    sink.joins_by_spaces = false;
                     Ok(Found::Unset)
                 }
                 (Fallback::Assign, true) => self.assign_default(parameter, word, context),
@@ -307,14 +326,7 @@ impl Shell {
             (Operator::Slice { offset, length }, Found::One(text)) => {
                 Found::One(self.slice_text(&text, offset, length.as_deref())?)
             }
-            (Operator::Slice { offset, length }, Found::Many(mut items, join))
-                if matches!(parameter.name, Name::All(_)) =>
-            {
-                items.insert(0, self.name.clone());
-                let (start, count) =
-                    self.list_bounds(items.len() as i64, offset, length.as_deref())?;
-                Found::Many(items.into_iter().skip(start as usize).take(count).collect(), join)
-            }
+
             (Operator::Transform(letter), found) => self.transform(*letter, found, parameter)?,
             (operator, found) => self.edit(operator, found)?,
         })
@@ -353,6 +365,19 @@ impl Shell {
             Found::Many(items, join) => (items, join),
         };
         let glue = self.separators().first();
+        if context == Context::Operand
+            && sink.purpose == Purpose::Fields
+            && !matches!(glue, b"" | b" ")
+        {
+            sink.joins_by_spaces |= join == Join::Apart;
+            if sink.joins_by_spaces {
+                for (index, item) in items.iter().enumerate() {
+                    self.emit(if index > 0 { b" " } else { b"" }, context, sink);
+                    sink.push_quoted(item);
+                }
+                return;
+            }
+        }
         let stays_apart =
             if context == Context::Quoted { join == Join::Apart } else { glue.is_empty() };
         if sink.purpose != Purpose::Fields || !stays_apart {

@@ -21,17 +21,20 @@ impl Shell {
         }) {
             return Ok(None);
         }
-        let names = self.files_matching(pattern);
+        let names = self.files_matching(pattern)?;
         if names.is_empty() && self.has(Switch::FailGlob) {
             return Err(self.abort(bytes!["no match: ", word]));
         }
         Ok((!names.is_empty() || self.has(Switch::NullGlob)).then_some(names))
     }
 
-    pub fn files_matching(&self, pattern: &[u8]) -> Vec<Bytes> {
+    pub fn files_matching(&mut self, pattern: &[u8]) -> Flow<Vec<Bytes>> {
         let options = self.glob_options(self.has(Switch::NoCaseGlob));
-        let mut names =
-            self.walk(pattern, Options { period: !self.has(Switch::DotGlob), ..options });
+        let mut names = self
+            .walk(pattern, Options { period: !self.has(Switch::DotGlob), ..options })
+            .map_err(|TooLong| {
+                self.abort(bytes![pattern, ": the search stopped at a path that is too long"])
+            })?;
         if let Some(ignored) =
             self.vars.special(Special::GlobIgnore).filter(|list| !list.is_empty())
         {
@@ -48,13 +51,15 @@ impl Shell {
             });
         }
         names.sort_unstable();
-        names
+        Ok(names)
     }
 
     /// Matches one segment at a time. Until the last, each path found ends with a slash.
-    fn walk(&self, pattern: &[u8], options: Options) -> Vec<Bytes> {
+    fn walk(&self, pattern: &[u8], options: Options) -> Result<Vec<Bytes>, TooLong> {
         let is_recursive = |segment: &[u8]| segment == b"**" && self.has(Switch::GlobStar);
         let mut segments: Vec<_> = pattern.split(|&byte| byte == b'/').collect();
+        let ends_twice =
+            matches!(segments[..], [.., one, other] if is_recursive(one) && is_recursive(other));
         segments.dedup_by(|one, other| is_recursive(one) && is_recursive(other));
         let (mut found, mut was_literal) = (vec![Bytes::new()], true);
         for (index, segment) in segments.iter().enumerate() {
@@ -64,8 +69,11 @@ impl Shell {
             let mut next = Vec::new();
             for directory in found {
                 if is_recursive(segment) {
-                    let own =
-                        if is_last && !was_literal { directory.strip_suffix(b"/") } else { None };
+                    let own = if is_last && (ends_twice || !was_literal) {
+                        directory.strip_suffix(b"/")
+                    } else {
+                        None
+                    };
                     if path(&bytes![directory, "."]).is_dir() {
                         next.push(own.unwrap_or(&directory).into());
                     }
@@ -74,17 +82,24 @@ impl Shell {
                     } else {
                         Wanted::Directories { links: index > 0 || segments[1].is_empty() }
                     };
-                    descend(directory, wanted, options.period, &mut next);
+                    descend(directory, wanted, options.period, &mut next)?;
                 } else if matcher.is_literal() {
                     let name = bytes![directory, unescape(segment), slash];
+                    check_length(&name, was_literal)?;
                     next.extend(
                         (!is_last || path(&name).symlink_metadata().is_ok()).then_some(name),
                     );
                 } else {
-                    let shows_dots = !self.has(Switch::GlobSkipDots)
-                        && (segment.starts_with(b".") || segment.starts_with(b"\\."));
-                    let dots =
-                        [&b"."[..], b".."].into_iter().filter(|_| shows_dots).map(Bytes::from);
+                    // Even under `dotglob`, these two take a period in the pattern.
+                    let dots = [&b"."[..], b".."]
+                        .into_iter()
+                        .filter(|dots| {
+                            !self.has(Switch::GlobSkipDots)
+                                && Pattern::new(segment, Options { period: true, ..options })
+                                    .matches(dots)
+                        })
+                        .map(Bytes::from);
+                    check_length(&directory, was_literal)?;
                     let entries = entries(&directory)
                         .filter(|(_, kind)| is_last || kind.is_dir() || kind.is_symlink());
                     let names = entries
@@ -97,8 +112,16 @@ impl Shell {
             (found, was_literal) = (next, was_literal && matcher.is_literal());
         }
         found.retain(|name| !name.is_empty());
-        found
+        Ok(found)
     }
+}
+
+/// A search has come to a path that the system does not take.
+struct TooLong;
+
+/// A long word that is no path at all, as `is_as_written` has it, only fails to match.
+fn check_length(path: &[u8], is_as_written: bool) -> Result<(), TooLong> {
+    if is_as_written || path.len() < libc::PATH_MAX as usize - 1 { Ok(()) } else { Err(TooLong) }
 }
 
 fn entries(directory: &[u8]) -> impl Iterator<Item = (Bytes, fs::FileType)> + use<> {
@@ -117,9 +140,15 @@ enum Wanted {
 }
 
 /// Adds what lies under `top`, without going through symbolic links.
-fn descend(top: Bytes, wanted: Wanted, skips_hidden: bool, found: &mut Vec<Bytes>) {
+fn descend(
+    top: Bytes,
+    wanted: Wanted,
+    skips_hidden: bool,
+    found: &mut Vec<Bytes>,
+) -> Result<(), TooLong> {
     let mut pending = vec![top];
     while let Some(directory) = pending.pop() {
+        check_length(&directory, false)?;
         for (name, kind) in
             entries(&directory).filter(|(name, _)| !(skips_hidden && name.starts_with(b".")))
         {
@@ -134,6 +163,7 @@ fn descend(top: Bytes, wanted: Wanted, skips_hidden: bool, found: &mut Vec<Bytes
             pending.extend(kind.is_dir().then_some(inside));
         }
     }
+    Ok(())
 }
 
 /// Such brackets stand for themselves, and yet make the word a pattern.

@@ -80,6 +80,10 @@ pub(super) struct Sink {
     pub text: Bytes,
     /// Whether the double quotes in progress held a `$@` with no words, and so make no field.
     pub had_empty_list: bool,
+    /// Whether the double quotes in progress began inside a subscript, and so cannot close it.
+    pub is_quoted_key: bool,
+    /// Whether the word of a `${name-word}` has held a `$@` that made its lists join by spaces.
+    pub joins_by_spaces: bool,
     fields: Vec<Bytes>,
     /// The fields that may be patterns, by index, with their quoted characters escaped.
     patterns: Vec<(usize, Bytes)>,
@@ -99,6 +103,8 @@ impl Sink {
             purpose,
             text: Bytes::new(),
             had_empty_list: false,
+            is_quoted_key: false,
+            joins_by_spaces: false,
             fields,
             patterns: Vec::new(),
             quoted: Vec::new(),
@@ -118,9 +124,15 @@ impl Sink {
         match self.purpose {
             Purpose::Fields => self.has_wildcard |= text == b"[" || may_be_pattern(text),
             Purpose::Arithmetic => {
-                let count = |mark| text.iter().filter(|&&byte| byte == mark).count();
-                self.open_subscripts =
-                    (self.open_subscripts + count(b'[')).saturating_sub(count(b']'));
+                let mut bytes = text.iter();
+                while let Some(byte) = bytes.next() {
+                    match byte {
+                        b'\\' => drop(bytes.next()),
+                        b'[' => self.open_subscripts += 1,
+                        b']' => self.open_subscripts = self.open_subscripts.saturating_sub(1),
+                        _ => {}
+                    }
+                }
             }
             _ => {}
         }

@@ -231,7 +231,8 @@ impl Parser {
 let has_blank = |part: &Part| matches!(part, Part::Literal(text) if text.iter().any(u8::is_ascii_whitespace));
 Ok(parser.assignment()?.filter(|assignment| match &assignment.value {
 _ if assignment.subscript.as_ref().is_some_and(|word| word.parts.iter().any(has_blank)) => false,
-                Assigned::Scalar(value) => declares && value.braces.is_empty(),
+                Assigned::Scalar(value) if !declares => value.raw.starts_with(b"("),
+Assigned::Scalar(value) => value.braces.is_empty(),
                 Assigned::Array(_) => true,
             }))
         })?;

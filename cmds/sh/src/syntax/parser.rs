@@ -49,6 +49,8 @@ pub struct Parser {
     /// Offsets where a guess was wrong. Not guessing again keeps nested guesses polynomial.
     dead_ends: BTreeSet<usize>,
     pub(super) in_substitution: bool,
+    /// Whether the text is a here-document's, outside any command in it.
+    pub(super) in_document: bool,
     depth: usize,
 }
 
@@ -70,6 +72,7 @@ impl Parser {
             pending_documents: Vec::new(),
             dead_ends: BTreeSet::new(),
             in_substitution: false,
+            in_document: false,
             depth: 0,
         }
     }

@@ -74,6 +74,7 @@ impl Parser {
     fn document_body(&mut self, document: &HereDocument) -> Bytes {
         let (mut body, first_line) = (Bytes::new(), self.line());
         while self.byte_at(self.at).is_some() {
+            let line_start = self.at;
             while document.strips_tabs && self.byte_at(self.at) == Some(b'\t') {
                 self.at += 1;
             }
@@ -87,7 +88,12 @@ impl Parser {
                     _ => body.push(byte),
                 }
             }
-            match body[length..].strip_prefix(&document.delimiter[..]) {
+            // A delimiter that starts with tabs is compared with the line before it loses its own.
+            let delimiter = document
+                .delimiter
+                .strip_prefix(&self.text[line_start..start])
+                .filter(|rest| **rest == body[length..]);
+            match body[length..].strip_prefix(delimiter.unwrap_or(&document.delimiter)) {
                 Some([]) => {
                     body.truncate(length);
                     return body;

@@ -21,6 +21,8 @@ pub(super) enum Stop {
     /// A parenthesis or a semicolon.
     Clause,
     End,
+    /// The end of a key, in which `<(` is only text.
+    KeyEnd,
 }
 
 /// What the text lies in, which decides what quotes and backslashes do.
@@ -84,7 +86,7 @@ impl Stop {
     fn awaited(self, nesting: &Nesting) -> Option<char> {
         match self {
             Self::Blank | Self::Regex if nesting.brackets == 0 => None,
-            Self::End => None,
+            Self::End | Self::KeyEnd => None,
             Self::Quote => Some('"'),
             Self::Brace | Self::BraceOrSlash | Self::BraceOrColon => Some('}'),
             Self::Bracket => Some(']'),
@@ -108,7 +110,10 @@ impl Parser {
             Fragment::Document => Quoting::Document,
             Fragment::Arithmetic => Quoting::Arithmetic,
         };
-        let parts = Self::new(text.into(), 1, dialect).parts(Stop::End, quoting, None)?;
+        let mut parser = Self::new(text.into(), 1, dialect);
+        parser.in_document = quoting == Quoting::Document;
+        let stop = if matches!(kind, Fragment::Subscript) { Stop::KeyEnd } else { Stop::End };
+        let parts = parser.parts(stop, quoting, None)?;
         Ok(if matches!(kind, Fragment::Word) { with_tilde(parts) } else { parts })
     }
 
@@ -189,7 +194,9 @@ impl Parser {
                 _ => {
                     push_literal(&mut parts, byte);
                     match byte {
-                        b'\'' if quoting == Quoting::Operand => nesting.in_apostrophes ^= true,
+                        b'\'' if quoting == Quoting::Operand && !self.dialect.posix => {
+                            nesting.in_apostrophes ^= true
+                        }
                         b'{' | b',' | b'}' if let Some(braces) = &mut braces => {
                             braces.push(self.at - 1 - start)
                         }
@@ -266,7 +273,8 @@ impl Parser {
     /// What follows a `$`.
     fn dollar(&mut self, quoting: Quoting, parts: &mut Vec<Part>) -> Parsed<()> {
         let start = self.at - 1;
-        let takes_quotes = matches!(quoting, Quoting::None | Quoting::Operand);
+        let takes_quotes = quoting == Quoting::None
+            || (quoting == Quoting::Operand && !self.in_document && !self.dialect.posix);
         let part = if self.eat("{") {
             self.nested(|parser| parser.braced_parameter(start, quoting))?
         } else if self.eat("(") {
@@ -297,8 +305,10 @@ impl Parser {
     fn substitution(&mut self) -> Parsed<List> {
         let outer_documents = std::mem::take(&mut self.pending_documents);
         let was_inside = std::mem::replace(&mut self.in_substitution, true);
+        let in_document = std::mem::take(&mut self.in_document);
         let list = self.nested(Self::list).and_then(|list| self.expect(")").map(|()| list));
         self.in_substitution = was_inside;
+        self.in_document = in_document;
         self.pending_documents.splice(..0, outer_documents);
         list
     }

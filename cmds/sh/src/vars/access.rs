@@ -107,8 +107,16 @@ impl Shell {
         let is_associative = id.is_some_and(|id| self.vars[id].is_associative());
         let text = match selector {
             Selector::Word(word) if let Some(text) = word.literal() => Cow::from(text),
-            Selector::Word(word) if is_associative || !word.raw.contains(&b'\'') => {
-                self.expand_text(&word.parts)?.into()
+            Selector::Word(word) if is_associative => self.expand_text(&word.parts)?.into(),
+            Selector::Word(word) if !word.raw.contains(&b'\'') => {
+                self.expand_expression(&word.parts)?
+            }
+            Selector::Text(text)
+                if is_associative
+                    && self.builtin == Some("let")
+                    && self.has(Switch::AssocExpandOnce) =>
+            {
+                text.into()
             }
             Selector::Word(word) => self.expand_fragment(&word.raw, Fragment::Arithmetic)?,
             Selector::Text(text) if is_associative => {
@@ -227,9 +235,33 @@ impl Shell {
         self.store(&location, value, false)
     }
 
+    /// A builtin's operand, with the key of an associative array quoted so that it stands for itself.
+    pub fn with_literal_key<'a>(&mut self, operand: &'a [u8]) -> Cow<'a, [u8]> {
+        match operand.split_at(crate::text::name_length(operand)) {
+            (name, [b'[', key @ .., b']']) if !key.is_empty() && self.is_associative(name) => {
+                bytes![name, "[", crate::quote::single(key), "]"].into()
+            }
+            _ => operand.into(),
+        }
+    }
+
+    /// A builtin's operand that names a variable or an element, as `assoc_expand_once` has it read.
+    pub fn operand<'a>(&mut self, operand: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.has(Switch::AssocExpandOnce) {
+            self.with_literal_key(operand)
+        } else {
+            operand.into()
+        }
+    }
+
+    pub fn is_associative(&mut self, name: &[u8]) -> bool {
+        self.resolve(name).id.is_some_and(|id| self.vars[id].is_associative())
+    }
+
     /// Assigns to the variable or element that a builtin's operand names.
     pub fn assign_operand(&mut self, operand: &[u8], value: Bytes) -> Flow {
-        let reference = Reference::parse(operand).ok_or_else(|| self.not_an_identifier(operand))?;
+        let text = self.operand(operand);
+        let reference = Reference::parse(&text).ok_or_else(|| self.not_an_identifier(operand))?;
         let location = self.locate_reference(reference)?;
         self.store(&location, value, false)
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{Attributes, Id, Store, Value};
 use crate::options::Switch;
-use crate::shell::{Origin, Shell, Status};
+use crate::shell::{Shell, Status};
 use crate::syntax::print;
 use crate::text::{Bytes, decimal, integer};
 
@@ -36,6 +36,8 @@ pub struct Dynamic {
     pub last_argument: Bytes,
     pub pipe_status: Vec<Status>,
     pub subshells: usize,
+    /// The shell's own arguments, as they were when `BASH_ARGV` was first needed.
+    arguments: Option<Vec<Bytes>>,
     /// When the shell started, in seconds since the epoch.
     pub started: i64,
     /// The time at which `SECONDS` was 0.
@@ -116,6 +118,9 @@ impl Shell {
         else {
             return;
         };
+        if matches!(special, Special::Arguments | Special::ArgumentCounts) {
+            self.note_arguments();
+        }
         let value = self
             .dynamic_array(special)
             .unwrap_or_else(|| Value::Scalar(self.dynamic_text(special)));
@@ -123,6 +128,13 @@ impl Shell {
             && matches!(&value, Value::Indexed(names) if names.is_empty());
         self.vars[id].value = value;
         self.vars[id].mark(Attributes::UNSET, is_unset);
+    }
+
+    /// Keeps the shell's own arguments for `BASH_ARGV`, unless a function's hide them.
+    pub fn note_arguments(&mut self) {
+        if self.dynamic.arguments.is_none() && self.vars.function_scope() == 0 {
+            self.dynamic.arguments = Some(self.positional.to_vec());
+        }
     }
 
     fn dynamic_text(&mut self, special: Special) -> Bytes {
@@ -149,9 +161,7 @@ impl Shell {
     fn dynamic_array(&self, special: Special) -> Option<Value> {
         let frames = self.frames.iter().rev();
         let arguments = frames.clone().filter_map(|frame| frame.arguments.as_ref());
-        let arguments = arguments.chain(
-            (self.origin == Origin::File && self.frames.len() == 1).then_some(&self.positional),
-        );
+        let arguments = arguments.chain(&self.dynamic.arguments);
         Some(match special {
             Special::PipeStatus => {
                 Value::list(self.dynamic.pipe_status.iter().map(|&status| decimal(status)))
@@ -213,6 +223,15 @@ impl Shell {
             Special::Random => self.dynamic.random = Some((number() as u32, 0)),
             Special::Seconds => self.dynamic.zero = Dynamic::now().wrapping_sub(number()),
             Special::Name if let Some(name) = text => self.name = name.into(),
+            Special::Directories if let Some(id) = self.vars.innermost(id.slot) => {
+                let new = self.vars[id].values().into_iter().skip(1);
+                self.builtin_state.pushed.iter_mut().zip(new).for_each(|(old, new)| *old = new);
+            }
+            Special::Hashed if let Some(id) = self.vars.innermost(id.slot) => {
+                for (name, file) in self.vars[id].keys().into_iter().zip(self.vars[id].values()) {
+                    self.hashed.entry(name).or_default().0 = file;
+                }
+            }
             Special::Aliases if let Some(id) = self.vars.innermost(id.slot) => {
                 let variable = &self.vars[id];
                 self.aliases =
@@ -231,5 +250,10 @@ impl Shell {
             b"POSIXLY_CORRECT" => self.options.set(Switch::Posix, false),
             _ => {}
         });
+        let (state, depth) = (&mut self.builtin_state, self.vars.depth());
+        while let Some((_, offset)) = state.outer_option_offsets.pop_if(|(scope, _)| *scope > depth)
+        {
+            state.option_offset = offset;
+        }
     }
 }
