@@ -33,10 +33,12 @@ pub struct Args {
     /// POSIX's behaviour holds where GNU's differs.
     pub posixly_correct: bool,
     pub utf8: bool,
+    /// The script will not run, so its patterns need not be compiled.
+    pub skips_patterns: bool,
 }
 
 #[rustfmt::skip]
-const OPTIONS: &[Opt<Args>] = &[
+pub const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("-n --quiet --silent", "print only what the script asks for", |a| a.quiet = true),
     Opt::value("-e --expression", "SCRIPT", "add SCRIPT to the commands", expression),
     Opt::value("-f --file", "FILE", "add the commands in FILE", script_file),
@@ -63,6 +65,8 @@ pub fn parse(call: &mut Call) -> Result<(Args, Vec<OsString>)> {
         expression(&mut args, files.remove(0))?;
     }
     args.posixly_correct = args.posix || std::env::var_os("POSIXLY_CORRECT").is_some();
+    let columns = || std::env::var("COLS").ok()?.parse::<usize>().ok().filter(|&width| width > 1);
+    args.line_length = args.line_length.or_else(|| columns().map(|width| width - 1));
     args.utf8 = locale::is_utf8();
     Ok((args, files))
 }

@@ -1,6 +1,7 @@
 //! `sed`: the stream editor, as GNU's behaves.
 
 mod args;
+mod effects;
 mod parse;
 mod run;
 mod script;
@@ -12,7 +13,8 @@ pub const TOOLS: &[Tool] = &[Tool::new("sed", sed)
     .synopsis("Edit a stream, or files in place, with a script")
     .usage("sed [OPTION]... SCRIPT [FILE]...")
     .group(Group::Textutils)
-    .caps(&[Cap::SpawnsProcesses])
+    .caps(&[Cap::Destructive, Cap::SpawnsProcesses])
+    .effects(effects::of)
     .rehearsal(&["-n", "1,2p"])];
 
 /// The exit status after an input file could not be opened.

@@ -37,7 +37,7 @@ pub fn parse(args: &Args) -> Result<Script> {
         Reader::new(source, expressions)
     });
     let Some(reader) = readers.next() else { return Ok(Script::default()) };
-    let is_quiet = matches!(reader.rest(), [b'#', b'n'] | [b'#', b'n', b'\n', ..]);
+    let is_quiet = reader.rest().starts_with(b"#n");
     let mut parser = Parser {
         args,
         reader,

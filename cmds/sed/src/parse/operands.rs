@@ -17,6 +17,7 @@ impl Parser<'_> {
         let start = match self.address()? {
             None => return Ok(Selection::All),
             Some(End::At(start)) => start,
+            Some(End::After(0) | End::Multiple(0)) => Address::Every { first: 1, step: 1 },
             Some(_) => return Err(self.reader.error("invalid usage of +N or ~N as first address")),
         };
         if !self.reader.eat(b',') {
@@ -73,6 +74,9 @@ impl Parser<'_> {
             return Ok(None);
         }
         let args = self.args;
+        if args.skips_patterns {
+            return Ok(None);
+        }
         let options = Options::new(if args.extended { Syntax::Extended } else { Syntax::Basic })
             .dialect(if args.posixly_correct { Dialect::Libc } else { Dialect::Sed })
             .ignore_case(modifiers.ignore_case)

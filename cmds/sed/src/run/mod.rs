@@ -7,12 +7,12 @@ mod select;
 mod stream;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::{Lock, Rewrite};
 use agentbox_tool::{Call, Error, Exit, Result};
 
 use self::machine::Machine;
@@ -87,55 +87,69 @@ pub fn run(
     Ok(if status == Exit::SUCCESS { Exit::new(quit.unwrap_or(0)) } else { status })
 }
 
-/// The file is replaced only once all of its new content is written.
+/// The name that a file goes by: under `--follow-symlinks`, the one that its links spell out.
+fn followed(args: &Args, name: &OsStr) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
+    let most = if args.follow_symlinks && name != "-" { MOST_LINKS } else { 0 };
+    let mut name = PathBuf::from(name);
+    for _ in 0..most {
+        let Some(target) = next(&name) else { break };
+        name = target;
+    }
+    name
+}
+
+/// The file is locked before it is read, and replaced once all of its new content is written.
 fn edit_in_place<'a>(
     machine: &mut Machine<'a>,
     args: &'a Args,
     name: &OsString,
     suffix: &OsStr,
 ) -> Result<Option<u8>> {
-    if fs::metadata(name).is_ok_and(|status| !status.is_file()) {
-        return Err(Error::new(
-            [b"couldn't edit ", name.as_bytes(), b": not a regular file"].concat(),
-        ));
-    }
-    let file = match File::open(name) {
-        Ok(file) => file,
+    let target = followed(args, name);
+    let lock = match Lock::open(&target) {
+        Ok(lock) => lock,
+        Err(_) if target.is_dir() => {
+            return Err(Error::new(
+                [b"couldn't edit ", name.as_bytes(), b": not a regular file"].concat(),
+            ));
+        }
+        Err(error) if error.raw_os_error().is_none() => {
+            return Err(Error::io(phrase("couldn't edit ", name), &error));
+        }
         Err(error) => {
             report_unreadable(machine.out.call, name, &error);
             return Ok(None);
         }
     };
-    let mut target = PathBuf::from(name);
-    if args.follow_symlinks && target.is_symlink() {
-        target = target
-            .canonicalize()
-            .map_err(|error| Error::io(phrase("couldn't follow symlink ", name), &error))?;
-    }
-    let replacement = Replacement::new(&target)
+    let file = lock.reader().map_err(|error| Error::io(phrase("couldn't edit ", name), &error))?;
+    let rewrite = lock
+        .replace_name()
         .map_err(|error| Error::io(phrase("couldn't open temporary file beside ", name), &error))?;
-    machine.out.edited = Some((replacement, name.clone()));
+    machine.out.edited = Some((rewrite, name.clone()));
     machine.out.owes_terminator = false;
     let mut stream = Stream::new(args, Vec::new());
-    stream.start(name.clone(), file.into());
+    stream.start(target.clone().into(), file.into());
     let quit = machine.run(stream)?;
-    if let Some((mut replacement, _)) = machine.out.edited.take() {
-        replacement.flush().map_err(|error| write_error(name, &error))?;
-        commit(replacement, &target, suffix)
+    // After `q` the stream still has the file open, and with it the lock.
+    machine.stream = Stream::new(args, Vec::new());
+    if let Some((mut rewrite, _)) = machine.out.edited.take() {
+        rewrite.flush().map_err(|error| write_error(name, &error))?;
+        commit(rewrite, &target, suffix)
             .map_err(|error| Error::io(phrase("cannot rename ", name), &error))?;
     }
     Ok(quit)
 }
 
-fn commit(replacement: Replacement, target: &Path, suffix: &OsStr) -> std::io::Result<()> {
-    if suffix.is_empty() {
-        return replacement.commit();
+fn commit(rewrite: Rewrite, target: &Path, suffix: &OsStr) -> std::io::Result<()> {
+    if suffix.is_empty() || suffix == "*" {
+        return rewrite.commit();
     }
     let mut parts: Vec<_> = suffix.as_bytes().split(|&byte| byte == b'*').collect();
     if parts.len() == 1 {
         parts.insert(0, b"");
     }
     let backup = OsString::from_vec(parts.join(target.as_os_str().as_bytes()));
-    fs::rename(target, &backup)?;
-    replacement.commit().inspect_err(|_| drop(fs::rename(&backup, target)))
+    rewrite.commit_with_backup(backup.as_ref())
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::Rewrite;
 use agentbox_tool::{Call, Error, Result};
 
 use super::phrase;
@@ -14,7 +14,7 @@ use super::phrase;
 pub struct Output<'a> {
     pub call: &'a mut Call,
     /// The file that is being edited in place, and its name.
-    pub edited: Option<(Replacement, OsString)>,
+    pub edited: Option<(Rewrite, OsString)>,
     pub owes_terminator: bool,
     pub terminator: u8,
 }

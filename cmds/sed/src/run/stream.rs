@@ -82,7 +82,7 @@ impl<'a> Stream<'a> {
             }
             let Some(name) = self.waiting.pop_front() else { return Ok(true) };
             match Input::open(&name) {
-                Ok(input) => self.start(name, input),
+                Ok(input) => self.start(super::followed(self.args, &name).into(), input),
                 Err(error) => report_unreadable(call, &name, &error),
             }
         }
