@@ -80,6 +80,8 @@ pub enum Redirect {
     ToCommand,
     Read,
     FromCommand,
+    /// `|&`, in either direction.
+    Coprocess,
 }
 
 type Operand<'a> = Box<Expr<'a>>;
@@ -108,7 +110,9 @@ pub enum Expr<'a> {
     Not(Operand<'a>),
     Choose(Operand<'a>, Operand<'a>, Operand<'a>),
     Concat(Vec<Expr<'a>>),
-    Call(&'a str, Vec<Expr<'a>>, Position),
+    Call(&'a str, Vec<Expr<'a>>),
+    /// `@name(...)`: the variable that holds a function's name, and then the arguments.
+    IndirectCall(Vec<Expr<'a>>),
     Builtin(Builtin, Vec<Expr<'a>>),
     Getline {
         from: Option<(Redirect, Operand<'a>)>,
@@ -141,7 +145,10 @@ impl Expr<'_> {
             | Self::And(a, b)
             | Self::Or(a, b) => [&**a, b].into_iter().for_each(visit),
             Self::Choose(a, b, c) => [&**a, b, c].into_iter().for_each(visit),
-            Self::Concat(list) | Self::Call(_, list, _) | Self::Builtin(_, list) => {
+            Self::Concat(list)
+            | Self::Call(_, list)
+            | Self::IndirectCall(list)
+            | Self::Builtin(_, list) => {
                 list.iter().for_each(visit);
             }
             Self::Getline { from, into } => {
@@ -205,7 +212,7 @@ macro_rules! builtins {
 
 builtins! {
     And "and" 2..=usize::MAX, Asort "asort" 1..=3, Asorti "asorti" 1..=3, Atan2 "atan2" 2..=2,
-    Close "close" 1..=1, Compl "compl" 1..=1, Cos "cos" 1..=1, Exp "exp" 1..=1,
+    Close "close" 1..=2, Compl "compl" 1..=1, Cos "cos" 1..=1, Exp "exp" 1..=1,
     Fflush "fflush" 0..=1, Gensub "gensub" 3..=4, Gsub "gsub" 2..=3, Index "index" 2..=2,
     Int "int" 1..=1, Isarray "isarray" 1..=1, Length "length" 0..=1, Log "log" 1..=1,
     Lshift "lshift" 2..=2, Match "match" 2..=3, Mktime "mktime" 1..=2, Or "or" 2..=usize::MAX,

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use crate::ast::{Arithmetic, Builtin, Comparison, Redirect, Style};
+use crate::cli::Dialect;
 use crate::runtime::value::Value;
 use crate::source::Position;
 
@@ -139,6 +140,7 @@ pub enum Op {
     },
     /// Makes an unset variable an array, so that a function can fill it.
     MakeArray(Register),
+    /// Makes an unset variable a scalar, and refuses an array.
     RequireScalar(Register),
     StartKeys {
         array: Register,
@@ -153,6 +155,11 @@ pub enum Op {
     Call {
         to: Register,
         function: u32,
+        arguments: List,
+    },
+    /// The first of `arguments` holds the function's name.
+    CallNamed {
+        to: Register,
         arguments: List,
     },
     Return(Register),
@@ -212,9 +219,19 @@ specials! {
     Fieldwidths "FIELDWIDTHS", Ignorecase "IGNORECASE", Nr "NR", Fnr "FNR", Filename "FILENAME",
     Subsep "SUBSEP", Rstart "RSTART", Rlength "RLENGTH", Rt "RT", Errno "ERRNO", Argc "ARGC",
     Argind "ARGIND", Argv "ARGV", Environ "ENVIRON", Procinfo "PROCINFO",
+    Suffix "inplace::suffix", OldSuffix "INPLACE_SUFFIX", Edits "inplace::enable",
 }
 
 impl Special {
+    /// The variable that has this name in `dialect`.
+    pub fn named(name: &[u8], dialect: Dialect) -> Option<Self> {
+        use Special::*;
+        let &(special, _) = Self::ALL.iter().find(|(_, own)| own.as_bytes() == name)?;
+        let is_gnus =
+            matches!(special, Fpat | Fieldwidths | Ignorecase | Rt | Errno | Argind | Procinfo);
+        (dialect == Dialect::Gnu || !is_gnus).then_some(special)
+    }
+
     /// The variable in `register`, if assigning to it needs [`Op::Changed`].
     pub fn watched(register: Register) -> Option<Self> {
         (register <= Self::Ignorecase as Register).then(|| Self::ALL[register as usize].0)
@@ -234,6 +251,8 @@ pub struct Function {
     pub name: String,
     pub entry: Address,
     pub parameters: Range<usize>,
+    /// For each parameter, whether it is used as an array.
+    pub takes_array: Vec<bool>,
     /// Its parameters and its intermediate results.
     pub registers: Vec<usize>,
 }

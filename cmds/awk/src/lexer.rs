@@ -1,6 +1,7 @@
 //! Turns the program's text into tokens.
 
 use crate::ast::Builtin;
+use crate::cli::Dialect;
 use crate::runtime::number;
 use crate::source::{Mistake, Position};
 
@@ -36,39 +37,45 @@ const OPERATORS: &[&str] = &[
 /// The tokens of `text`, ending with [`Token::End`].
 pub fn tokenize<'a>(
     text: &'a [u8],
+    dialect: Dialect,
     warnings: &mut Vec<Mistake>,
 ) -> Result<Vec<(Token<'a>, Position)>, Mistake> {
     let mut tokens: Vec<(Token, Position)> = Vec::new();
-    let mut at = 0;
+    // For each open parenthesis, whether a statement follows it.
+    let (mut at, mut headings, mut follows_operand) = (0, Vec::new(), false);
     loop {
         at += blank_length(&text[at..]);
         let rest = &text[at..];
         let (token, length) = match rest {
             [] => break,
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-                let (value, length) = number::literal(rest);
+                let read = if dialect == Dialect::Gnu { number::literal } else { number::decimal };
+                let (value, length) = read(rest);
                 (Token::Number(value), length)
             }
             [b'"', body @ ..] => {
                 let length =
                     string_length(body).ok_or_else(|| Mistake::new(at, "unterminated string"))?;
-                let string = unescape(&body[..length], |message| {
+                let string = unescape(&body[..length], dialect, |message| {
                     if warnings.iter().all(|earlier| earlier.message != message) {
                         warnings.push(Mistake::new(at, message));
                     }
                 });
                 (Token::String(string), length + 2)
             }
-            [b'/', body @ ..] if !tokens.last().is_some_and(|(last, _)| ends_operand(last)) => {
+            [b'/', body @ ..] if !follows_operand => {
                 let length =
                     regex_length(body).ok_or_else(|| Mistake::new(at, "unterminated regexp"))?;
                 (Token::Regex(&body[..length]), length + 2)
             }
-            [first, ..] if first.is_ascii_alphabetic() || *first == b'_' => word(rest),
+            [first, ..] if first.is_ascii_alphabetic() || *first == b'_' => word(rest, dialect),
             [b'\\', ..] => return Err(Mistake::new(at, "backslash not last character on line")),
             [first, ..] => {
-                let fits =
-                    |op: &&&str| op.as_bytes()[0] == *first && rest.starts_with(op.as_bytes());
+                let fits = |op: &&&str| {
+                    op.as_bytes()[0] == *first
+                        && rest.starts_with(op.as_bytes())
+                        && has(dialect, op)
+                };
                 let operator = OPERATORS.iter().find(fits).ok_or_else(|| {
                     Mistake::new(
                         at,
@@ -78,6 +85,11 @@ pub fn tokenize<'a>(
                 (Token::Fixed(operator), operator.len())
             }
         };
+        if token == Token::Fixed("(") {
+            headings.push(matches!(tokens.last(), Some((Token::Fixed("if" | "while" | "for"), _))));
+        }
+        follows_operand =
+            ends_operand(&token) && !(token == Token::Fixed(")") && headings.pop() == Some(true));
         tokens.push((token, at));
         at += length;
     }
@@ -87,15 +99,34 @@ pub fn tokenize<'a>(
 
 /// Whether `text` can name a variable.
 pub fn is_name(text: &[u8]) -> bool {
-    text.first().is_some_and(|first| !first.is_ascii_digit()) && word(text).1 == text.len()
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && word(text, Dialect::Gnu).1 == text.len()
 }
 
-fn word(text: &[u8]) -> (Token<'_>, usize) {
-    let length = text.iter().take_while(|&&b| b.is_ascii_alphanumeric() || b == b'_').count();
+/// Whether a keyword or an operator is part of the language.
+fn has(dialect: Dialect, fixed: &str) -> bool {
+    match fixed {
+        "BEGINFILE" | "ENDFILE" | "case" | "default" | "switch" | "|&" | "@" => {
+            dialect == Dialect::Gnu
+        }
+        "func" | "**" | "**=" => dialect != Dialect::Posix,
+        _ => true,
+    }
+}
+
+fn word(text: &[u8], dialect: Dialect) -> (Token<'_>, usize) {
+    let run =
+        |text: &[u8]| text.iter().take_while(|&&b| b.is_ascii_alphanumeric() || b == b'_').count();
+    let mut length = run(text);
+    if let [b':', b':', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] = text[length..] {
+        length += 2 + run(&text[length + 2..]);
+    }
     let name = str::from_utf8(&text[..length]).unwrap_or_default();
-    let token = if let Some(keyword) = KEYWORDS.iter().find(|keyword| **keyword == name) {
+    let name = name.strip_prefix("awk::").unwrap_or(name);
+    let builtin = Builtin::named(name).filter(|it| dialect == Dialect::Gnu || !it.is_extension());
+    let token = if let Some(keyword) = KEYWORDS.iter().find(|it| **it == name && has(dialect, it)) {
         Token::Fixed(keyword)
-    } else if let Some(builtin) = Builtin::named(name) {
+    } else if let Some(builtin) = builtin {
         Token::Builtin(builtin)
     } else if text.get(length) == Some(&b'(') {
         Token::Callee(name)
@@ -158,7 +189,7 @@ fn regex_length(body: &[u8]) -> Option<usize> {
 }
 
 /// Replaces the escape sequences of a string constant or a command-line assignment.
-pub fn unescape(mut text: &[u8], mut warn: impl FnMut(String)) -> Vec<u8> {
+pub fn unescape(mut text: &[u8], dialect: Dialect, mut warn: impl FnMut(String)) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     loop {
         let (byte, length) = match text {
@@ -166,7 +197,9 @@ pub fn unescape(mut text: &[u8], mut warn: impl FnMut(String)) -> Vec<u8> {
             [b'\\', b'\n', ..] => (None, 2),
             [b'\\', b'\r', b'\n', ..] => (None, 3),
             [b'\\', b'0'..=b'7', ..] => numeric_escape(text, 1, 8, 3),
-            [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() => numeric_escape(text, 2, 16, 2),
+            [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() && dialect != Dialect::Posix => {
+                numeric_escape(text, 2, 16, 2)
+            }
             [b'\\', letter, ..] => match b"abtnvfr".iter().position(|known| known == letter) {
                 Some(index) => (Some(7 + index as u8), 2),
                 None => {

@@ -7,18 +7,19 @@ mod ast;
 mod bytecode;
 mod cli;
 mod compiler;
+mod effects;
 mod lexer;
 mod parser;
+mod program_files;
 mod resolver;
 mod runtime;
 mod source;
 mod vm;
 
-use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
+use agentbox_tool::{Call, Cap, Exit, Group, Result, Tool};
 
 use bytecode::Code;
-use compiler::Refusal;
-use runtime::chars::Encoding;
+use runtime::chars::Reading;
 use source::Mistake;
 
 /// The tools of this crate.
@@ -27,44 +28,44 @@ pub const TOOLS: &[Tool] = &[Tool::new("awk", run)
     .synopsis("Process records and fields with an awk program")
     .usage("awk [-F FS] [-v NAME=VALUE]... PROGRAM [FILE]...")
     .group(Group::Textutils)
-    .caps(&[Cap::SpawnsProcesses])
+    .caps(&[Cap::Destructive, Cap::SpawnsProcesses])
+    .effects(effects::of)
     .fails_with(2)];
 
 fn run(call: &mut Call) -> Result<Exit> {
     let invocation = cli::parse(call)?;
+    invocation.notation.adopt();
     let source = &invocation.source;
     let mut warnings = Vec::new();
-    let translated = translate(&source.text, invocation.encoding, &mut warnings);
+    let translated = translate(&source.text, invocation.reading, &mut warnings);
     for Mistake { at, message } in warnings {
         call.warn(format!("{}: warning: {message}", source.locate(at)));
     }
     match translated {
         Ok(code) => vm::run(call, &code, &invocation),
-        Err(Refusal::Invalid(mistake)) => {
+        Err(mistake) => {
             source.explain(&mistake).into_iter().for_each(|line| call.warn(line));
             Ok(Exit::FAILURE)
-        }
-        Err(Refusal::Fatal(Mistake { at, message })) => {
-            Err(Error::new(format!("{}: fatal: {message}", source.locate(at))))
         }
     }
 }
 
-fn translate(
-    text: &[u8],
-    encoding: Encoding,
-    warnings: &mut Vec<Mistake>,
-) -> Result<Code, Refusal> {
+fn translate(text: &[u8], reading: Reading, warnings: &mut Vec<Mistake>) -> Result<Code, Mistake> {
+    let tokens = lexer::tokenize(text, reading.dialect, warnings)?;
+    with_stack_for(tokens.len(), || {
+        let (program, _) = parser::parse(tokens)?;
+        let mut symbols = resolver::resolve(&program)?;
+        warnings.append(&mut symbols.warnings);
+        compiler::compile(&program, symbols, reading)
+    })
+}
+
+/// Runs `passes` on a stack that can take the highest tree that so many tokens make.
+fn with_stack_for<T>(tokens: usize, passes: impl FnOnce() -> T) -> T {
     /// More than any pass needs for one level of the tree, even unoptimised.
     const STACK_PER_LEVEL: usize = 16 * 1024;
-    const LEVELS_ON_OWN_STACK: usize = 128;
-    let tokens = lexer::tokenize(text, warnings).map_err(Refusal::Invalid)?;
-    let levels = tokens.len().min(parser::MAX_DEPTH);
-    let passes = || {
-        let program = parser::parse(tokens).map_err(Refusal::Invalid)?;
-        let symbols = resolver::resolve(&program).map_err(Refusal::Invalid)?;
-        compiler::compile(&program, symbols, encoding)
-    };
+    const LEVELS_ON_OWN_STACK: usize = 64;
+    let levels = tokens.min(parser::MAX_DEPTH);
     if levels <= LEVELS_ON_OWN_STACK {
         passes()
     } else {
@@ -77,14 +78,16 @@ mod tests {
     use super::*;
 
     fn translates(text: &str) -> bool {
-        translate(format!("{text}\n").as_bytes(), Encoding::Utf8, &mut Vec::new()).is_ok()
+        let encoding = runtime::chars::Encoding::Utf8;
+        let reading = Reading { encoding, dialect: cli::Dialect::Gnu, ignore_case: false };
+        translate(format!("{text}\n").as_bytes(), reading, &mut Vec::new()).is_ok()
     }
 
     #[test]
     fn any_run_of_tokens_is_compiled_or_refused() {
         let words: Vec<_> =
             "x y[ ] ( ) { } ; , 1 \"s\" /r/ $ ++ - ! = += < > | ? : ~ in if else for \
-            while do getline print delete length sub( f( function return \n"
+            while do getline print delete length sub( f( @ |& function return \n"
                 .split(' ')
                 .collect();
         let mut rng = fastrand::Rng::with_seed(1);

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::ast::{Action, Expr, Program, Role, Statement};
+use crate::ast::{Action, Builtin, Expr, Program, Role, Statement};
 use crate::source::Mistake;
 
 /// The number of the function that a parameter belongs to, if any, and the name.
@@ -16,6 +16,10 @@ pub struct Symbols<'a> {
     pub arrays: HashSet<Variable<'a>>,
     /// Variables whose use as a scalar has to be checked when the program runs.
     pub possible_arrays: HashSet<Variable<'a>>,
+    pub has_indirect_calls: bool,
+    /// Whether `typeof` can ask if a variable has been used.
+    pub asks_types: bool,
+    pub warnings: Vec<Mistake>,
 }
 
 struct Resolver<'p, 'a> {
@@ -128,14 +132,16 @@ impl<'a> Resolver<'_, 'a> {
         match expression {
             Expr::Variable(name) => drop(self.variable(name)),
             Expr::Element(array, _) | Expr::In(array, _) => self.array(array),
+            Expr::IndirectCall(_) => self.symbols.has_indirect_calls = true,
             Expr::Builtin(builtin, arguments) => {
+                self.symbols.asks_types |= *builtin == Builtin::Typeof;
                 for (index, argument) in arguments.iter().enumerate() {
                     if builtin.role(index) == Role::Array {
                         self.array(argument);
                     }
                 }
             }
-            Expr::Call(name, arguments, _) => self.call(name, arguments),
+            Expr::Call(name, arguments) => self.call(name, arguments),
             _ => {}
         }
         expression.for_each_operand(|operand| self.expression(operand));
@@ -143,6 +149,10 @@ impl<'a> Resolver<'_, 'a> {
 
     fn call(&mut self, name: &str, arguments: &[Expr<'a>]) {
         let Some(&number) = self.symbols.functions.get(name) else { return };
+        if arguments.len() > self.program.functions[number].parameters.len() {
+            let message = format!("function `{name}' called with more arguments than declared");
+            self.symbols.warnings.push(Mistake::new(self.at, message));
+        }
         for (argument, parameter) in
             arguments.iter().zip(&self.program.functions[number].parameters)
         {

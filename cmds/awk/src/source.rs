@@ -20,22 +20,24 @@ impl Mistake {
 #[derive(Default)]
 pub struct Source {
     pub text: Vec<u8>,
-    pieces: Vec<(Position, String)>,
+    /// Where each starts, its name, and the number of its first line.
+    pieces: Vec<(Position, String, usize)>,
 }
 
 impl Source {
-    pub fn add(&mut self, name: impl Into<String>, text: &[u8]) {
-        self.pieces.push((self.text.len(), name.into()));
+    pub fn add(&mut self, name: &str, first_line: usize, text: &[u8]) {
+        self.pieces.push((self.text.len(), name.into(), first_line));
         self.text.extend_from_slice(text);
         self.text.push(b'\n');
     }
 
     /// `NAME:LINE`.
     pub fn locate(&self, at: Position) -> String {
-        let Some((start, name)) = self.pieces.iter().rfind(|(start, _)| *start <= at) else {
+        let Some((start, name, first)) = self.pieces.iter().rfind(|(start, ..)| *start <= at)
+        else {
             return String::new();
         };
-        format!("{name}:{}", memchr::memchr_iter(b'\n', &self.text[*start..at]).count() + 1)
+        format!("{name}:{}", memchr::memchr_iter(b'\n', &self.text[*start..at]).count() + first)
     }
 
     /// Two messages: the line of the mistake, and a caret under its column.

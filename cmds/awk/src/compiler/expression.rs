@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use super::{Compiler, Refusal};
-use crate::ast::{Arithmetic, Builtin, Comparison, Expr, Redirect, Role};
+use super::Compiler;
+use crate::ast::{Arithmetic, Builtin, Expr, Role};
 use crate::bytecode::{Address, Op, Register, Special};
-use crate::resolver::Variable;
-use crate::runtime::chars::Reading;
+use crate::resolver::{Symbols, Variable};
 use crate::runtime::pattern::Pattern;
 use crate::runtime::value::Value;
-use crate::source::{Mistake, Position};
+use crate::source::Mistake;
 
 /// Something that can be assigned to, with its subscripts already evaluated.
 #[derive(Clone, Copy)]
@@ -27,6 +26,7 @@ fn may_assign(expression: &Expr) -> bool {
             | Expr::Update(..)
             | Expr::PostStep(..)
             | Expr::Call(..)
+            | Expr::IndirectCall(_)
             | Expr::Getline { .. }
             | Expr::Builtin(Builtin::Sub | Builtin::Gsub | Builtin::Match, _)
     );
@@ -35,13 +35,13 @@ fn may_assign(expression: &Expr) -> bool {
 }
 
 impl<'a> Compiler<'_, 'a> {
-    fn variable(&self, name: &'a str) -> (Variable<'a>, Register) {
+    pub(super) fn variable(&self, name: &'a str) -> (Variable<'a>, Register) {
         let local = (self.function, name);
         let variable = if self.variables.contains_key(&local) { local } else { (None, name) };
         (variable, self.variables[&variable])
     }
 
-    fn number(&mut self, number: f64) -> Register {
+    pub(super) fn number(&mut self, number: f64) -> Register {
         self.constant(Value::Number(number))
     }
 
@@ -49,7 +49,8 @@ impl<'a> Compiler<'_, 'a> {
         match expression {
             Expr::Variable(name) => {
                 let (variable, register) = self.variable(name);
-                if self.symbols.possible_arrays.contains(&variable) {
+                let Symbols { possible_arrays, asks_types, has_indirect_calls, .. } = &self.symbols;
+                if *asks_types || *has_indirect_calls || possible_arrays.contains(&variable) {
                     self.emit(Op::RequireScalar(register));
                 }
                 Place::Variable(register)
@@ -82,13 +83,13 @@ impl<'a> Compiler<'_, 'a> {
         }
     }
 
-    fn load(&mut self, place: Place) -> Register {
+    pub(super) fn load(&mut self, place: Place) -> Register {
         let to = self.home(place);
         self.load_into(place, to);
         to
     }
 
-    fn copy(&mut self, from: Register, to: Register) {
+    pub(super) fn copy(&mut self, from: Register, to: Register) {
         if from != to {
             self.emit(Op::Move { to, from });
         }
@@ -134,10 +135,10 @@ impl<'a> Compiler<'_, 'a> {
         let (Expr::Regex(source, at) | Expr::TypedRegex(source, at)) = expression else {
             return self.value(expression);
         };
-        match Pattern::new(source, Reading { encoding: self.encoding, ignore_case: false }) {
+        match Pattern::new(source, self.reading) {
             Ok(pattern) => self.constant(Value::Regex(Rc::new(pattern))),
             Err(message) => {
-                self.refusal.get_or_insert(Refusal::Invalid(Mistake::new(*at, message)));
+                self.mistake.get_or_insert(Mistake::new(*at, message));
                 self.register()
             }
         }
@@ -158,7 +159,11 @@ impl<'a> Compiler<'_, 'a> {
     }
 
     /// Evaluates from left to right. A variable is copied if a later operand could change it.
-    fn operands(&mut self, operands: &[&Expr<'a>], role: impl Fn(usize) -> Role) -> Vec<Register> {
+    pub(super) fn operands(
+        &mut self,
+        operands: &[&Expr<'a>],
+        role: impl Fn(usize) -> Role,
+    ) -> Vec<Register> {
         let exposed = operands.iter().skip(1).rposition(|operand| may_assign(operand));
         let evaluate = |(index, operand): (usize, &&Expr<'a>)| {
             let register = self.operand(operand, role(index));
@@ -246,7 +251,13 @@ impl<'a> Compiler<'_, 'a> {
                     Op::Concat { to, parts }
                 });
             }
-            Expr::Call(name, arguments, at) => self.call(name, arguments, *at, to),
+            Expr::Call(name, arguments) => self.call(name, arguments, to),
+            Expr::IndirectCall(operands) => self.indirect_call(operands, to),
+            Expr::Builtin(Builtin::Typeof, arguments)
+                if let [Expr::Field(index)] = &arguments[..] =>
+            {
+                self.type_of_field(index, to);
+            }
             Expr::Builtin(builtin @ (Builtin::Sub | Builtin::Gsub), arguments) => {
                 self.substitute(*builtin, arguments, to);
             }
@@ -359,60 +370,5 @@ impl<'a> Compiler<'_, 'a> {
             _ => Op::JumpIf { when, value: self.value(condition), target },
         };
         self.emit(op);
-    }
-
-    fn call(&mut self, name: &str, arguments: &[Expr<'a>], at: Position, to: Register) {
-        let Some(&number) = self.symbols.functions.get(name) else {
-            let mistake = Mistake::new(at, format!("function `{name}' not defined"));
-            self.refusal.get_or_insert(Refusal::Fatal(mistake));
-            return;
-        };
-        let mut roles = vec![Role::Either; arguments.len()];
-        let parameters = &self.program.functions[number].parameters;
-        for ((argument, parameter), role) in arguments.iter().zip(parameters).zip(&mut roles) {
-            match argument {
-                _ if !self.symbols.arrays.contains(&(Some(number), *parameter)) => {}
-                Expr::Variable(name) => self.emit(Op::MakeArray(self.variable(name).1)),
-                _ => *role = Role::Shared,
-            }
-        }
-        let registers = self.operands(&arguments.iter().collect::<Vec<_>>(), |index| roles[index]);
-        let arguments = self.list(&registers);
-        self.emit(Op::Call { to, function: number as u32, arguments });
-    }
-
-    fn substitute(&mut self, builtin: Builtin, arguments: &[Expr<'a>], to: Register) {
-        let mut registers =
-            self.operands(&[&arguments[0], &arguments[1]], |index| builtin.role(index));
-        let place = self.place(&arguments[2]);
-        let (text, count) = (self.load(place), self.register());
-        registers.push(text);
-        let arguments = self.list(&registers);
-        self.emit(Op::Builtin { builtin, to: count, arguments });
-        self.store_if_positive(count, place, text);
-        self.copy(count, to);
-    }
-
-    fn getline(
-        &mut self,
-        from: Option<(Redirect, &Expr<'a>)>,
-        into: Option<&Expr<'a>>,
-        to: Register,
-    ) {
-        let name = from.map_or(0, |(_, name)| self.value(name));
-        let place = into.map(|into| self.place(into));
-        let (into, status) = (place.map(|place| self.home(place)), self.register());
-        self.emit(Op::Getline { status, into, redirect: from.map(|(how, _)| how), name });
-        if let Some((place, line)) = place.zip(into) {
-            self.store_if_positive(status, place, line);
-        }
-        self.copy(status, to);
-    }
-
-    fn store_if_positive(&mut self, left: Register, place: Place, from: Register) {
-        let ([target], right) = (self.labels(), self.number(0.0));
-        self.emit(Op::JumpCompare { when: false, test: Comparison::Greater, left, right, target });
-        self.store(place, from);
-        self.place_label(target);
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the syntax tree into bytecode: the program's layout, and its statements.
 
+mod call;
 mod expression;
 
 use foldhash::HashMap;
@@ -7,15 +8,9 @@ use foldhash::HashMap;
 use crate::ast::{Action, Comparison, Expr, Program, Statement};
 use crate::bytecode::{Address, Code, Function, List, Op, Register, Special};
 use crate::resolver::{Symbols, Variable};
-use crate::runtime::chars::Encoding;
+use crate::runtime::chars::Reading;
 use crate::runtime::value::Value;
 use crate::source::{Mistake, Position};
-
-/// Why a program that parsed cannot run.
-pub enum Refusal {
-    Invalid(Mistake),
-    Fatal(Mistake),
-}
 
 #[derive(Clone, Copy, Default)]
 struct Exits {
@@ -26,32 +21,32 @@ struct Exits {
 struct Compiler<'p, 'a> {
     program: &'p Program<'a>,
     symbols: Symbols<'a>,
-    encoding: Encoding,
+    reading: Reading,
     code: Code,
     variables: HashMap<Variable<'a>, Register>,
     function: Option<usize>,
     labels: Vec<Address>,
     exits: Exits,
     at: Position,
-    refusal: Option<Refusal>,
+    mistake: Option<Mistake>,
 }
 
 pub fn compile<'a>(
     program: &Program<'a>,
     symbols: Symbols<'a>,
-    encoding: Encoding,
-) -> Result<Code, Refusal> {
+    reading: Reading,
+) -> Result<Code, Mistake> {
     let mut compiler = Compiler {
         program,
         symbols,
-        encoding,
+        reading,
         code: Code::default(),
         variables: HashMap::default(),
         function: None,
         labels: Vec::new(),
         exits: Exits::default(),
         at: 0,
-        refusal: None,
+        mistake: None,
     };
     compiler.declare_globals();
     for (section, statements) in program.sections().into_iter().enumerate() {
@@ -63,19 +58,19 @@ pub fn compile<'a>(
     // Where a function that a sort calls returns to, and where it leaves its result.
     compiler.emit(Op::Halt);
     compiler.register();
-    let Compiler { mut code, labels, refusal, .. } = compiler;
+    let Compiler { mut code, labels, mistake, .. } = compiler;
     for target in code.ops.iter_mut().filter_map(Op::target_mut) {
         *target = labels[*target as usize];
     }
-    refusal.map_or(Ok(code), Err)
+    mistake.map_or(Ok(code), Err)
 }
 
 impl<'a> Compiler<'_, 'a> {
     fn declare_globals(&mut self) {
         self.code.registers.resize(Special::ALL.len(), Value::Unset);
         for name in std::mem::take(&mut self.symbols.globals) {
-            let special = Special::ALL.iter().find(|(_, own)| *own == name);
-            let register = special.map_or_else(|| self.register(), |(own, _)| *own as Register);
+            let special = Special::named(name.as_bytes(), self.reading.dialect);
+            let register = special.map_or_else(|| self.register(), |own| own as Register);
             self.variables.insert((None, name), register);
             self.code.globals.push((name.to_owned(), register));
         }
@@ -99,6 +94,9 @@ impl<'a> Compiler<'_, 'a> {
             name: function.name.to_owned(),
             entry,
             parameters: first..first + function.parameters.len(),
+            takes_array: (function.parameters.iter())
+                .map(|name| self.symbols.arrays.contains(&(self.function, *name)))
+                .collect(),
             registers: variable.collect(),
         });
     }

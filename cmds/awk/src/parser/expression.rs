@@ -81,15 +81,15 @@ impl<'a> Parser<'a> {
         Some(match self.peek() {
             Token::End => return None,
             Token::Fixed(operator) => match *operator {
-                ">" | "|" if self.in_print => return None,
+                ">" | "|" | "|&" if self.in_print => return None,
                 "?" => Level::Choice,
                 "||" => Level::Or,
                 "&&" => Level::And,
                 "in" => Level::In,
                 "~" | "!~" => Level::Match,
                 "<" | "<=" | "==" | "!=" | ">=" | ">" => Level::Comparison,
-                "|" => Level::Pipe,
-                "$" | "(" | "!" | "++" | "--" => Level::Concat,
+                "|" | "|&" => Level::Pipe,
+                "$" | "(" | "!" | "@" | "++" | "--" => Level::Concat,
                 "+" | "-" => Level::Sum,
                 "*" | "/" | "%" => Level::Product,
                 _ => return None,
@@ -127,7 +127,13 @@ impl<'a> Parser<'a> {
         }
         if let Some(operation) = arithmetic(operator) {
             let tighter = if level == Level::Sum { Level::Product } else { Level::Unary };
-            return Ok(Expr::Arithmetic(operation, left, self.operand(tighter)?));
+            let (at, right) = (self.position(), self.operand(tighter)?);
+            if let (Arithmetic::Divide | Arithmetic::Modulo, Expr::Number(0.0)) =
+                (operation, &*right)
+            {
+                return Err(Mistake::new(at, "division by zero attempted"));
+            }
+            return Ok(Expr::Arithmetic(operation, left, right));
         }
         if let Some(comparison) = comparison(operator) {
             let right = self.operand(Level::Pipe)?;
@@ -150,7 +156,9 @@ impl<'a> Parser<'a> {
             _ => {
                 self.expect("getline")?;
                 let into = self.getline_target()?;
-                Expr::Getline { from: Some((Redirect::FromCommand, left)), into }
+                self.effects = self.effects.spawns_if(true);
+                let how = if operator == "|" { Redirect::FromCommand } else { Redirect::Coprocess };
+                Expr::Getline { from: Some((how, left)), into }
             }
         })
     }
@@ -242,7 +250,15 @@ impl<'a> Parser<'a> {
                 self.next += 1;
                 Expr::TypedRegex(pattern, at)
             }
-            (Token::Callee(name), _) => Expr::Call(name, self.arguments()?, at),
+            (Token::Fixed("@"), &Token::Callee(name)) => {
+                self.next += 1;
+                // The name may be `system`.
+                self.effects = self.effects.spawns_if(true);
+                Expr::IndirectCall(
+                    [Expr::Variable(name)].into_iter().chain(self.arguments()?).collect(),
+                )
+            }
+            (Token::Callee(name), _) => Expr::Call(name, self.arguments()?),
             (Token::Builtin(builtin), _) => self.builtin(builtin)?,
             (Token::Fixed("$"), _) => Expr::Field(Box::new(self.nested(Self::field_number)?)),
             (Token::Fixed(operator @ ("++" | "--")), _) => {
@@ -288,6 +304,7 @@ impl<'a> Parser<'a> {
     /// A call of a built-in function, with `$0` where it is the default for an argument.
     fn builtin(&mut self, builtin: Builtin) -> Parsed<Expr<'a>> {
         let at = self.position();
+        self.effects = self.effects.spawns_if(builtin == Builtin::System);
         let is_bare = builtin == Builtin::Length && self.fixed() != "(";
         let mut arguments = if is_bare { Vec::new() } else { self.arguments()? };
         let (name, count) = (builtin.name(), arguments.len());

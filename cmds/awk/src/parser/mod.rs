@@ -1,8 +1,11 @@
 //! Turns tokens into a syntax tree: rules, functions and statements.
 
 mod expression;
+mod print;
 
-use crate::ast::{Action, Expr, Function, Program, Redirect, Statement, Style};
+use agentbox_tool::effects::Effects;
+
+use crate::ast::{Action, Builtin, Expr, Function, Program, Statement, Style};
 use crate::lexer::Token;
 use crate::source::{Mistake, Position};
 
@@ -28,17 +31,25 @@ struct Parser<'a> {
     context: Context,
     /// In the list of a `print`, outside parentheses, `>` and `|` redirect.
     in_print: bool,
+    effects: Effects,
 }
 
-pub fn parse(tokens: Vec<(Token<'_>, Position)>) -> Parsed<Program<'_>> {
-    let mut parser =
-        Parser { tokens, next: 0, depth: 0, context: Context::default(), in_print: false };
+/// The program, and what it can do when it runs.
+pub fn parse(tokens: Vec<(Token<'_>, Position)>) -> Parsed<(Program<'_>, Effects)> {
+    let mut parser = Parser {
+        tokens,
+        next: 0,
+        depth: 0,
+        context: Context::default(),
+        in_print: false,
+        effects: Effects::READS,
+    };
     parser.release_redefined_builtins();
     let mut program = Program::default();
     loop {
         parser.skip_terminators();
         if *parser.peek() == Token::End {
-            return Ok(program);
+            return Ok((program, parser.effects));
         }
         parser.item(&mut program)?;
     }
@@ -58,6 +69,20 @@ impl<'a> Parser<'a> {
                 && redefined.contains(builtin)
             {
                 *token = Token::Callee(builtin.name());
+            }
+        }
+    }
+
+    /// Makes a built-in function's name a parameter's, up to the end of the function being read.
+    fn release_for_function(&mut self, builtin: Builtin) {
+        let mut open = 0;
+        for (token, _) in &mut self.tokens[self.next..] {
+            match token {
+                Token::Fixed("{") => open += 1,
+                Token::Fixed("}") if open <= 1 => return,
+                Token::Fixed("}") => open -= 1,
+                Token::Builtin(own) if *own == builtin => *token = Token::Name(builtin.name()),
+                _ => {}
             }
         }
     }
@@ -92,8 +117,9 @@ impl<'a> Parser<'a> {
     fn unexpected(&self) -> Mistake {
         let message = match self.peek() {
             Token::End | Token::Fixed("\n") => "unexpected newline or end of string",
-            Token::Fixed("|&") => "coprocesses (`|&') are not supported",
-            Token::Fixed("@") => "@include, @load, @namespace and indirect calls are not supported",
+            Token::Fixed("@") if matches!(self.peek_at(1), Token::Name("load" | "namespace")) => {
+                "@load and @namespace are not supported"
+            }
             _ => "syntax error",
         };
         Mistake::new(self.position(), message)
@@ -172,6 +198,11 @@ impl<'a> Parser<'a> {
                 self.skip_newlines();
             }
             let at = self.position();
+            if let Token::Builtin(builtin) = *self.peek()
+                && builtin.is_extension()
+            {
+                self.release_for_function(builtin);
+            }
             let parameter = self.name()?;
             if parameter == name || parameters.contains(&parameter) {
                 return Err(Mistake::new(
@@ -393,42 +424,5 @@ impl<'a> Parser<'a> {
         } else {
             self.expression().map(Action::Evaluate)
         }
-    }
-
-    fn print(&mut self, style: Style) -> Parsed<Action<'a>> {
-        let ends_list = |token: &Token| {
-            matches!(token, Token::Fixed(";" | "\n" | "}" | ")" | ">" | ">>" | "|"))
-        };
-        self.in_print = true;
-        let items = if ends_list(self.peek()) {
-            Vec::new()
-        } else if self.fixed() == "(" && ends_list(self.after_parentheses()) {
-            self.enclosed_list("(", ")")?
-        } else {
-            self.list()?
-        };
-        if style == Style::Formatted && items.is_empty() {
-            return Err(Mistake::new(self.position(), "printf: no arguments"));
-        }
-        let redirect =
-            [(">", Redirect::Write), (">>", Redirect::Append), ("|", Redirect::ToCommand)]
-                .into_iter()
-                .find(|(operator, _)| self.eat(operator));
-        let target = match redirect {
-            Some((_, redirect)) => Some((redirect, self.concatenation()?)),
-            None => None,
-        };
-        self.in_print = false;
-        Ok(Action::Print(style, items, target))
-    }
-
-    /// The token after the parenthesis that closes the next one.
-    fn after_parentheses(&self) -> &Token<'a> {
-        let mut open = 0;
-        let close = self.tokens[self.next..].iter().position(|(token, _)| {
-            open += i64::from(*token == Token::Fixed("(")) - i64::from(*token == Token::Fixed(")"));
-            open == 0
-        });
-        close.map_or(&Token::End, |close| self.peek_at(close + 1))
     }
 }

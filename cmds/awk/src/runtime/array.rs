@@ -39,7 +39,7 @@ impl<'a> Key<'a> {
             Value::Number(number) if f64::from(*number as i32) == *number => {
                 Self::Integer(*number as i32)
             }
-            Value::String(text) | Value::Input(text) => Self::from_text(text),
+            Value::String(text) | Value::Input(text) | Value::Index(text) => Self::from_text(text),
             _ => Self::formatted(value, format, buffer),
         }
     }

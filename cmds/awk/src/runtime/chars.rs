@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::text::Text;
+use crate::cli::Dialect;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
@@ -31,7 +32,7 @@ impl Encoding {
     /// The length in bytes of the first `count` characters, or of all if there are fewer.
     #[inline]
     pub fn skip(self, text: &[u8], mut count: usize) -> usize {
-        if self == Self::Bytes {
+        if self == Self::Bytes || count >= text.len() {
             return count.min(text.len());
         }
         let mut at = 0;
@@ -46,6 +47,29 @@ impl Encoding {
             (at, count) = (at + step, count - characters);
         }
         at
+    }
+
+    /// [`Self::count`] for a whole string, in constant time from the second call on.
+    #[inline]
+    pub fn length(self, text: &Text) -> usize {
+        match self.of(text) {
+            Self::Utf8 if text.len() > Marks::WORTHWHILE => text.marks().count,
+            encoding => encoding.count(text),
+        }
+    }
+
+    /// [`Self::skip`] from the start of a whole string, in constant time from the second call on.
+    #[inline]
+    pub fn offset(self, text: &Text, count: usize) -> usize {
+        match self.of(text) {
+            Self::Utf8 if count > Marks::WORTHWHILE => {
+                let from = text.marks().offsets.get(count / Marks::STRIDE).copied();
+                from.map_or(text.len(), |from| {
+                    from + self.skip(&text[from..], count % Marks::STRIDE)
+                })
+            }
+            encoding => encoding.skip(text, count),
+        }
     }
 
     /// Appends `text` in one case. A character whose other case is several stays as it is.
@@ -71,6 +95,27 @@ impl Encoding {
     }
 }
 
+/// Where the characters of a long UTF-8 string are.
+pub struct Marks {
+    /// The offset of every [`Self::STRIDE`]th character.
+    offsets: Vec<usize>,
+    count: usize,
+}
+
+impl Marks {
+    const STRIDE: usize = 32;
+    const WORTHWHILE: usize = 128;
+
+    pub fn of(text: &[u8]) -> Self {
+        let next = |&at: &usize| {
+            Some(at + Encoding::Utf8.skip(&text[at..], Self::STRIDE)).filter(|&at| at < text.len())
+        };
+        let offsets: Vec<_> = std::iter::successors(Some(0), next).collect();
+        let last = offsets.len() - 1;
+        Self { count: last * Self::STRIDE + Encoding::Utf8.count(&text[offsets[last]..]), offsets }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Case {
     Lower,
@@ -81,6 +126,7 @@ pub enum Case {
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub encoding: Encoding,
+    pub dialect: Dialect,
     pub ignore_case: bool,
 }
 
@@ -94,5 +140,23 @@ impl Reading {
         let mut folded = Vec::new();
         self.encoding.recase(text, Case::Lower, &mut folded);
         Cow::Owned(folded)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_give_what_counting_from_the_start_gives() {
+        let pieces: [&[u8]; 5] = [b"a", b"abcdefghij", "é".as_bytes(), "€".as_bytes(), b"\xe2\x82"];
+        let (mut rng, utf8) = (fastrand::Rng::with_seed(1), Encoding::Utf8);
+        let mut text = Text::new(b"");
+        for _ in 0..600 {
+            text.append(pieces[rng.usize(..pieces.len())]);
+            let count = rng.usize(..text.len() + 40);
+            assert_eq!(utf8.length(&text), utf8.count(&text));
+            assert_eq!(utf8.offset(&text, count), utf8.skip(&text, count));
+        }
     }
 }

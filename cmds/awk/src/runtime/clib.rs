@@ -1,4 +1,4 @@
-//! The C library's formatting of floats, which awk's is defined by.
+//! The C library's reading and formatting of floats, which awk's is defined by.
 
 use std::ffi::c_int;
 
@@ -29,4 +29,12 @@ pub fn float(
         )
     };
     out.truncate(start + usize::try_from(length).unwrap_or(0));
+}
+
+/// The number that `strtod` finds at the start of `text`, and its length.
+pub fn read_float(text: &[u8]) -> (f64, usize) {
+    let (text, mut end) = ([text, b"\0"].concat(), std::ptr::null_mut());
+    // SAFETY: the text ends in a NUL, and `end` is live.
+    let number = unsafe { libc::strtod(text.as_ptr().cast(), &mut end) };
+    (number, end.addr() - text.as_ptr().addr())
 }

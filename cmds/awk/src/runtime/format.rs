@@ -102,6 +102,7 @@ impl<'a, F: Fn(usize) -> Option<&'a Value>> Formatter<'a, F> {
 
     fn character(&self, spec: Spec, value: &Value, out: &mut Vec<u8>) {
         let spec = Spec { precision: Some(1), ..spec };
+        value.settle();
         let Some(code) = value.numeric().map(|code| code as i64) else {
             let text = value.bytes(self.number_format);
             return self.string(&spec, if text.is_empty() { b"\0" } else { &text }, out);

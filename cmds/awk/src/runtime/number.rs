@@ -1,5 +1,7 @@
 //! Numbers read from text, and written as text.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use super::format;
 
 pub const DEFAULT_FORMAT: &[u8] = b"%.6g";
@@ -8,8 +10,45 @@ fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | 9..=13)
 }
 
+/// Which numbers a string can spell.
+#[derive(Clone, Copy)]
+pub enum Notation {
+    Decimal,
+    /// Those of a program.
+    Literal,
+    /// Those of `strtod`: hexadecimal ones, `inf` and `nan` too.
+    Posix,
+}
+
+static NOTATION: AtomicU8 = AtomicU8::new(Notation::Decimal as u8);
+
+impl Notation {
+    /// Every run sets it, since a fork inherits that of the awk which started it.
+    pub fn adopt(self) {
+        NOTATION.store(self as u8, Relaxed);
+    }
+}
+
 /// The number that `text` starts with and its length, or zeros.
+#[inline]
 pub fn prefix(text: &[u8]) -> (f64, usize) {
+    const DECIMAL: u8 = Notation::Decimal as u8;
+    const LITERAL: u8 = Notation::Literal as u8;
+    match NOTATION.load(Relaxed) {
+        DECIMAL => decimal(text),
+        LITERAL => {
+            let (number, length) = literal(text.trim_ascii_start());
+            (
+                number,
+                if length == 0 { 0 } else { length + text.len() - text.trim_ascii_start().len() },
+            )
+        }
+        _ => super::clib::read_float(text),
+    }
+}
+
+/// As [`prefix`], whatever the notation.
+pub fn decimal(text: &[u8]) -> (f64, usize) {
     const POWERS: [f64; 16] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     let start = text.iter().take_while(|&&byte| is_space(byte)).count();
@@ -70,7 +109,7 @@ pub fn literal(text: &[u8]) -> (f64, usize) {
             (sum * f64::from(radix) + f64::from(digit), end + 1)
         })
     };
-    let decimal = prefix(text);
+    let decimal = decimal(text);
     match text {
         [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit() => in_radix(2, 16),
         [b'0', ..] if in_radix(1, 8).1 == decimal.1 => in_radix(1, 8),

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::chars::{Encoding, Reading};
 use super::split::Span;
+use crate::cli::Dialect;
 
 /// awk has no back-references or look-arounds, which are all that can make a search fail.
 pub struct Pattern {
@@ -15,11 +16,32 @@ pub struct Pattern {
     encoding: Encoding,
 }
 
+/// `source` without its continuations, and without the backslashes that mean nothing in `dialect`.
+fn plain(mut source: &[u8], dialect: Dialect) -> Vec<u8> {
+    let mut text = Vec::with_capacity(source.len());
+    while !source.is_empty() {
+        let (kept, length) = match source {
+            [b'\\', b'\n', ..] => (0..0, 2),
+            [b'\\', next, ..] if dialect != Dialect::Gnu && b"wWsSyB<>`'".contains(next) => {
+                (1..2, 2)
+            }
+            [b'\\', _, ..] => (0..2, 2),
+            _ => (0..1, 1),
+        };
+        text.extend_from_slice(&source[kept]);
+        source = &source[length..];
+    }
+    text
+}
+
 impl Pattern {
-    pub fn new(source: &[u8], Reading { encoding, ignore_case }: Reading) -> Result<Self, String> {
+    pub fn new(
+        source: &[u8],
+        Reading { encoding, dialect, ignore_case }: Reading,
+    ) -> Result<Self, String> {
         let options =
             Options::new(Syntax::Awk).utf8(encoding == Encoding::Utf8).ignore_case(ignore_case);
-        match Regex::new(source, options) {
+        match Regex::new(&plain(source, dialect), options) {
             Ok(regex) => Ok(Self { source: source.into(), regex, encoding }),
             Err(error) => {
                 Err(format!("invalid regexp: {error}: /{}/", String::from_utf8_lossy(source)))

@@ -5,8 +5,18 @@ use super::split::{Fields, Splitter};
 use super::text::Text;
 use super::value::{Origin, Value};
 
+/// The type of `$0`, which is that of what was last assigned to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Unread,
+    Input,
+    String,
+    Number(f64),
+}
+
 pub struct Record {
     text: Text,
+    kind: Kind,
     fields: Fields,
     /// The fields that were assigned to, by index. It may be shorter than `fields`.
     assigned: Vec<Option<Value>>,
@@ -23,6 +33,7 @@ impl Record {
     pub fn new(encoding: Encoding, number_format: Text) -> Self {
         Self {
             text: Text::new(b""),
+            kind: Kind::Unread,
             fields: Fields::default(),
             assigned: Vec::new(),
             is_stale: false,
@@ -37,6 +48,7 @@ impl Record {
     #[inline]
     pub fn load(&mut self, text: &[u8]) {
         self.text.set(text);
+        self.kind = Kind::Input;
         self.fields.reset();
         self.assigned.clear();
         self.is_stale = false;
@@ -72,13 +84,18 @@ impl Record {
         self.count();
         self.fields.spans.resize(count, 0..0);
         self.assigned.truncate(count);
-        self.is_stale = true;
+        (self.is_stale, self.kind) = (true, Kind::String);
     }
 
     #[inline]
     pub fn get(&mut self, number: usize, into: &mut Value) {
         let Some(index) = number.checked_sub(1) else {
-            return *into = Value::Input(self.text().clone());
+            return *into = match self.kind {
+                Kind::Unread => Value::Unassigned,
+                Kind::Input => Value::Input(self.text().clone()),
+                Kind::String => Value::String(self.text().clone()),
+                Kind::Number(number) => Value::Number(number),
+            };
         };
         if let Some(Some(value)) = self.assigned.get(index) {
             return into.set(value);
@@ -90,7 +107,13 @@ impl Record {
 
     pub fn set(&mut self, number: usize, value: &Value) {
         if number == 0 {
-            return self.load(&value.bytes(&self.number_format));
+            self.load(&value.bytes(&self.number_format));
+            return self.kind = match value {
+                Value::Input(_) => Kind::Input,
+                Value::Unset | Value::Unassigned => Kind::Unread,
+                Value::Number(number) => Kind::Number(*number),
+                _ => Kind::String,
+            };
         }
         let count = self.count();
         self.set_count(count.max(number));

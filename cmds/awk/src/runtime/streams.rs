@@ -20,6 +20,8 @@ struct Output {
     /// A file is closed for a while when descriptors run out.
     writer: Option<BufWriter<File>>,
     child: Option<Child>,
+    /// Whether it is a pipe, which cannot be opened again.
+    is_pipe: bool,
 }
 
 struct Source {
@@ -90,8 +92,10 @@ impl Streams {
         let mut options = OpenOptions::new();
         options.write(true).create(true).append(append).truncate(!append);
         let file = self.with_descriptors(|| options.open(OsStr::from_bytes(name)))?;
-        self.outputs
-            .insert(name.into(), Output { writer: Some(BufWriter::new(file)), child: None });
+        self.outputs.insert(
+            name.into(),
+            Output { writer: Some(BufWriter::new(file)), child: None, is_pipe: false },
+        );
         Ok(())
     }
 
@@ -99,8 +103,25 @@ impl Streams {
         let (reader, writer) = self.with_descriptors(io::pipe)?;
         let child = Some(command.stdin(reader).spawn().map_err(start_failure)?);
         let writer = Some(BufWriter::new(File::from(std::os::fd::OwnedFd::from(writer))));
-        self.outputs.insert(name.into(), Output { writer, child });
+        self.outputs.insert(name.into(), Output { writer, child, is_pipe: true });
         Ok(())
+    }
+
+    /// Starts a command that is both written to and read.
+    pub fn open_coprocess(&mut self, name: &[u8], command: Command) -> io::Result<()> {
+        if self.sources.contains_key(name) {
+            return Err(io::Error::other("its write end is closed"));
+        }
+        let (reader, writer) = self.with_descriptors(io::pipe)?;
+        self.open_source(name, Some(command.stdin(reader)))?;
+        let writer = Some(BufWriter::new(File::from(std::os::fd::OwnedFd::from(writer))));
+        self.outputs.insert(name.into(), Output { writer, child: None, is_pipe: true });
+        Ok(())
+    }
+
+    /// Whether `name` is a command that is read.
+    fn is_read_command(&self, name: &[u8]) -> bool {
+        self.sources.get(name).is_some_and(|source| source.child.is_some())
     }
 
     pub fn reader(&mut self, name: &[u8]) -> Option<&mut Reader> {
@@ -133,7 +154,7 @@ impl Streams {
     pub fn with_descriptors<T>(&mut self, open: impl Fn() -> io::Result<T>) -> io::Result<T> {
         match open() {
             Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
-                for output in self.outputs.values_mut().filter(|output| output.child.is_none()) {
+                for output in self.outputs.values_mut().filter(|output| !output.is_pipe) {
                     output.flush()?;
                     output.writer = None;
                 }
@@ -153,9 +174,19 @@ impl Streams {
 
     /// Closes `name` if it is open, and gives its command's status.
     pub fn close(&mut self, name: &[u8]) -> Option<io::Result<i32>> {
-        if let Some(output) = self.outputs.shift_remove(name) {
-            return Some(output.close());
+        let is_coprocess = self.is_read_command(name)
+            && self.outputs.get(name).is_some_and(|it| it.is_pipe && it.child.is_none());
+        match self.close_output(name) {
+            Some(Ok(_)) if is_coprocess => self.close_source(name),
+            closed => closed.or_else(|| self.close_source(name)),
         }
+    }
+
+    pub fn close_output(&mut self, name: &[u8]) -> Option<io::Result<i32>> {
+        self.outputs.shift_remove(name).map(Output::close)
+    }
+
+    pub fn close_source(&mut self, name: &[u8]) -> Option<io::Result<i32>> {
         let Source { reader, child } = self.sources.swap_remove(name)?;
         drop(reader);
         Some(child.map_or(Ok(0), |child| child.wait().map(status_code)))

@@ -4,6 +4,9 @@ use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::NonNull;
+use std::rc::Rc;
+
+use super::chars::Marks;
 
 /// The start of an allocation. `capacity` bytes follow it, of which `length` are initialised.
 struct Header {
@@ -11,6 +14,8 @@ struct Header {
     length: Cell<usize>,
     capacity: usize,
     is_ascii: Cell<Option<bool>>,
+    is_pinned: Cell<bool>,
+    marks: Cell<Option<Rc<Marks>>>,
 }
 
 /// A reference-counted string. It is changed in place when it has one owner.
@@ -35,7 +40,14 @@ impl Text {
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc(layout(capacity)) }.cast::<Header>())
             .unwrap_or_else(|| handle_alloc_error(layout(capacity)));
-        let header = Header { owners: 1.into(), length: 0.into(), capacity, is_ascii: None.into() };
+        let header = Header {
+            owners: 1.into(),
+            length: 0.into(),
+            capacity,
+            is_ascii: None.into(),
+            is_pinned: false.into(),
+            marks: None.into(),
+        };
         // SAFETY: the allocation is large enough and aligned for a header.
         unsafe { start.write(header) };
         Self(start)
@@ -75,6 +87,8 @@ impl Text {
         unsafe { self.data().add(length).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         self.header().length.set(length + bytes.len());
         self.header().is_ascii.set(None);
+        self.header().is_pinned.set(false);
+        self.header().marks.set(None);
     }
 
     #[cold]
@@ -93,8 +107,27 @@ impl Text {
         answer
     }
 
+    pub fn marks(&self) -> Rc<Marks> {
+        let marks = self.header().marks.take().unwrap_or_else(|| Marks::of(self).into());
+        self.header().marks.set(Some(marks.clone()));
+        marks
+    }
+
+    /// Whether a [`Value::Index`](super::value::Value::Index) has been used as a string, by any owner.
+    #[inline]
+    pub fn is_pinned(&self) -> bool {
+        self.header().is_pinned.get()
+    }
+
+    #[inline]
+    pub fn pin(&self) -> &Self {
+        self.header().is_pinned.set(true);
+        self
+    }
+
     #[inline(never)]
     fn free(&mut self) {
+        self.header().marks.set(None);
         // SAFETY: the last owner is being dropped, and this is the layout that was allocated.
         unsafe { dealloc(self.0.as_ptr().cast(), layout(self.header().capacity)) };
     }

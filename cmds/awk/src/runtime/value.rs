@@ -17,10 +17,15 @@ pub type SharedArray = Rc<RefCell<Array>>;
 pub enum Value {
     #[default]
     Unset,
+    /// As `Unset`, but it has been used as a scalar.
+    Unassigned,
     Number(f64),
     String(Text),
     /// Text from outside the program, which compares as a number if it looks like one.
     Input(Text),
+    /// An integer key from `for (key in array)`. As in gawk, it compares as a number until it is
+    /// first compared, tested or used as a string.
+    Index(Text),
     Regex(Rc<Pattern>),
     Array(SharedArray),
 }
@@ -82,7 +87,7 @@ impl Value {
     pub fn number(&self) -> f64 {
         match self {
             Self::Number(number) => *number,
-            Self::String(text) | Self::Input(text) => number::prefix(text).0,
+            Self::String(text) | Self::Input(text) | Self::Index(text) => number::prefix(text).0,
             _ => 0.0,
         }
     }
@@ -93,13 +98,35 @@ impl Value {
         match self {
             Self::Number(number) => Some(*number),
             Self::Input(text) => number::whole(text),
-            Self::Unset => Some(0.0),
+            Self::Index(text) if !text.is_pinned() => number::whole(text),
+            Self::Unset | Self::Unassigned => Some(0.0),
             _ => None,
+        }
+    }
+
+    /// Makes an integer key a string, as whatever asks for a value's type does.
+    #[inline]
+    pub fn settle(&self) {
+        if let Self::Index(text) = self {
+            text.pin();
+        }
+    }
+
+    /// Becomes a key that [`Array::keys`] gave.
+    #[inline]
+    pub fn set_key(&mut self, key: Self) {
+        let Self::Number(number) = key else { return self.replace(key) };
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(number as i32).as_bytes();
+        match self {
+            Self::Index(text) => text.set(digits),
+            _ => *self = Self::Index(Text::new(digits)),
         }
     }
 
     #[inline]
     pub fn is_true(&self) -> bool {
+        self.settle();
         self.numeric().map_or_else(|| !self.bytes(b"").is_empty(), |number| number != 0.0)
     }
 
@@ -135,6 +162,7 @@ impl Value {
     fn held_bytes(&self) -> &[u8] {
         match self {
             Self::String(text) | Self::Input(text) => text,
+            Self::Index(text) => text.pin(),
             Self::Regex(pattern) => pattern.source(),
             _ => b"",
         }
@@ -151,18 +179,27 @@ impl Value {
         if !matches!(other, Self::String(_))
             && let Some(left) = self.numeric()
             && let Some(right) = other.numeric()
+            && !matches!(
+                (self, other),
+                (Self::Index(_), Self::Unset | Self::Unassigned)
+                    | (Self::Unset | Self::Unassigned, Self::Index(_))
+            )
         {
+            self.settle();
+            other.settle();
             return left.partial_cmp(&right);
         }
         Some(as_text(&self.bytes(format), &other.bytes(format)))
     }
 
     pub fn type_name(&self) -> &'static str {
+        self.settle();
         match self {
             Self::Unset => "untyped",
+            Self::Unassigned => "unassigned",
             Self::Number(_) => "number",
             Self::Input(_) if self.numeric().is_some() => "strnum",
-            Self::String(_) | Self::Input(_) => "string",
+            Self::String(_) | Self::Input(_) | Self::Index(_) => "string",
             Self::Regex(_) => "regexp",
             Self::Array(_) => "array",
         }

@@ -11,6 +11,8 @@ use crate::runtime::chars::Case;
 use crate::runtime::number;
 use crate::runtime::value::{Origin, Value};
 
+pub const TIME_FORMAT: &[u8] = b"%a %b %e %H:%M:%S %Z %Y";
+
 pub struct Random {
     seed: f64,
     generator: fastrand::Rng,
@@ -68,7 +70,9 @@ impl Machine<'_> {
             Builtin::Systime => now(),
             Builtin::Mktime => self.make_time(arguments).unwrap_or(-1) as f64,
             Builtin::System => self.system(&self.text(first))?,
-            Builtin::Close => self.close(&self.text(first))?,
+            Builtin::Close => {
+                self.close(&self.text(first), arguments.get(1).map(|&end| self.text(end)))?
+            }
             Builtin::Fflush if arguments.is_empty() => self.flush(b"")?,
             Builtin::Fflush => self.flush(&self.text(first))?,
             Builtin::Substr => {
@@ -97,6 +101,12 @@ impl Machine<'_> {
             Builtin::Sprintf => self.format(arguments)?,
             Builtin::Gensub => self.general_substitute(arguments)?,
             Builtin::Strftime => self.buffer = self.format_time(arguments).unwrap_or_default(),
+            Builtin::Typeof
+                if let [_, field] = *arguments
+                    && self.number(field) as usize > self.record.count() =>
+            {
+                self.buffer.extend(Value::Unassigned.type_name().bytes())
+            }
             Builtin::Typeof => self.buffer.extend(self.get(arguments[0]).type_name().bytes()),
             _ => {
                 let case = if builtin == Builtin::Tolower { Case::Lower } else { Case::Upper };
@@ -140,8 +150,9 @@ impl Machine<'_> {
 
     fn format_time(&self, arguments: &[Register]) -> Option<Vec<u8>> {
         let format = arguments.first().map(|&format| self.text(format));
+        let format = format.or_else(|| self.process_setting(b"strftime").map(|it| it.text(b"")));
         let seconds = arguments.get(1).map_or_else(now, |&seconds| self.number(seconds));
-        let format = format.as_deref().unwrap_or(b"%a %b %e %H:%M:%S %Z %Y");
+        let format = format.as_deref().unwrap_or(TIME_FORMAT);
         Some(time::format(format, &self.zone(arguments.get(2)).split(seconds as i64)?))
     }
 

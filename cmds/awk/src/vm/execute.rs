@@ -1,4 +1,4 @@
-//! The instruction loop, and calls of the program's functions.
+//! The instruction loop.
 
 use std::cmp::Ordering;
 
@@ -6,39 +6,11 @@ use agentbox_tool::Exit;
 
 use super::{Machine, Outcome, Stop, fatal};
 use crate::ast::{Arithmetic, Comparison};
-use crate::bytecode::{Code, List, Op, Register, Special};
+use crate::bytecode::{List, Op, Register, Special};
 use crate::runtime::array::{Array, Key};
 use crate::runtime::value::{Origin, SharedArray, Value};
 
-/// Frames are on the heap: this only stops a runaway recursion before memory does.
-const MAX_CALL_DEPTH: usize = 1_000_000;
-/// `getline` in `ENDFILE` and sorting functions run the loop inside itself, on the real stack.
-const MAX_NESTED_RUNS: usize = 64;
 const MAX_FIELD: f64 = 1e8;
-
-struct Frame {
-    function: usize,
-    return_address: usize,
-    result: Register,
-    loops: usize,
-}
-
-pub struct Calls {
-    frames: Vec<Frame>,
-    /// How many frames each function has.
-    active: Vec<usize>,
-    /// The registers of outer calls of functions that were entered again.
-    saved: Vec<Value>,
-    pub arguments: Vec<Value>,
-    runs: usize,
-}
-
-impl Calls {
-    pub fn new(code: &Code) -> Self {
-        let active = vec![0; code.functions.len()];
-        Self { frames: Vec::new(), active, saved: Vec::new(), arguments: Vec::new(), runs: 0 }
-    }
-}
 
 #[inline(always)]
 fn calculate(operation: Arithmetic, left: f64, right: f64) -> Outcome<f64> {
@@ -97,46 +69,14 @@ fn scalar(element: &mut Value) -> Outcome<&mut Value> {
     if let Value::Array(_) = element { array_as_scalar("element") } else { Ok(element) }
 }
 
-fn make_array(value: &mut Value) {
+pub fn make_array(value: &mut Value) {
     if let Value::Unset = value {
         *value = Value::Array(SharedArray::default());
     }
 }
 
 impl Machine<'_> {
-    /// Runs until `Halt`. If it stops early, the calls and loops that it began are ended.
-    #[inline]
-    pub(super) fn run_from(&mut self, address: usize) -> Outcome {
-        self.run_within(self.calls.frames.len(), address)
-    }
-
-    #[inline]
-    fn run_within(&mut self, frames: usize, address: usize) -> Outcome {
-        if self.calls.runs == MAX_NESTED_RUNS {
-            return fatal(format!("rules or sorts are nested more than {MAX_NESTED_RUNS} deep"));
-        }
-        let loops = self.loops.len();
-        self.calls.runs += 1;
-        let outcome = self.execute(address);
-        self.calls.runs -= 1;
-        if outcome.is_err() {
-            while self.calls.frames.len() > frames {
-                self.leave();
-            }
-            self.loops.truncate(loops);
-        }
-        outcome
-    }
-
-    /// Calls a function with [`Calls::arguments`], and waits for its result.
-    pub(super) fn call_function(&mut self, function: usize) -> Outcome<f64> {
-        // The last instruction halts, and the last register is spare.
-        let (frames, result) = (self.calls.frames.len(), self.registers.len() as Register - 1);
-        let entry = self.enter(function, self.code.ops.len() - 1, result)?;
-        self.run_within(frames, entry).map(|()| self.number(result))
-    }
-
-    fn execute(&mut self, mut address: usize) -> Outcome {
+    pub(super) fn execute(&mut self, mut address: usize) -> Outcome {
         let ops = &self.code.ops[..];
         loop {
             self.address = Some(address);
@@ -226,15 +166,15 @@ impl Machine<'_> {
                 Op::Delete { array, key } => self.keyed(array, key, Array::remove)?,
                 Op::Clear { array } => self.array(array)?.borrow_mut().clear(),
                 Op::MakeArray(register) => make_array(self.slot(register)),
-                Op::RequireScalar(register) => {
-                    if let Value::Array(_) = self.get(register) {
-                        return array_as_scalar(&self.code.describe(register));
-                    }
-                }
+                Op::RequireScalar(register) => match self.get(register) {
+                    Value::Array(_) => return array_as_scalar(&self.code.describe(register)),
+                    Value::Unset => *self.slot(register) = Value::Unassigned,
+                    _ => {}
+                },
                 Op::StartKeys { array } => self.start_keys(array)?,
                 Op::NextKey { to, target } => {
                     match self.loops.last_mut().and_then(Iterator::next) {
-                        Some(key) => self.slot(to).replace(key),
+                        Some(key) => self.slot(to).set_key(key),
                         None => address = target as usize,
                     }
                 }
@@ -247,6 +187,9 @@ impl Machine<'_> {
                         .map(|&from| self.registers[from as usize].clone());
                     self.calls.arguments.extend(values);
                     address = self.enter(function as usize, address, to)?;
+                }
+                Op::CallNamed { to, arguments } => {
+                    address = self.call_named(to, self.code.list(arguments), address)?
                 }
                 Op::Return(value) => {
                     let value = self.get(value).clone();
@@ -338,12 +281,14 @@ impl Machine<'_> {
     ) -> Outcome<T> {
         loop {
             if let Value::Array(array) = &self.registers[array as usize] {
-                let key = Key::new(
-                    &self.registers[key as usize],
-                    &self.settings.convfmt,
-                    &mut self.buffer,
-                );
-                return Ok(act(&mut array.borrow_mut(), key));
+                let (subscript, mut array) = (&self.registers[key as usize], array.borrow_mut());
+                let key = Key::new(subscript, &self.settings.convfmt, &mut self.buffer);
+                let length = array.len();
+                let result = act(&mut array, key);
+                if array.len() != length {
+                    subscript.settle();
+                }
+                return Ok(result);
             }
             self.array(array)?;
         }
@@ -365,51 +310,5 @@ impl Machine<'_> {
             slot.clone()
         })?;
         Ok(())
-    }
-
-    /// Pushes a frame, and returns where the function starts.
-    #[inline(always)]
-    fn enter(&mut self, number: usize, return_address: usize, result: Register) -> Outcome<usize> {
-        let (function, calls) = (&self.code.functions[number], &mut self.calls);
-        if calls.frames.len() == MAX_CALL_DEPTH {
-            return fatal(format!("function calls are nested more than {MAX_CALL_DEPTH} deep"));
-        }
-        if calls.active[number] > 0 {
-            calls.saved.extend(
-                function
-                    .registers
-                    .iter()
-                    .map(|&register| std::mem::take(&mut self.registers[register])),
-            );
-        }
-        calls.active[number] += 1;
-        calls.frames.push(Frame {
-            function: number,
-            return_address,
-            result,
-            loops: self.loops.len(),
-        });
-        for (register, value) in function.parameters.clone().zip(calls.arguments.drain(..)) {
-            self.registers[register].replace(value);
-        }
-        Ok(function.entry as usize)
-    }
-
-    #[inline(always)]
-    fn leave(&mut self) -> Option<Frame> {
-        let calls = &mut self.calls;
-        let frame = calls.frames.pop()?;
-        let function = &self.code.functions[frame.function];
-        calls.active[frame.function] -= 1;
-        if calls.active[frame.function] > 0 {
-            let saved = calls.saved.drain(calls.saved.len() - function.registers.len()..);
-            for (&register, value) in function.registers.iter().zip(saved) {
-                self.registers[register].replace(value);
-            }
-        } else {
-            self.registers[function.parameters.clone()].fill_with(Value::default);
-        }
-        self.loops.truncate(frame.loops);
-        Some(frame)
     }
 }

@@ -1,11 +1,8 @@
 //! The main input, which runs through the operands, and `getline`.
 
-use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use agentbox_tool::replace::Replacement;
 use agentbox_tool::text::cause;
 
 use super::{Machine, Outcome, Stop, fatal, lossy};
@@ -29,14 +26,17 @@ pub struct MainInput {
     /// The index in `ARGV` of the last operand that was looked at.
     operand: i32,
     has_started: bool,
-    in_place: bool,
-    pub backup_suffix: Vec<u8>,
 }
 
 impl MainInput {
-    pub fn new(in_place: bool) -> Self {
+    pub fn new() -> Self {
         let (current, name) = (Current::Between, Text::new(b""));
-        Self { current, name, operand: 0, has_started: false, in_place, backup_suffix: Vec::new() }
+        Self { current, name, operand: 0, has_started: false }
+    }
+
+    /// Closes the file that was edited, since it holds the lock for as long as it is open.
+    pub fn release(&mut self) {
+        self.current = Current::Between;
     }
 }
 
@@ -90,7 +90,7 @@ impl Machine<'_> {
         Ok(true)
     }
 
-    fn input_failure<T>(&mut self, what: &str, error: &io::Error) -> Outcome<T> {
+    pub(super) fn input_failure<T>(&mut self, what: &str, error: &io::Error) -> Outcome<T> {
         self.address = None;
         fatal(format!("{what} `{}': {}", lossy(&self.input.name), cause(error)))
     }
@@ -107,8 +107,13 @@ impl Machine<'_> {
                 .get(Key::Integer(index))
                 .map(|word| word.text(&self.settings.convfmt));
             if let Some(word) = word.filter(|word| !word.is_empty())
-                && !self.assign(&word)?
+                && !(self.invocation.operands_assign && self.assign(&word)?)
             {
+                let is_operand =
+                    || self.invocation.operands.iter().any(|it| *it.as_bytes() == *word);
+                if self.invocation.is_sandboxed && !is_operand() {
+                    self.outside_sandbox("adding a file to ARGV is")?;
+                }
                 self.special(Special::Argind).set_number(index.into());
                 return self.begin_file(word).map(|()| true);
             }
@@ -124,9 +129,10 @@ impl Machine<'_> {
         (self.input.name, self.input.has_started) = (name.clone(), true);
         *self.special(Special::Filename) = Value::String(name.clone());
         self.special(Special::Fnr).set_number(0.0);
-        let opened = match streams::is_stdin(&name) {
-            true => Ok(Current::Stdin),
-            false => self
+        let opened = match self.start_edit(&name)? {
+            Some(reader) => Ok(Current::File(reader)),
+            None if streams::is_stdin(&name) => Ok(Current::Stdin),
+            None => self
                 .streams
                 .with_descriptors(|| streams::open_for_reading(&name))
                 .map(Current::File),
@@ -134,19 +140,6 @@ impl Machine<'_> {
         match &opened {
             Ok(_) => *self.special(Special::Errno) = Value::string(b""),
             Err(error) => self.set_errno(error),
-        }
-        if self.input.in_place && matches!(opened, Ok(Current::File(_))) {
-            let path = Path::new(OsStr::from_bytes(&name));
-            if !path.is_file() {
-                return fatal(format!(
-                    "cannot edit `{}' in place: not a regular file",
-                    lossy(&name)
-                ));
-            }
-            self.edited = Some(
-                Replacement::new(path)
-                    .or_else(|error| self.input_failure("cannot edit", &error))?,
-            );
         }
         match (self.section(Section::BeginFile), opened) {
             (Ok(()), Ok(current)) => self.input.current = current,
@@ -179,23 +172,6 @@ impl Machine<'_> {
         self.finish_edit()
     }
 
-    /// Puts what was printed in the place of the file being edited, if there is one.
-    pub(super) fn finish_edit(&mut self) -> Outcome {
-        let Some(edited) = self.edited.take() else { return Ok(()) };
-        let MainInput { name, backup_suffix, .. } = &self.input;
-        let backed_up = if backup_suffix.is_empty() {
-            Ok(0)
-        } else {
-            std::fs::copy(
-                OsStr::from_bytes(name),
-                OsStr::from_bytes(&[name, &backup_suffix[..]].concat()),
-            )
-        };
-        backed_up
-            .and_then(|_| edited.commit())
-            .or_else(|error| self.input_failure("cannot edit", &error))
-    }
-
     /// 1 for a record, 0 at the end, and -1 for a failure.
     #[inline(never)]
     pub(super) fn getline(
@@ -208,6 +184,9 @@ impl Machine<'_> {
         if name.is_empty() {
             return fatal("expression for `getline' redirection has null string value");
         }
+        if how == Redirect::Coprocess {
+            self.streams.flush(&name).transpose()?;
+        }
         let failure = loop {
             if let Some(reader) = self.streams.reader(&name) {
                 match read!(self, reader, into) {
@@ -215,9 +194,7 @@ impl Machine<'_> {
                     Err(error) => break error,
                 }
             }
-            let command =
-                (how == Redirect::FromCommand).then(|| self.command(&name)).transpose()?;
-            match self.streams.open_source(&name, command) {
+            match self.open_stream(how, &name)? {
                 Ok(()) => {}
                 Err(error) if how == Redirect::Read => break error,
                 Err(error) => {

@@ -1,7 +1,9 @@
 //! The machine that runs bytecode: its state, and a program's course from `BEGIN` to `END`.
 
 mod builtins;
+mod calls;
 mod execute;
+mod in_place;
 mod input;
 mod output;
 mod sort;
@@ -12,12 +14,12 @@ use std::borrow::Cow;
 use std::io;
 use std::rc::Rc;
 
-use agentbox_tool::replace::Replacement;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Error, Exit};
 
 use crate::bytecode::{Code, Register, Section, Special};
 use crate::cli::Invocation;
+use crate::runtime::array::Key;
 use crate::runtime::chars::{Encoding, Reading};
 use crate::runtime::number::DEFAULT_FORMAT;
 use crate::runtime::pattern::{Pattern, Patterns};
@@ -27,7 +29,6 @@ use crate::runtime::split::Fields;
 use crate::runtime::streams::Streams;
 use crate::runtime::text::Text;
 use crate::runtime::value::Value;
-use crate::source::Source;
 
 /// Why a section was left before its end.
 enum Stop {
@@ -75,12 +76,12 @@ struct Settings {
 
 pub struct Machine<'a> {
     code: &'a Code,
-    source: &'a Source,
+    invocation: &'a Invocation,
     call: &'a mut Call,
     registers: Vec<Value>,
     /// The instruction being run, for messages.
     address: Option<usize>,
-    calls: execute::Calls,
+    calls: calls::Calls,
     /// The keys that each `for (key in array)` has yet to visit.
     loops: Vec<std::vec::IntoIter<Value>>,
     settings: Settings,
@@ -88,7 +89,7 @@ pub struct Machine<'a> {
     input: input::MainInput,
     streams: Streams,
     /// Takes the place of standard output while a file is edited in place.
-    edited: Option<Replacement>,
+    edited: Option<in_place::Edit>,
     patterns: Patterns,
     random: builtins::Random,
     buffer: Vec<u8>,
@@ -97,18 +98,18 @@ pub struct Machine<'a> {
 }
 
 pub fn run(call: &mut Call, code: &Code, invocation: &Invocation) -> Result<Exit, Error> {
-    let encoding = invocation.encoding;
+    let encoding = invocation.reading.encoding;
     let number_format = Text::new(DEFAULT_FORMAT);
     let mut machine = Machine {
         code,
-        source: &invocation.source,
+        invocation,
         call,
         registers: code.registers.clone(),
         address: None,
-        calls: execute::Calls::new(code),
+        calls: calls::Calls::new(code),
         loops: Vec::new(),
         settings: Settings {
-            reading: Reading { encoding, ignore_case: false },
+            reading: invocation.reading,
             convfmt: number_format.clone(),
             ofmt: number_format.clone(),
             ofs: Text::new(b" "),
@@ -118,7 +119,7 @@ pub fn run(call: &mut Call, code: &Code, invocation: &Invocation) -> Result<Exit
             sets_rt: code.mentions(Special::Rt),
         },
         record: Record::new(encoding, number_format),
-        input: input::MainInput::new(invocation.in_place),
+        input: input::MainInput::new(),
         streams: Streams::new(),
         edited: None,
         patterns: Patterns::default(),
@@ -213,7 +214,7 @@ impl Machine<'_> {
     /// Where the program is, as the start of a message.
     fn place(&self) -> String {
         let Some(address) = self.address else { return String::new() };
-        let line = self.source.locate(self.code.positions[address]);
+        let line = self.invocation.source.locate(self.code.positions[address]);
         match self.number(Special::Fnr as Register) {
             0.0 => format!("{line}: "),
             fnr => format!(
@@ -225,6 +226,21 @@ impl Machine<'_> {
 
     fn warn(&mut self, message: &str) {
         self.call.warn(format!("{}warning: {message}", self.place()));
+    }
+
+    /// An entry of `PROCINFO`, if the program has that array.
+    fn process_setting(&self, key: &[u8]) -> Option<Value> {
+        let Value::Array(procinfo) = self.get(Special::Procinfo as Register) else { return None };
+        procinfo.borrow().get(Key::Text(key)).cloned()
+    }
+
+    /// Refuses `what` under `--sandbox`.
+    fn outside_sandbox(&self, what: &str) -> Outcome {
+        if self.invocation.is_sandboxed {
+            fatal(format!("{what} not allowed in sandbox mode"))
+        } else {
+            Ok(())
+        }
     }
 
     fn set_errno(&mut self, error: &io::Error) {

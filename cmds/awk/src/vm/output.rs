@@ -6,11 +6,14 @@ use agentbox_tool::output::write_stderr;
 use agentbox_tool::start::Command;
 use agentbox_tool::text::cause;
 
+use super::in_place::Edit;
 use super::{Machine, Outcome, fatal, lossy};
 use crate::ast::{Redirect, Style};
 use crate::bytecode::{Register, Special};
+use crate::cli::Dialect;
 use crate::runtime::format::Formatter;
 use crate::runtime::streams;
+use crate::runtime::text::Text;
 use crate::runtime::value::Value;
 
 enum Standard {
@@ -71,20 +74,25 @@ impl Machine<'_> {
             Style::Plain => self.compose(items),
             Style::Formatted => self.format(items)?,
         }
-        match (to, &mut self.edited) {
-            (None, None) => Ok(self.call.out.write_all(&self.buffer)?),
-            (None, Some(edited)) => Ok(edited.write_all(&self.buffer)?),
-            (Some((how, name)), _) => self.redirect(how, &self.text(name)),
+        match to {
+            None => self.print_buffer(),
+            Some((how, name)) => self.redirect(how, &self.text(name)),
         }
     }
 
+    #[inline]
+    fn print_buffer(&mut self) -> Outcome {
+        Ok(match &mut self.edited {
+            None => self.call.out.write_all(&self.buffer),
+            Some(edit) => edit.new.write_all(&self.buffer),
+        }?)
+    }
+
     /// Sends the buffer to a named stream.
-    fn redirect(&mut self, how: Redirect, name: &[u8]) -> Outcome {
-        let failure = |what: &str, error: io::Error| {
-            fatal(format!("{what} `{}': {}", lossy(name), cause(&error)))
-        };
+    fn redirect(&mut self, how: Redirect, name: &Text) -> Outcome {
+        self.outside_sandbox("redirection")?;
         match standard(name) {
-            Some(Standard::Output) => return Ok(self.call.out.write_all(&self.buffer)?),
+            Some(Standard::Output) => return self.print_buffer(),
             Some(Standard::Error) => {
                 write_stderr(&self.buffer);
                 return Ok(());
@@ -94,33 +102,74 @@ impl Machine<'_> {
             }
             None => {}
         }
-        loop {
+        let (what, error) = loop {
             if let Some(writer) = self.streams.writer(name) {
-                return writer
-                    .write_all(&self.buffer)
-                    .or_else(|error| failure("cannot print to", error));
+                match writer.write_all(&self.buffer) {
+                    Ok(()) => return Ok(()),
+                    Err(error) => break ("cannot print to", error),
+                }
             }
-            if how == Redirect::ToCommand {
-                let command = self.command(name)?;
-                self.streams
-                    .open_command(name, command)
-                    .or_else(|error| failure("cannot open pipe", error))?;
-            } else {
-                self.streams
-                    .open_file(name, how)
-                    .or_else(|error| failure("cannot redirect to", error))?;
+            match (self.open_stream(how, name)?, how) {
+                (Ok(()), _) => {}
+                (Err(error), Redirect::Write | Redirect::Append) => {
+                    break ("cannot redirect to", error);
+                }
+                (Err(error), _) => break ("cannot open pipe", error),
             }
+        };
+        if self.is_nonfatal(name) {
+            self.set_errno(&error);
+            return Ok(());
         }
+        fatal(format!("{what} `{}': {}", lossy(name), cause(&error)))
+    }
+
+    /// Whether the program has asked to go on after a failure of the stream `name`.
+    fn is_nonfatal(&self, name: &[u8]) -> bool {
+        let own = [name, &self.text(Special::Subsep as Register), b"NONFATAL"].concat();
+        [b"NONFATAL", &own[..]].iter().any(|key| self.process_setting(key).is_some())
+    }
+
+    /// Opens what a redirection names. The inner result is the system's answer.
+    pub(super) fn open_stream(&mut self, how: Redirect, name: &Text) -> Outcome<io::Result<()>> {
+        self.outside_sandbox("redirection")?;
+        if [&b"/inet/"[..], b"/inet4/", b"/inet6/"].iter().any(|start| name.starts_with(start)) {
+            return fatal(format!("network files such as `{}' are not supported", lossy(name)));
+        }
+        Ok(match how {
+            Redirect::Write | Redirect::Append => self.streams.open_file(name, how),
+            Redirect::Read => self.streams.open_source(name, None),
+            Redirect::ToCommand => {
+                let command = self.command(name)?;
+                self.edited.iter_mut().for_each(|edit| edit.piped.push(name.clone()));
+                self.streams.open_command(name, command)
+            }
+            Redirect::FromCommand => {
+                let command = self.command(name)?;
+                self.streams.open_source(name, Some(command))
+            }
+            Redirect::Coprocess => {
+                let command = self.command(name)?;
+                self.streams.open_coprocess(name, command)
+            }
+        })
     }
 
     /// A command that is about to start, so all output so far is flushed.
     pub(super) fn command(&mut self, script: &[u8]) -> Outcome<Command> {
         self.flush(b"")?;
-        Ok(streams::command(script, self.environment()))
+        let command = streams::command(script, self.environment());
+        match &mut self.edited {
+            Some(edit) => Ok(edit.capture(command)?),
+            None => Ok(command),
+        }
     }
 
     pub(super) fn system(&mut self, script: &[u8]) -> Outcome<f64> {
-        Ok(match self.command(script)?.status() {
+        self.outside_sandbox("'system' function")?;
+        let status = self.command(script)?.status();
+        self.edited.iter_mut().try_for_each(Edit::collect)?;
+        Ok(match status {
             Ok(status) => streams::status_code(status).into(),
             Err(error) => {
                 self.call.warn(format!("sh: {error}"));
@@ -141,10 +190,26 @@ impl Machine<'_> {
         Ok(0.0)
     }
 
-    pub(super) fn close(&mut self, name: &[u8]) -> Outcome<f64> {
+    /// `end` is `to` or `from`, to close one direction of a coprocess.
+    pub(super) fn close(&mut self, name: &[u8], end: Option<Text>) -> Outcome<f64> {
         self.call.out.flush()?;
-        match self.streams.close(name) {
+        let closed = match end.map(|end| end.to_ascii_lowercase()).as_deref() {
+            None => self.streams.close(name),
+            Some(b"to") => self.streams.close_output(name),
+            Some(b"from") => self.streams.close_source(name),
+            Some(_) => return fatal("close: second argument must be `to' or `from'"),
+        };
+        if let Some(edit) = &mut self.edited {
+            edit.piped.retain(|piped| **piped != *name);
+            edit.collect()?;
+        }
+        match closed {
+            Some(Ok(_)) if self.settings.reading.dialect == Dialect::Posix => Ok(0.0),
             Some(Ok(status)) => Ok(status.into()),
+            Some(Err(error)) if self.is_nonfatal(name) => {
+                self.set_errno(&error);
+                Ok(-1.0)
+            }
             Some(Err(error)) => {
                 fatal(format!("close of \"{}\" failed: {}", lossy(name), cause(&error)))
             }

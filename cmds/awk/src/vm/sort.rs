@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Machine, Outcome, fatal, lossy};
 use crate::ast::Builtin;
-use crate::bytecode::{Register, Special};
+use crate::bytecode::Register;
 use crate::runtime::array::Key;
 use crate::runtime::value::{SharedArray, Value};
 
@@ -47,6 +47,8 @@ impl Machine<'_> {
 
     /// Numbers, then strings, then arrays.
     fn by_type(&self, a: &Value, b: &Value) -> Ordering {
+        a.settle();
+        b.settle();
         let rank = |value: &Value| (matches!(value, Value::Array(_)), value.numeric().is_none());
         let within = || if a.numeric().is_some() { by_number(a, b) } else { self.by_text(a, b) };
         rank(a).cmp(&rank(b)).then_with(within)
@@ -97,12 +99,7 @@ impl Machine<'_> {
     #[inline(never)]
     pub(super) fn start_keys(&mut self, array: Register) -> Outcome {
         let array = self.array(array)?;
-        let how = match self.get(Special::Procinfo as Register) {
-            Value::Array(procinfo) => {
-                procinfo.borrow().get(Key::Text(b"sorted_in")).map(|how| how.text(b""))
-            }
-            _ => None,
-        };
+        let how = self.process_setting(b"sorted_in").map(|how| how.text(b""));
         let keys = match how.filter(|how| !how.is_empty()) {
             Some(how) => self.sorted(&array, &how)?.into_iter().map(|pair| pair.key).collect(),
             None => array.borrow().keys(),

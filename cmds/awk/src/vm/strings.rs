@@ -5,16 +5,18 @@ use std::rc::Rc;
 use super::{Machine, Outcome, fatal, lossy};
 use crate::ast::Builtin;
 use crate::bytecode::{Register, Special};
+use crate::cli::Dialect;
 use crate::runtime::array::{Array, Key};
 use crate::runtime::split::{Span, Splitter};
 use crate::runtime::value::{Origin, Value};
 
 /// Appends the replacement of `sub` and `gsub`.
-fn expand(mut replacement: &[u8], matched: &[u8], out: &mut Vec<u8>) {
+fn expand(mut replacement: &[u8], matched: &[u8], dialect: Dialect, out: &mut Vec<u8>) {
     loop {
         let (text, length): (&[u8], _) = match replacement {
             [] => return,
             [b'&', ..] => (matched, 1),
+            [b'\\', b'\\', ..] if dialect == Dialect::Posix => (b"\\", 2),
             [b'\\', b'\\', b'\\', last @ (b'&' | b'\\'), ..] => (&[b'\\', *last], 4),
             [b'\\', b'\\', b'&', ..] => (b"\\", 2),
             [b'\\', b'&', ..] => (b"&", 2),
@@ -63,7 +65,7 @@ impl Machine<'_> {
             return array.borrow().len();
         }
         let text = self.text(argument);
-        self.encoding().of(&text).count(&text)
+        self.encoding().length(&text)
     }
 
     pub(super) fn substring(&mut self, to: Register, arguments: &[Register]) {
@@ -71,7 +73,7 @@ impl Machine<'_> {
         let encoding = self.encoding().of(&text);
         let skipped = (self.number(arguments[1]) as usize).saturating_sub(1);
         let count = arguments.get(2).map_or(usize::MAX, |&count| self.number(count) as usize);
-        let rest = &text[encoding.skip(&text, skipped)..];
+        let rest = &text[encoding.offset(&text, skipped)..];
         self.slot(to).set_text(Origin::Program, &rest[..encoding.skip(rest, count)]);
     }
 
@@ -156,7 +158,12 @@ impl Machine<'_> {
             (count, copied) = (count + 1, found.end);
             match replacement[..] {
                 [byte] if byte != b'&' => self.buffer.push(byte),
-                _ => expand(&replacement, &text[found], &mut self.buffer),
+                _ => expand(
+                    &replacement,
+                    &text[found],
+                    self.settings.reading.dialect,
+                    &mut self.buffer,
+                ),
             }
         }
         if count > 0 {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use super::execute::field_number;
 use super::{Machine, Outcome, fatal, lossy};
 use crate::bytecode::{Register, Special};
-use crate::cli::Invocation;
+use crate::cli::{Dialect, Invocation};
 use crate::lexer;
 use crate::runtime::array::Key;
 use crate::runtime::number::DEFAULT_FORMAT;
@@ -41,6 +41,7 @@ impl Machine<'_> {
         ] {
             self.special(special).set_number(0.0);
         }
+        self.special(Special::Edits).set_number(1.0);
 
         let count = invocation.operands.len() + 1;
         *self.special(Special::Argc) = count.into();
@@ -67,17 +68,27 @@ impl Machine<'_> {
     }
 
     fn describe_process(&mut self) -> Outcome {
-        use rustix::process::{getegid, geteuid, getgid, getuid};
+        use rustix::process::{getegid, geteuid, getgid, getpgrp, getuid};
         let procinfo = self.array(Special::Procinfo as Register)?;
         for (name, id) in [
             ("pid", std::process::id()),
             ("ppid", std::os::unix::process::parent_id()),
+            ("pgrpid", getpgrp().as_raw_nonzero().get() as u32),
             ("uid", getuid().as_raw()),
             ("euid", geteuid().as_raw()),
             ("gid", getgid().as_raw()),
             ("egid", getegid().as_raw()),
         ] {
             procinfo.borrow_mut().insert(name.as_bytes(), Value::Number(id.into()));
+        }
+        for (name, text) in [
+            ("FS", &b"FS"[..]),
+            ("platform", b"posix"),
+            ("strftime", super::builtins::TIME_FORMAT),
+            // Programs read it to learn which of gawk's features they can use.
+            ("version", b"5.2.1"),
+        ] {
+            procinfo.borrow_mut().insert(name.as_bytes(), Value::string(text));
         }
         Ok(())
     }
@@ -86,18 +97,20 @@ impl Machine<'_> {
     pub(super) fn assign(&mut self, word: &[u8]) -> Outcome<bool> {
         let Some(equals) = memchr::memchr(b'=', word) else { return Ok(false) };
         let name = &word[..equals];
-        if matches!(name, b"inplace::suffix" | b"INPLACE_SUFFIX") {
-            self.input.backup_suffix = word[equals + 1..].to_vec();
-        } else if !lexer::is_name(name) {
+        if !lexer::is_name(name) {
             return Ok(false);
         }
-        let specials = Special::ALL.iter().map(|(special, name)| (*name, *special as Register));
-        let globals = self.code.globals.iter().map(|(name, register)| (name.as_str(), *register));
-        let Some((_, register)) = specials.chain(globals).find(|(own, _)| own.as_bytes() == name)
-        else {
+        let (name, dialect) =
+            (name.strip_prefix(b"awk::").unwrap_or(name), self.settings.reading.dialect);
+        let global = self.code.globals.iter().find(|(own, _)| own.as_bytes() == name);
+        let special = Special::named(name, dialect).map(|special| special as Register);
+        let Some(register) = special.or(global.map(|(_, register)| *register)) else {
             return Ok(true);
         };
-        let text = lexer::unescape(&word[equals + 1..], |message| self.warn(&message));
+        if let Value::Array(_) = self.get(register) {
+            return fatal(format!("attempt to use array `{}' in a scalar context", lossy(name)));
+        }
+        let text = lexer::unescape(&word[equals + 1..], dialect, |message| self.warn(&message));
         *self.slot(register) = Value::input(&text);
         Special::watched(register).map_or(Ok(()), |special| self.changed(special)).map(|()| true)
     }
@@ -136,13 +149,22 @@ impl Machine<'_> {
             }
             Special::Fs | Special::Fpat | Special::Fieldwidths => {
                 self.settings.splitting = special;
+                if let Value::Array(procinfo) = self.get(Special::Procinfo as Register) {
+                    let name = Special::ALL[special as usize].1;
+                    procinfo.borrow_mut().insert(b"FS", Value::string(name.as_bytes()));
+                }
                 let splitter = self.record_splitter()?;
                 self.record.set_splitter(splitter);
             }
             Special::Rs => {
                 self.settings.terminator = match text[..] {
                     [] => Terminator::BlankLines,
-                    [byte] => Terminator::Byte(byte),
+                    [byte] if !matches!(self.get(register), Value::Regex(_)) => {
+                        Terminator::Byte(byte)
+                    }
+                    [byte, ..] if self.settings.reading.dialect != Dialect::Gnu => {
+                        Terminator::Byte(byte)
+                    }
                     _ => Terminator::Regex(self.regex(register)?),
                 };
                 self.changed(self.settings.splitting)?;
@@ -173,6 +195,7 @@ impl Machine<'_> {
     pub(super) fn splitter(&mut self, register: Register) -> Outcome<Splitter> {
         let is_regex = matches!(self.get(register), Value::Regex(_));
         Ok(match self.text(register)[..] {
+            [] if self.settings.reading.dialect != Dialect::Gnu => Splitter::Bytes(0, 0),
             [] => Splitter::Characters,
             [b' '] if !is_regex => Splitter::Blanks,
             [byte] if !is_regex || b" ,:;=/_-".contains(&byte) => Splitter::Bytes(byte, byte),
