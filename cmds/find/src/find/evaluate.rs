@@ -37,6 +37,7 @@ pub struct Evaluator<'c> {
     pub next: Next,
     effects: Effects,
     buffer: Vec<u8>,
+    is_terminal: bool,
 }
 
 fn flush(call: &mut Call, files: &mut [(Vec<u8>, BufWriter<File>)]) -> Result<()> {
@@ -46,7 +47,8 @@ fn flush(call: &mut Call, files: &mut [(Vec<u8>, BufWriter<File>)]) -> Result<()
 
 impl<'c> Evaluator<'c> {
     pub fn new(call: &'c mut Call, effects: Effects) -> Self {
-        Self { call, next: Next::Descend, effects, buffer: Vec::new() }
+        let is_terminal = rustix::termios::isatty(rustix::stdio::stdout());
+        Self { call, next: Next::Descend, effects, buffer: Vec::new(), is_terminal }
     }
 
     /// Runs the commands that still have files waiting.
@@ -161,6 +163,17 @@ impl<'c> Evaluator<'c> {
         let (buffer, system) = (&mut self.buffer, &self.effects.system);
         buffer.clear();
         let composed = match style {
+            // A name must not be able to command the terminal.
+            Style::Path(b'\n') if self.is_terminal && matches!(sink, Sink::Stdout) => {
+                let is_unfit = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
+                buffer.extend(
+                    String::from_utf8_lossy(entry.path)
+                        .replace(is_unfit, "?")
+                        .bytes()
+                        .chain([b'\n']),
+                );
+                Ok(())
+            }
             Style::Path(terminator) => {
                 buffer.extend_from_slice(entry.path);
                 buffer.push(*terminator);

@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 
 use agentbox_tool::input::confirm;
+use agentbox_tool::output::write_stderr;
 use agentbox_tool::start::Command;
 use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
@@ -27,17 +28,32 @@ pub struct Exec {
     manner: Manner,
     /// Whether the command runs in the file's directory.
     beside_file: bool,
+    is_traced: bool,
     waiting: Vec<Vec<u8>>,
     waiting_size: usize,
     directory: Vec<u8>,
 }
 
+/// A relative entry would let each directory of the tree choose what `action` runs.
+pub fn check_search_path(action: &str) -> Result<()> {
+    let path = std::env::var_os("PATH");
+    match path.iter().flat_map(std::env::split_paths).find(|folder| folder.is_relative()) {
+        Some(folder) => Err(Error::new(format!(
+            "The relative path {} is included in the PATH environment variable, which is insecure \
+             in combination with the {action} action of find.  Please remove that entry from $PATH",
+            quoted(folder.as_os_str().as_bytes())
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl Exec {
-    pub fn new(words: Vec<Vec<u8>>, manner: Manner, beside_file: bool) -> Self {
+    pub fn new(words: Vec<Vec<u8>>, manner: Manner, beside_file: bool, is_traced: bool) -> Self {
         Self {
             words,
             manner,
             beside_file,
+            is_traced,
             waiting: Vec::new(),
             waiting_size: 0,
             directory: Vec::new(),
@@ -90,6 +106,17 @@ impl Exec {
 
     fn run(&self, words: Vec<Vec<u8>>, call: &mut Call) -> Result<bool> {
         let name = words[0].clone();
+        if self.is_traced {
+            let shown: Vec<_> = words.iter().map(|word| quoted(word)).collect();
+            write_stderr(
+                format!(
+                    "DebugExec: launching process (argc={}): {}\n",
+                    words.len(),
+                    shown.join(" ")
+                )
+                .as_bytes(),
+            );
+        }
         let mut command = Command::new(words.into_iter().map(OsString::from_vec));
         if !self.directory.is_empty() {
             command = command.dir(OsStr::from_bytes(&self.directory));

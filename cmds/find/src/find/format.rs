@@ -159,7 +159,7 @@ fn time_format(kind: u8) -> Option<String> {
         b'c' => "%a %b %e %T %Y".to_owned(),
         b'r' => "%I:%M:%S %p".to_owned(),
         b'x' => "%m/%d/%y".to_owned(),
-        _ if b"aAbBCdDeFgGhHIjklmMnpPRstuUVwWyYzZ".contains(&kind) => {
+        _ if kind.is_ascii_graphic() => {
             format!("%{}", char::from(kind))
         }
         _ => return None,

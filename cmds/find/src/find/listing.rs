@@ -22,16 +22,26 @@ pub fn write(entry: &Entry, system: &System, out: &mut Vec<u8>) -> rustix::io::R
     };
     let modified = Clock::Modification.of(stat);
     let is_recent = (-HOUR..=HALF_YEAR).contains(&(system.started - modified));
+    let cells = [
+        stat.st_ino.to_string(),
+        ((stat.st_blocks + 1) / 2).to_string(),
+        stat.st_nlink.to_string(),
+        system.name_or_id(Owner::User, stat).as_bstr().to_string(),
+        system.name_or_id(Owner::Group, stat).as_bstr().to_string(),
+        size,
+    ];
+    let mut widths = system.columns.get();
+    widths
+        .iter_mut()
+        .zip(&cells)
+        .for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+    system.columns.set(widths);
+    let ([inode, blocks, links, user, group, size], [a, b, c, d, e, f]) = (cells, widths);
     // Writing to a vector cannot fail.
     let _ = write!(
         out,
-        "{:9} {:6} {} {:3} {:<8} {:<8} {size:>8} {} ",
-        stat.st_ino,
-        (stat.st_blocks + 1) / 2,
+        "{inode:>a$} {blocks:>b$} {} {links:>c$} {user:d$} {group:e$} {size:>f$} {} ",
         mode_letters(stat.st_mode),
-        stat.st_nlink,
-        system.name_or_id(Owner::User, stat).as_bstr(),
-        system.name_or_id(Owner::Group, stat).as_bstr(),
         system.format_time(modified, if is_recent { "%b %e %H:%M" } else { "%b %e  %Y" }).as_bstr(),
     );
     escape(entry.path, out);

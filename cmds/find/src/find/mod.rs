@@ -1,5 +1,6 @@
 //! `find`: walk directory trees and evaluate an expression for each file.
 
+mod effects;
 mod entry;
 mod evaluate;
 mod exec;
@@ -9,6 +10,7 @@ mod listing;
 mod mode;
 mod parse;
 mod primaries;
+mod regex_type;
 mod system;
 mod walk;
 
@@ -25,7 +27,8 @@ pub const FIND: Tool = Tool::new("find", run)
     .synopsis("Search directory trees for files, and act on them")
     .usage("find [-H|-L|-P] [PATH]... [EXPRESSION]")
     .group(Group::Fileutils)
-    .caps(&[Cap::Destructive, Cap::SpawnsProcesses]);
+    .caps(&[Cap::Destructive, Cap::SpawnsProcesses])
+    .effects(effects::of);
 
 const HELP: &str = "\
 The default path is `.` and the default action is -print.

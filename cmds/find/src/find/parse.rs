@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::Syntax;
 use agentbox_tool::text::cause;
-use agentbox_tool::{Call, Error, Result, input};
+use agentbox_tool::{Call, Error, Result, input, options};
 use bstr::ByteSlice;
 
 use super::entry::{Links, Nanoseconds};
 use super::evaluate::Effects;
 use super::expression::{Expression, Sink, Style};
 use super::quoted;
+use super::regex_type::{self, RegexType};
 use super::walk::Settings;
 
 const MAX_DEPTH: usize = 500;
@@ -29,7 +29,10 @@ pub(super) struct Parser<'c> {
     pub words: VecDeque<Vec<u8>>,
     pub settings: Settings,
     pub effects: Effects,
-    pub regex_syntax: Syntax,
+    pub regex_type: RegexType,
+    /// Whether to warn of what is valid, but probably not meant.
+    pub warns: bool,
+    pub traces_commands: bool,
     /// After `-daystart`, the end of today, which ages are then measured from.
     pub end_of_day: Option<Nanoseconds>,
     pub roots_file: Option<Vec<u8>>,
@@ -51,7 +54,9 @@ pub fn parse(call: &mut Call) -> Result<Search> {
             one_file_system: false,
         },
         effects: Effects::default(),
-        regex_syntax: Syntax::Emacs,
+        regex_type: regex_type::DEFAULT,
+        warns: rustix::termios::isatty(rustix::stdio::stdin()),
+        traces_commands: false,
         end_of_day: None,
         roots_file: None,
         seen: Vec::new(),
@@ -105,7 +110,10 @@ impl Parser<'_> {
                 b"-P" => (settings.root_links, settings.links) = (Links::Keep, Links::Keep),
                 // The level changes only the order in which GNU find tries its tests.
                 [b'-', b'O', b'0'..=b'9'] => {}
-                b"-D" => return Err(Error::new("the option -D is not supported")),
+                b"-D" => {
+                    self.words.pop_front();
+                    self.debug_options()?;
+                }
                 b"--" => {
                     self.words.pop_front();
                     break;
@@ -115,6 +123,41 @@ impl Parser<'_> {
             self.words.pop_front();
         }
         Ok(())
+    }
+
+    /// Reads the list after `-D`, which is the next word.
+    fn debug_options(&mut self) -> Result<()> {
+        const HELP: &str = "-D exec prints each command before it starts. There is nothing to show for\n\
+                            opt, rates, search, stat, time or tree.\n";
+        let list = self.peek().filter(|list| !list.is_empty()).map(<[u8]>::to_vec);
+        let list = list.ok_or_else(|| Error::usage("Missing argument after the -D option."))?;
+        for flag in list.split_str(",") {
+            match flag {
+                b"help" => return Err(options::print_help(self.call, HELP)),
+                b"exec" | b"all" => self.traces_commands = true,
+                b"opt" | b"rates" | b"search" | b"stat" | b"time" | b"tree" => self
+                    .call
+                    .warn(format!("-D {} is not supported, and shows nothing", flag.as_bstr())),
+                _ => self.call.warn(format!("Ignoring unrecognised debug flag {}", quoted(flag))),
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of an option that holds for the whole search, but comes after a test.
+    fn check_order(&mut self, name: &str) {
+        const GLOBAL: &str = "-d -depth -maxdepth -mindepth -mount -xdev -noleaf -files0-from -ignore_readdir_race -noignore_readdir_race";
+        const POSITIONAL: &str = "-daystart -follow -regextype -warn -nowarn";
+        let is_among = |list: &str, name: &str| list.split(' ').any(|it| it == name);
+        if self.warns
+            && is_among(GLOBAL, name)
+            && let Some(test) =
+                self.seen.iter().find(|it| !is_among(GLOBAL, it) && !is_among(POSITIONAL, it))
+        {
+            self.call.warn(format!(
+                "warning: the global option {name} comes after {test}, but affects it too"
+            ));
+        }
     }
 
     fn whole_expression(&mut self) -> Result<Expression> {
@@ -128,6 +171,11 @@ impl Parser<'_> {
             return Err(Error::new(
                 "The -delete action automatically turns on -depth, but -prune does nothing when -depth is \
                  in effect.  If you want to carry on anyway, just explicitly use the -depth option.",
+            ));
+        }
+        if has(&["-ok", "-okdir"]) && self.roots_file.as_deref() == Some(b"-") {
+            return Err(Error::new(
+                "option -files0-from reading from standard input cannot be combined with -ok, -okdir",
             ));
         }
         let acts = !self.effects.commands.is_empty()
@@ -202,6 +250,7 @@ impl Parser<'_> {
             }
             [b'-', _, ..] => {
                 let name = word.to_str_lossy().into_owned();
+                self.check_order(&name);
                 let primary = self.primary(&name)?;
                 self.seen.push(name);
                 primary

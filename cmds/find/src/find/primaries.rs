@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Extent, Options, Regex, Syntax, glob};
+use agentbox_regex::{Extent, Options, Regex, glob};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Error, Result, locale, options};
 use bstr::ByteSlice;
@@ -19,25 +19,9 @@ use super::format::Format;
 use super::mode::Permission;
 use super::parse::Parser;
 use super::system::{Owner, decimal};
-use super::{HELP, failure, quoted};
+use super::{HELP, failure, quoted, regex_type};
 
 const DAY: Nanoseconds = 86_400 * SECOND;
-
-const REGEX_TYPES: [(&str, Syntax); 13] = [
-    ("findutils-default", Syntax::Emacs),
-    ("ed", Syntax::Basic),
-    ("emacs", Syntax::Emacs),
-    ("gnu-awk", Syntax::Awk),
-    ("grep", Syntax::Basic),
-    ("posix-awk", Syntax::Awk),
-    ("awk", Syntax::Awk),
-    ("posix-basic", Syntax::Basic),
-    ("posix-egrep", Syntax::Extended),
-    ("egrep", Syntax::Extended),
-    ("posix-extended", Syntax::Extended),
-    ("posix-minimal-basic", Syntax::Basic),
-    ("sed", Syntax::Basic),
-];
 
 /// Splits `+N` and `-N`.
 fn signed(word: &[u8]) -> (Ordering, &[u8]) {
@@ -129,14 +113,15 @@ impl Parser<'_> {
             "-files0-from" => self.roots_file = Some(self.argument(name)?),
             "-ignore_readdir_race" => self.effects.ignore_vanished = true,
             "-noignore_readdir_race" => self.effects.ignore_vanished = false,
-            // Link counts are never relied on, and no warning is optional.
-            "-noleaf" | "-warn" | "-nowarn" => {}
+            "-warn" | "-nowarn" => self.warns = name == "-warn",
+            // Link counts are never relied on.
+            "-noleaf" => {}
             "-regextype" => {
                 let word = self.argument(name)?;
-                let known = REGEX_TYPES.iter().find(|(known, _)| known.as_bytes() == word);
-                self.regex_syntax = known.map(|(_, syntax)| *syntax).ok_or_else(|| {
+                let known = regex_type::ALL.iter().find(|(known, _)| known.as_bytes() == word);
+                self.regex_type = known.map(|(_, syntax)| *syntax).ok_or_else(|| {
                     let (word, valid) =
-                        (quoted(&word), REGEX_TYPES.map(|(known, _)| quote(known)).join(", "));
+                        (quoted(&word), regex_type::ALL.map(|(known, _)| quote(known)).join(", "));
                     Error::new(format!(
                         "Unknown regular expression type {word}; valid types are {valid}."
                     ))
@@ -171,6 +156,10 @@ impl Parser<'_> {
                 "warning: {name} {word} will not match anything because it ends with /."
             ));
         }
+        if self.warns && matches!(name, "-name" | "-iname") && word.contains(&b'/') && word != b"/"
+        {
+            self.call.warn(format!("warning: {name} matches base names only, so a pattern with a / never matches; did you mean -wholename?"));
+        }
         let (ignore_case, bytes) = (name.starts_with("-i"), !locale::is_utf8());
         Ok(glob::Pattern::new(
             &word,
@@ -180,15 +169,16 @@ impl Parser<'_> {
 
     fn regex(&mut self, name: &str) -> Result<Expression> {
         let word = self.argument(name)?;
-        let options = Options::new(self.regex_syntax).extent(Extent::Whole).utf8(locale::is_utf8());
-        Regex::new(&word, options.ignore_case(name == "-iregex")).map(Expression::Regex).map_err(
-            |error| {
+        let options =
+            Options::new(self.regex_type.syntax).extent(Extent::Whole).utf8(locale::is_utf8());
+        Regex::new(&self.regex_type.translate(&word), options.ignore_case(name == "-iregex"))
+            .map(Expression::Regex)
+            .map_err(|error| {
                 Error::new(format!(
                     "failed to compile regular expression '{}': {error}",
                     word.as_bstr()
                 ))
-            },
-        )
+            })
     }
 
     fn types(&mut self, name: &str) -> Result<Vec<FileType>> {
@@ -381,7 +371,15 @@ impl Parser<'_> {
         if words.is_empty() {
             return Err(invalid(b";", name));
         }
-        self.effects.commands.push(Exec::new(words, manner, name.ends_with("dir")));
+        if name.ends_with("dir") {
+            super::exec::check_search_path(name)?;
+        }
+        self.effects.commands.push(Exec::new(
+            words,
+            manner,
+            name.ends_with("dir"),
+            self.traces_commands,
+        ));
         Ok(Expression::Run(self.effects.commands.len() - 1))
     }
 }

@@ -1,11 +1,11 @@
 //! What the system calls users, groups, file systems and times. Each is read when first needed.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::time::SystemTime;
 
 use agentbox_tool::listing::Accounts;
+use agentbox_tool::time::{self, Zone};
 use bstr::ByteSlice;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
 use rustix::fs::{Stat, makedev};
 
 use super::entry::{Nanoseconds, SECOND};
@@ -33,17 +33,19 @@ pub struct System {
     pub started: Nanoseconds,
     owners: [Accounts; 2],
     mounts: Table,
-    zone: OnceCell<TimeZone>,
+    /// The widths of the columns of `-ls`, which grow with their widest entry so far.
+    pub columns: Cell<[usize; 6]>,
 }
 
 impl Default for System {
     fn default() -> Self {
-        let started = Timestamp::now().as_nanosecond();
+        let started =
+            SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as Nanoseconds;
         Self {
             started,
             owners: [Accounts::users(), Accounts::groups()],
             mounts: Table::new(),
-            zone: OnceCell::new(),
+            columns: Cell::new([9, 6, 3, 8, 8, 8]),
         }
     }
 }
@@ -87,22 +89,18 @@ impl System {
             .map_or(b"unknown", |(_, name)| name)
     }
 
-    fn local(&self, time: Nanoseconds) -> Option<Zoned> {
-        Some(
-            Timestamp::from_nanosecond(time)
-                .ok()?
-                .to_zoned(self.zone.get_or_init(TimeZone::system).clone()),
-        )
-    }
-
     pub fn start_of_today(&self) -> Option<Nanoseconds> {
-        Some(self.local(self.started)?.start_of_day().ok()?.timestamp().as_nanosecond())
+        let mut day = Zone::Local.split((self.started / SECOND) as i64)?;
+        (day.tm_hour, day.tm_min, day.tm_sec, day.tm_isdst) = (0, 0, 0, -1);
+        Some(Nanoseconds::from(Zone::Local.join(&mut day)) * SECOND)
     }
 
-    /// A time outside the calendar is given in seconds.
-    pub fn format_time(&self, time: Nanoseconds, format: &str) -> Vec<u8> {
+    /// `%9f` is the nanoseconds. A time outside the calendar is given in seconds.
+    pub fn format_time(&self, moment: Nanoseconds, format: &str) -> Vec<u8> {
+        let seconds = moment.div_euclid(SECOND) as i64;
+        let format = format.replace("%9f", &format!("{:09}", moment.rem_euclid(SECOND)));
         let formatted =
-            self.local(time).and_then(|local| jiff::fmt::strtime::format(format, &local).ok());
-        formatted.unwrap_or_else(|| (time / SECOND).to_string()).into_bytes()
+            Zone::Local.split(seconds).map(|local| time::format(format.as_bytes(), &local));
+        formatted.unwrap_or_else(|| seconds.to_string().into_bytes())
     }
 }

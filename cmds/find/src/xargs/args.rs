@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use agentbox_tool::options::{Opt, Parser};
-use agentbox_tool::{Call, Error, Result};
+use agentbox_tool::output::write_stderr;
+use agentbox_tool::{Call, Error, Result, process};
 
 use crate::USUAL_COMMAND_SIZE;
 
@@ -35,6 +36,7 @@ pub struct Args {
     pub slot_variable: Option<OsString>,
     /// 0 is no limit.
     pub processes: Option<usize>,
+    show_limits: bool,
     size: Option<usize>,
     warnings: Vec<String>,
 }
@@ -164,6 +166,9 @@ const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("-p --interactive", "ask on the terminal before each command", |args| {
         args.ask = true
     }),
+    Opt::flag("--show-limits", "print the limits on a command line first", |args| {
+        args.show_limits = true
+    }),
     Opt::flag("-o --open-tty", "give commands the terminal as their input", |args| {
         args.open_terminal = true
     }),
@@ -174,6 +179,19 @@ pub fn parse(call: &mut Call) -> Result<(Args, Vec<OsString>)> {
     args.warnings.iter().for_each(|warning| call.warn(format!("warning: {warning}")));
     if args.delimiter.is_some() && args.end_marker.is_some() {
         call.warn("warning: the -E option has no effect if -0 or -d is used.\n");
+    }
+    if let Some(size) = args.size.filter(|&size| size > GREATEST_COMMAND_SIZE) {
+        call.warn(format!("value {size} for -s option should be <= {GREATEST_COMMAND_SIZE}"));
+    }
+    if args.show_limits {
+        let environment: usize = process::environment().iter().map(|entry| entry.len() + 1).sum();
+        let limits = format!(
+            "Your environment variables take up {environment} bytes\n\
+             Maximum length of command we could actually use: {GREATEST_COMMAND_SIZE}\n\
+             Size of command buffer we are actually using: {}\n",
+            args.max_size()
+        );
+        write_stderr(limits.as_bytes());
     }
     Ok((args, words))
 }
