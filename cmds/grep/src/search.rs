@@ -1,8 +1,8 @@
 //! Reading one input, and handing its selected lines and their context to a sink.
 
-use std::io;
+use std::io::{self, Read};
 use std::ops::{ControlFlow, Range};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use agentbox_regex::Regex;
 use agentbox_tool::{Error, Result};
@@ -30,6 +30,8 @@ pub struct Settings {
     pub after: u64,
     /// Every line that is not selected is context.
     pub passthru: bool,
+    /// The first line that is not selected, after one that is, ends the search.
+    pub stops_at_gap: bool,
     pub max_count: u64,
     pub terminator: u8,
     pub numbers_lines: bool,
@@ -83,11 +85,16 @@ pub struct Summary {
     pub failure: Option<io::Error>,
 }
 
+pub enum Source<'a> {
+    Descriptor(BorrowedFd<'a>),
+    Decompressed(Box<dyn Read + 'a>),
+}
+
 /// Searches `input`. `buffer` is only memory to reuse.
 pub fn search(
     regex: &Regex,
     settings: &Settings,
-    input: impl AsFd,
+    mut input: Source,
     buffer: &mut Vec<u8>,
     sink: &mut impl Sink,
 ) -> Summary {
@@ -107,7 +114,7 @@ pub fn search(
         counted_to: 0,
         number: 1,
     };
-    scan.summary.failure = scan.read_all(input.as_fd(), buffer).err();
+    scan.summary.failure = scan.read_all(&mut input, buffer).err();
     scan.summary
 }
 
@@ -138,7 +145,7 @@ macro_rules! proceed {
 }
 
 impl<S: Sink> Scan<'_, S> {
-    fn read_all(&mut self, input: BorrowedFd, buffer: &mut Vec<u8>) -> io::Result<()> {
+    fn read_all(&mut self, input: &mut Source, buffer: &mut Vec<u8>) -> io::Result<()> {
         let Settings { terminator, chunk, .. } = *self.settings;
         let mut is_last = read_more(input, buffer, chunk)? == 0;
         let encoding = self.settings.encoding.settle(buffer);
@@ -175,7 +182,8 @@ impl<S: Sink> Scan<'_, S> {
                 self.discard(buffer);
             }
             fresh = buffer.len();
-            if input.as_raw_fd() == rustix::stdio::raw_stdin() {
+            if matches!(input, Source::Descriptor(fd) if fd.as_raw_fd() == rustix::stdio::raw_stdin())
+            {
                 // The next read may wait for long.
                 self.sink.flush();
             }
@@ -264,6 +272,11 @@ impl<S: Sink> Scan<'_, S> {
     #[inline]
     fn select(&mut self, text: &[u8], line: Range<usize>) -> Flow {
         proceed!(self.trailing_context(text, line.start));
+        let Summary { selected, selected_to, .. } = self.summary;
+        if self.settings.stops_at_gap && selected > 0 && selected_to < self.base + line.start as u64
+        {
+            return STOP;
+        }
         self.summary.selected += 1;
         self.summary.selected_to = self.base + line.end as u64;
         let mut start = self.context_start(text, line.start);
@@ -308,10 +321,14 @@ fn is_cramped(buffer: &Vec<u8>, chunk: usize) -> bool {
 }
 
 /// Appends one read to `buffer`, touching no more memory than it fills.
-fn read_more(input: BorrowedFd, buffer: &mut Vec<u8>, chunk: usize) -> io::Result<usize> {
+fn read_more(input: &mut Source, buffer: &mut Vec<u8>, chunk: usize) -> io::Result<usize> {
     if is_cramped(buffer, chunk) {
         buffer.try_reserve(chunk)?;
     }
+    let input = match input {
+        Source::Descriptor(descriptor) => *descriptor,
+        Source::Decompressed(reader) => return reader.take(chunk as u64 / 2).read_to_end(buffer),
+    };
     loop {
         match rustix::io::read(input, spare_capacity(buffer)) {
             Err(Errno::INTR) => {}
@@ -324,6 +341,7 @@ fn read_more(input: BorrowedFd, buffer: &mut Vec<u8>, chunk: usize) -> io::Resul
 #[cfg(test)]
 mod tests {
     use std::io::Write;
+    use std::os::fd::AsFd;
 
     use agentbox_regex::{Options, Syntax};
 
@@ -347,6 +365,7 @@ mod tests {
                 before: rng.u64(..4),
                 after: rng.u64(..4),
                 passthru: false,
+                stops_at_gap: false,
                 max_count: rng.u64(1..30),
                 terminator: b'\n',
                 numbers_lines: true,
@@ -371,7 +390,13 @@ mod tests {
             writer.write_all(&text).unwrap();
             drop(writer);
             let mut seen = Vec::new();
-            search(&regex, &settings, reader, &mut Vec::new(), &mut seen);
+            search(
+                &regex,
+                &settings,
+                Source::Descriptor(reader.as_fd()),
+                &mut Vec::new(),
+                &mut seen,
+            );
             assert_eq!(seen, expected);
         }
     }

@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_tool::input::Input;
-use rustix::fs::{self, FileType, Mode, OFlags, RawDir};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RawDir};
 
 /// One step of a walk.
 pub enum Item {
@@ -77,13 +78,37 @@ pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// Calls `act` with a directory and a name in it that lead to `path`, which may be of any length.
+fn reach<T>(
+    mut path: &[u8],
+    act: impl FnOnce(BorrowedFd, &[u8]) -> rustix::io::Result<T>,
+) -> io::Result<T> {
+    const LONGEST: usize = 4095;
+    let mut directory: Option<OwnedFd> = None;
+    while path.len() > LONGEST
+        && let Some(slash) = memchr::memrchr(b'/', &path[..LONGEST])
+    {
+        let (from, flags) =
+            (directory.as_ref().map_or(CWD, AsFd::as_fd), OFlags::PATH | OFlags::CLOEXEC);
+        directory = Some(fs::openat(from, &path[..=slash], flags, Mode::empty())?);
+        path = &path[slash..];
+        path = &path[path.iter().take_while(|&&byte| byte == b'/').count()..];
+    }
+    Ok(act(directory.as_ref().map_or(CWD, AsFd::as_fd), path)?)
+}
+
+fn open_with(path: &[u8], flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::RDONLY | OFlags::CLOEXEC;
+    reach(path, |directory, name| fs::openat(directory, name, flags, Mode::empty())).map(File::from)
+}
+
 pub fn open(path: &[u8]) -> io::Result<Input> {
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOCTTY;
-    Ok(File::from(fs::open(path, flags, Mode::empty())?).into())
+    open_with(path, OFlags::NOCTTY).map(Input::from)
 }
 
 fn kind_of(path: &[u8], follows_link: bool) -> io::Result<FileType> {
-    let status = if follows_link { fs::stat(path) } else { fs::lstat(path) };
+    let flags = if follows_link { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+    let status = reach(path, |directory, name| fs::statat(directory, name, flags));
     Ok(FileType::from_raw_mode(status?.st_mode))
 }
 
@@ -164,8 +189,7 @@ impl<S: Selector> Walk<S> {
     }
 
     fn list(&mut self, path: &[u8]) -> io::Result<(Vec<Entry>, Option<Identity>)> {
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::DIRECTORY;
-        let directory = File::from(fs::open(path, flags, Mode::empty())?);
+        let directory = open_with(path, OFlags::DIRECTORY)?;
         let mut identity = None;
         if self.settings.follows_links || self.settings.stays_on_device {
             let status = directory.metadata()?;

@@ -148,6 +148,7 @@ pub struct Parser<'a, A> {
     options: &'a [Opt<A>],
     standard: [Opt<A>; 2],
     stop_at_operand: bool,
+    short_equals: bool,
     on_operand: Option<fn(&mut A, OsString) -> Result<()>>,
     usage_exit: Option<u8>,
     notes: &'static str,
@@ -172,6 +173,7 @@ impl<'a, A> Parser<'a, A> {
             options,
             standard,
             stop_at_operand: false,
+            short_equals: false,
             on_operand: None,
             usage_exit: None,
             notes: "",
@@ -181,6 +183,11 @@ impl<'a, A> Parser<'a, A> {
     /// Takes everything from the first operand on as operands, as `xargs` and `env` do.
     pub fn stop_at_operand(self) -> Self {
         Self { stop_at_operand: true, ..self }
+    }
+
+    /// Reads `-A=3` as `-A3`, as ripgrep does.
+    pub fn short_equals(self) -> Self {
+        Self { short_equals: true, ..self }
     }
 
     /// Hands each operand to `take` in its place among the options, as `tar -C` needs.
@@ -339,8 +346,10 @@ impl<'a, A> Parser<'a, A> {
                 letters = after;
                 continue;
             };
+            let text =
+                attached.strip_prefix(b"=").filter(|_| self.short_equals).unwrap_or(attached);
             let value = (option.takes_value() && !attached.is_empty())
-                .then(|| OsString::from_vec(attached.to_vec()));
+                .then(|| OsString::from_vec(text.to_vec()));
             letters = if value.is_some() { &[] } else { attached };
             let missing = || format!("option requires an argument -- '{shown}'");
             visit(self.with_values(option, value, rest, missing)?)?;

@@ -6,6 +6,7 @@ mod print;
 mod select;
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_regex::{Dialect, Extent, Options, Regex, Syntax};
@@ -129,6 +130,7 @@ fn settings(args: &Args) -> Settings {
         before: context(args.before),
         after: context(args.after),
         passthru: false,
+        stops_at_gap: false,
         max_count: args.max_count.unwrap_or(u64::MAX),
         terminator: args.terminator(),
         numbers_lines: args.line_number && prints_lines,
@@ -208,8 +210,13 @@ impl Grep<'_> {
             width: if args.initial_tab { number_width(input, args) } else { 0 },
             has_withheld: false,
         };
-        let mut summary =
-            search::search(&self.regex, settings, input, &mut self.buffer, &mut printer);
+        let mut summary = search::search(
+            &self.regex,
+            settings,
+            search::Source::Descriptor(input.as_fd()),
+            &mut self.buffer,
+            &mut printer,
+        );
         if let Some(error) = &summary.failure {
             self.has_failed = true;
             if !args.no_messages || error.raw_os_error().is_none() {

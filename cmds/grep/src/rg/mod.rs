@@ -2,12 +2,14 @@
 
 mod args;
 mod colors;
+mod compressed;
 mod json;
 mod pattern;
 mod print;
 mod select;
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::time::Instant;
 
 use agentbox_regex::Regex;
@@ -20,7 +22,7 @@ use self::json::Stats;
 use self::print::{Layout, Printer};
 use self::select::Rules;
 use crate::pool::{self, Output, Worker};
-use crate::search::{self, Nul, Settings};
+use crate::search::{self, Nul, Settings, Source};
 use crate::stdout::Stdout;
 use crate::walk::{self, Item, Walk, as_path};
 
@@ -113,6 +115,7 @@ fn settings(args: &Args, layout: &Layout, regex: &Regex) -> Settings {
         before: context(args.before),
         after: context(args.after),
         passthru: args.passthru && prints_lines,
+        stops_at_gap: args.stop_on_nonmatch,
         max_count: args.max_count.unwrap_or(u64::MAX),
         terminator: args.terminator(),
         numbers_lines: layout.has_numbers && prints_lines,
@@ -211,13 +214,19 @@ impl Worker for Rg<'_> {
             Ok(input) => input,
             Err(error) => return self.tally.fail(path, &error, args, out),
         };
+        let decompressed = || compressed::reader(path, input.as_fd());
+        let source = match args.search_zip.then(decompressed).flatten() {
+            Some(Ok(reader)) => Source::Decompressed(reader),
+            Some(Err(error)) => return self.tally.fail(path, &error, args, out),
+            None => Source::Descriptor(input.as_fd()),
+        };
         let skips_binary = search.settings.nul == Nul::Split && is_found && !args.binary;
         let nul = if skips_binary { Nul::Stop } else { search.settings.nul };
         let settings = Settings { nul, ..search.settings };
         let keeps_stats = args.stats || args.report == Report::Json;
         let started = keeps_stats.then(Instant::now);
         let summary =
-            search::search(&self.regex, &settings, &input, &mut self.buffer, &mut printer);
+            search::search(&self.regex, &settings, source, &mut self.buffer, &mut printer);
         printer.stats = Stats {
             elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
             searches: 1,

@@ -195,7 +195,8 @@ impl Printer<'_, '_, '_> {
     /// Prints a line, or the lines of a multi-line match.
     fn block(&mut self, line: &Line, text: &[u8], matches: &[Range<usize>]) {
         let Line { is_selected, number, offset, .. } = *line;
-        let mut place = Place { is_selected, number, offset, column: None };
+        let column = matches.first().map(|found| found.start + 1);
+        let mut place = Place { is_selected, number, offset, column };
         if !self.search.settings.multiline {
             return self.one_line(place, text, matches, matches);
         }
@@ -230,7 +231,7 @@ impl Printer<'_, '_, '_> {
     ) {
         let args = &self.search.args;
         if matches.is_empty() || !(args.only_matching || args.vimgrep) {
-            self.head(Place { column: matches.first().map(|found| found.start + 1), ..place });
+            self.head(place);
             return self.body(place, text, matches);
         }
         // Of a multi-line match, -o leaves out a line that gives only its terminator.
