@@ -88,3 +88,29 @@ impl Node {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Options, Regex, Syntax};
+
+    #[test]
+    fn a_long_list_finds_the_leftmost_longest_of_its_patterns() {
+        let pieces = ["a", "b", "ab", ".", "[bc]", "b*", "(c)", "\\<"];
+        let (mut rng, options) = (fastrand::Rng::with_seed(1), Options::new(Syntax::Extended));
+        for _ in 0..200 {
+            let mut pattern = || -> String {
+                (0..rng.u32(2..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+            };
+            let patterns: Vec<_> = (0..12).map(|_| pattern()).collect();
+            let patterns: Vec<_> = patterns.iter().map(String::as_bytes).collect();
+            let text: Vec<u8> = (0..rng.u32(..12)).map(|_| b"abc "[rng.usize(..4)]).collect();
+            let find =
+                |list: &[&[u8]]| Regex::any_of(list, options).unwrap().find_at(&text, 0).unwrap();
+            let best = patterns
+                .chunks(1)
+                .filter_map(find)
+                .min_by_key(|it| (it.start, usize::MAX - it.end));
+            assert_eq!(find(&patterns), best, "{patterns:?} {text:?}");
+        }
+    }
+}

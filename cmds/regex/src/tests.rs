@@ -48,7 +48,9 @@ fn ways(node: &Node, text: &[u8], way: Way) -> Vec<Way> {
             more
         }
         Node::Back(1) => moved((0..at).rfind(|&before| !utf8::splits(text, before))),
-        Node::Back(_) | Node::Keep => unreachable!("not generated"),
+        Node::Back(_) | Node::Keep | Node::Origin | Node::Skip | Node::IsSet(_) | Node::Call(_) => {
+            unreachable!("not generated")
+        }
     };
     let mut seen = std::collections::HashSet::new();
     all.retain(|way| seen.insert(way.clone()));
