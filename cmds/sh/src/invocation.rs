@@ -9,6 +9,7 @@ use crate::builtins::LineReader;
 use crate::exec::{Frame, Script};
 use crate::options::{Options, Switch};
 use crate::shell::{Origin, Shell};
+use crate::startup::Startup;
 use crate::syntax::Parser;
 use crate::sys::{cause, signal};
 use crate::text::{Bytes, path};
@@ -27,7 +28,8 @@ Run a script as bash 5.2 does. With no FILE and no -c, read it from standard inp
   -n            check the syntax and run nothing
   -o NAME       turn on an option of `set -o`, such as pipefail
   -O NAME       turn on an option of `shopt`, such as globstar
-  -l, -i        accepted; no profile is read and no prompt is shown
+  -l            read the profile first
+  -i            read ~/.bashrc first; there is never a prompt
       --help    print this and exit
       --version print the version and exit
 
@@ -39,6 +41,7 @@ struct Invocation {
     options: Options,
     /// The origin that an option asked for.
     origin: Option<Origin>,
+    startup: Startup,
     operands: Vec<Bytes>,
 }
 
@@ -57,8 +60,10 @@ fn parse(mut words: impl Iterator<Item = Bytes>) -> Result<Request> {
                     "sh (agentbox), compatible with GNU bash, version {VERSION}\n"
                 )));
             }
-            b"--norc" | b"--noprofile" | b"--noediting" => {}
-            b"--rcfile" | b"--init-file" => drop(words.next()),
+            b"--noediting" => {}
+            b"--norc" => invocation.startup.skips_rc = true,
+            b"--noprofile" => invocation.startup.skips_profile = true,
+            b"--rcfile" | b"--init-file" => invocation.startup.rc_file = words.next(),
             b"--login" => invocation.options.set(Switch::LoginShell, true),
             b"--posix" => invocation.options.set(Switch::Posix, true),
             b"--verbose" => invocation.options.set(Switch::Verbose, true),
@@ -96,7 +101,7 @@ impl Invocation {
                 return Ok(());
             }
             b'l' => (Some(Switch::LoginShell), Bytes::new()),
-            b'i' => (Some(Switch::ExpandAliases), Bytes::new()),
+            b'i' => (Some(Switch::Interactive), Bytes::new()),
             b'o' | b'O' => {
                 let name = words.next().ok_or_else(|| {
                     Error::usage(bytes![[sign, letter], ": option requires an argument"])
@@ -152,7 +157,7 @@ fn read_line(text: &mut Bytes) -> bool {
 }
 
 pub fn run(call: &mut Call) -> Result<Exit> {
-    let Invocation { options, origin, operands } =
+    let Invocation { options, origin, startup, operands } =
         match parse(call.args().iter().map(|word| word.as_bytes().into()))? {
             Request::Run(invocation) => invocation,
             Request::Print(text) => {
@@ -167,6 +172,10 @@ pub fn run(call: &mut Call) -> Result<Exit> {
     let (name, pid) = (call.arg0().as_bytes().into(), std::process::id() as i32);
     let mut shell = Shell { origin, options, name, pid, ..Shell::default() };
     shell.import(std::env::vars_os());
+    if shell.has(Switch::Interactive) && shell.vars.text("PS1").is_none() {
+        // Start-up files test it to learn whether they are wanted.
+        shell.vars.put("PS1", Value::Scalar(br"\s-\v\$ ".into()));
+    }
     let mut operands = operands.into_iter();
     let mut parser = match origin {
         Origin::Stdin => Parser::streaming(read_line, shell.dialect()),
@@ -191,8 +200,9 @@ pub fn run(call: &mut Call) -> Result<Exit> {
         }
     };
     shell.positional = Vec::from_iter(operands).into();
-    let result =
-        shell.read_startup_file().and_then(|()| shell.run_parser(&mut parser, Script::Main));
+    let result = shell
+        .read_startup_files(startup)
+        .and_then(|()| shell.run_parser(&mut parser, Script::Main));
     let status = shell.finish(result);
     // The process ends next, so freeing would only cost time.
     std::mem::forget(shell);

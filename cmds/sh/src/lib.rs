@@ -16,6 +16,7 @@ mod limits;
 mod options;
 mod quote;
 mod shell;
+mod startup;
 mod syntax;
 mod sys;
 #[cfg(test)]

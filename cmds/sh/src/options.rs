@@ -4,7 +4,7 @@
 macro_rules! switches {
     (set { $($set:ident $set_name:literal $($letter:literal)?,)* } shopt { $($shopt:ident $shopt_name:literal,)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Switch { $($set,)* $($shopt,)* }
+        pub enum Switch { $($set,)* $($shopt,)* /** `-i`, which only the command line can give. */ Interactive }
 
         impl Switch {
             pub const SET: &[(&str, Self)] = &[$(($set_name, Self::$set)),*];
@@ -117,6 +117,7 @@ impl Options {
                 self.set(Switch::ExpandAliases, true);
                 self.set(Switch::InheritErrExit, true);
             }
+            Switch::Interactive => self.set(Switch::ExpandAliases, on),
             Switch::ExtDebug => {
                 self.set(Switch::FuncTrace, on);
                 self.set(Switch::ErrTrace, on);
@@ -133,8 +134,12 @@ impl Options {
 
     /// The letters of those that are on, as `$-` has them.
     pub fn letters(self) -> Vec<u8> {
-        let is_on = |letter: &u8| Switch::lettered(*letter).is_some_and(|switch| self.has(switch));
-        b"abefhkmnptuvxBCEHPT".iter().copied().filter(is_on).collect()
+        let is_on = |&letter: &u8| {
+            let switch =
+                if letter == b'i' { Some(Switch::Interactive) } else { Switch::lettered(letter) };
+            switch.is_some_and(|switch| self.has(switch))
+        };
+        b"abefhikmnptuvxBCEHPT".iter().copied().filter(is_on).collect()
     }
 
     /// The names of those that are on, joined by colons.

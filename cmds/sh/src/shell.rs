@@ -177,7 +177,7 @@ impl Shell {
         let _ = fd::write_all(1, &std::mem::take(&mut self.out));
         write_stderr(&bytes![
             self.script_name(),
-            ": line ",
+            if self.has(Switch::GnuErrFmt) && self.builtin.is_none() { ":" } else { ": line " },
             decimal(self.line),
             ": ",
             message,

@@ -113,7 +113,11 @@ pub fn shift(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     match usize::try_from(count) {
         Ok(count) if count <= shell.positional.len() => shell.positional.shift(count),
         Ok(_) if !shell.has(Switch::ShiftVerbose) => return Ok(1),
-        _ => return Err(shell.reject(format!("{count}: shift count out of range"))),
+        _ => {
+            return crate::shell::settle(Err(
+                shell.reject(format!("{count}: shift count out of range"))
+            ));
+        }
     }
     Ok(0)
 }

@@ -8,7 +8,7 @@ use super::{Event, Frame, Position};
 use crate::limits;
 use crate::options::Switch;
 use crate::shell::{Flow, Origin, Shell, Status, Unwind};
-use crate::syntax::{Fragment, Parser, SyntaxError};
+use crate::syntax::{Parser, SyntaxError};
 use crate::sys::{cause, fd};
 use crate::text::{Bytes, decimal, path};
 
@@ -174,15 +174,5 @@ impl Shell {
         let result = self.returned(result);
         hidden.into_iter().for_each(|trap| self.traps.reveal(trap));
         result
-    }
-
-    /// Runs the file that `BASH_ENV` names, if there is one.
-    pub fn read_startup_file(&mut self) -> Flow {
-        let Some(name) = self.vars.text("BASH_ENV").map(Bytes::from) else { return Ok(()) };
-        let name = self.expand_fragment(&name, Fragment::Document)?;
-        if path(&name).exists() {
-            crate::shell::settle(self.run_file(&name, &[]))?;
-        }
-        Ok(())
     }
 }
