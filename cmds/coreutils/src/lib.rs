@@ -1,9 +1,13 @@
-//! GNU coreutils. uutils implements most. Written here are those that start a command, those
-//! that run so often that uutils' start-up would be most of their cost, and those where uutils
-//! differs from GNU in ordinary use.
+//! GNU coreutils. Each command has one implementation: uutils', or else one that is written here,
+//! whose file says why.
 
+mod args;
+mod calendar;
+mod date;
+mod expr;
 mod files;
 mod launch;
+mod random;
 mod table;
 mod text;
 mod uutils;

@@ -26,6 +26,8 @@ pub const FALSE: Tool = declare("false", |call| {
 pub const ECHO: Tool =
     declare("echo", echo).synopsis("Print the arguments").usage("echo [-neE] [TEXT]...");
 
+pub const YES: Tool = declare("yes", yes).synopsis("Print a line for ever").usage("yes [TEXT]...");
+
 pub const PWD: Tool =
     declare("pwd", pwd).synopsis("Print the working directory").usage("pwd [-LP]");
 
@@ -38,7 +40,7 @@ pub const DIRNAME: Tool = declare("dirname", dirname)
     .usage("dirname NAME...");
 
 /// Answers `--help` or `--version` where it is the only argument.
-fn answer_alone(call: &mut Call, help: &str) -> Result<()> {
+pub fn answer_alone(call: &mut Call, help: &str) -> Result<()> {
     match call.args() {
         [word] if word == "--help" => Err(options::print_help(call, help)),
         [word] if word == "--version" => Err(options::print_version(call)),
@@ -80,31 +82,47 @@ fn echo(call: &mut Call) -> Result<Exit> {
     Ok(Exit::SUCCESS)
 }
 
+fn number(digits: &[u8], radix: u32, most: usize) -> (u8, &[u8]) {
+    let values = digits.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+    let (value, count) =
+        values.fold((0, 0), |(sum, count), digit| (sum * radix + digit, count + 1));
+    (value as u8, &digits[count..])
+}
+
+/// The byte that the text after a backslash stands for in C, and what follows.
+pub fn escaped(text: &[u8]) -> Option<(u8, &[u8])> {
+    match text {
+        [b'x', digit, ..] if digit.is_ascii_hexdigit() => Some(number(&text[1..], 16, 2)),
+        [b'0'..=b'7', ..] => Some(number(text, 8, 3)),
+        [letter, rest @ ..] => memchr::memchr(*letter, br"abefnrtv\")
+            .map(|at| (b"\x07\x08\x1b\x0c\n\r\t\x0b\\"[at], rest)),
+        [] => None,
+    }
+}
+
 /// The text, and whether it ran to its end rather than to a `\c`.
 fn unescape(mut rest: &[u8]) -> (Vec<u8>, bool) {
-    fn number(digits: &[u8], radix: u32, most: usize) -> (u8, &[u8]) {
-        let values = digits.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
-        let (value, count) =
-            values.fold((0, 0), |(sum, count), digit| (sum * radix + digit, count + 1));
-        (value as u8, &digits[count..])
-    }
     let mut text = Vec::new();
     loop {
         let byte;
         (byte, rest) = match rest {
             [] => return (text, true),
             [b'\\', b'c', ..] => return (text, false),
-            [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() => number(&rest[2..], 16, 2),
             [b'\\', b'0', digits @ ..] => number(digits, 8, 3),
-            [b'\\', b'1'..=b'7', ..] => number(&rest[1..], 8, 3),
-            [b'\\', letter, after @ ..]
-                if let Some(at) = memchr::memchr(*letter, br"abefnrtv\") =>
-            {
-                (b"\x07\x08\x1b\x0c\n\r\t\x0b\\"[at], after)
-            }
+            [b'\\', after @ ..] => escaped(after).unwrap_or((b'\\', after)),
             [byte, after @ ..] => (*byte, after),
         };
         text.push(byte);
+    }
+}
+
+fn yes(call: &mut Call) -> Result<Exit> {
+    let ((), words) = crate::args::parse(call, &[])?;
+    let mut line = if words.is_empty() { "y".into() } else { words.join(OsStr::new(" ")) };
+    line.push("\n");
+    let block = line.as_bytes().repeat((64 * 1024usize).div_ceil(line.len()));
+    loop {
+        call.out.write_all(&block)?;
     }
 }
 

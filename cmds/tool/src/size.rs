@@ -20,3 +20,14 @@ pub fn parse(text: &str) -> Option<u64> {
     };
     number.checked_mul(base.pow(power))
 }
+
+/// A decimal number with an optional unit, which may also be `b` for 512. A unit alone is one of it.
+pub fn decimal(text: &str) -> Option<u64> {
+    let text = text.trim_start();
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let number: u64 =
+        if digits.is_empty() && !unit.is_empty() { 1 } else { digits.parse().ok()? };
+    number.checked_mul(if unit == "b" { 512 } else { parse(&format!("1{unit}"))? })
+}

@@ -1,11 +1,16 @@
 //! Calendar times as the C library has them, by which several tools' answers are defined.
 
+mod date;
+mod words;
+
 use std::ffi::{CStr, CString, OsString};
 use std::path::Path;
 use std::sync::Mutex;
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
+
+pub use date::{Moment, now, parse_date};
 
 unsafe extern "C" {
     fn tzset();

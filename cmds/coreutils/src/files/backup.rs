@@ -93,6 +93,10 @@ impl Backup {
             )));
         }
         fs::rename(path, &backup).map_err(failure("cannot backup", path))?;
+        // Renaming one name of a file over another removes neither.
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(path).map_err(failure("cannot backup", path))?;
+        }
         Ok(Some(backup))
     }
 

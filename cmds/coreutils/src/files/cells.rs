@@ -2,11 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::time::SystemTime;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::listing::Accounts;
-use agentbox_tool::size;
-use agentbox_tool::time::Zone;
+use agentbox_tool::options::choose;
+use agentbox_tool::text::shell_quote;
+use agentbox_tool::time::{self, Moment};
+use agentbox_tool::{Error, Result, size};
+use rustix::fs::{AtFlags, FileType, Stat, StatxFlags, statx};
+
+use crate::{args, calendar};
 
 /// How a size is shown.
 #[derive(Clone)]
@@ -24,23 +30,155 @@ impl Scale {
     }
 
     /// A block size. A unit with no number before it is printed after each size.
-    pub fn parse(text: &OsStr) -> Option<Self> {
-        let text = text.to_str()?;
-        if text.starts_with(|c: char| c.is_ascii_digit()) {
-            return size::parse(text).filter(|&bytes| bytes > 0).map(Self::plain);
-        }
-        let unit = text.to_ascii_uppercase().replace("IB", "iB").replace("KB", "kB");
-        Some(Self::Blocks(size::parse(&format!("1{text}")).filter(|_| !text.is_empty())?, unit))
+    pub fn parse(given: &OsStr) -> Result<Self> {
+        let text = given.to_str().unwrap_or_default();
+        let text = text.strip_prefix('\'').unwrap_or(text);
+        let scale = match text {
+            "" => None,
+            "si" => Some(Self::Human(1000)),
+            _ if "human-readable".starts_with(text) => Some(Self::Human(1024)),
+            _ if text.starts_with(|c: char| c.is_ascii_digit()) => {
+                size::parse(text).filter(|&bytes| bytes > 0).map(Self::plain)
+            }
+            _ => {
+                let unit = text.to_ascii_uppercase().replace("IB", "iB").replace("KB", "kB");
+                size::parse(&format!("1{text}")).map(|bytes| Self::Blocks(bytes, unit))
+            }
+        };
+        scale.ok_or_else(|| {
+            Error::new(format!("invalid --block-size argument {}", shell_quote(given)))
+        })
+    }
+
+    /// The scale that the command's own variable, or one of the general ones, asks for.
+    pub fn from_environment(own: &str) -> Self {
+        let given = [own, "BLOCK_SIZE", "BLOCKSIZE"].into_iter().find_map(std::env::var_os);
+        let usual = || Self::plain(if args::is_posixly_correct() { 512 } else { 1024 });
+        given.and_then(|text| Self::parse(&text).ok()).unwrap_or_else(usual)
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub enum TimeStyle {
+/// One of a file's times.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Clock {
     #[default]
-    Locale,
-    Iso,
-    LongIso,
-    FullIso,
+    Modified,
+    Accessed,
+    Changed,
+    Born,
+}
+
+impl Clock {
+    pub fn parse(word: &OsStr) -> Result<Self> {
+        use Clock::*;
+        let clocks = [
+            ("atime", Accessed),
+            ("access", Accessed),
+            ("use", Accessed),
+            ("ctime", Changed),
+            ("status", Changed),
+            ("birth", Born),
+            ("creation", Born),
+            ("mtime", Modified),
+            ("modification", Modified),
+        ];
+        choose("--time", word, &clocks)
+    }
+
+    /// The time of a file whose `status` was had by this name. Not every file has one of birth.
+    pub fn read(
+        self,
+        status: &Stat,
+        dir: BorrowedFd,
+        name: &[u8],
+        flags: AtFlags,
+    ) -> Option<Moment> {
+        Some(match self {
+            Self::Modified => (status.st_mtime as _, status.st_mtime_nsec as _),
+            Self::Accessed => (status.st_atime as _, status.st_atime_nsec as _),
+            Self::Changed => (status.st_ctime as _, status.st_ctime_nsec as _),
+            Self::Born => {
+                let found = statx(dir, name, flags, StatxFlags::BTIME).ok();
+                let birth =
+                    found.filter(|it| it.stx_mask & StatxFlags::BTIME.bits() != 0)?.stx_btime;
+                (birth.tv_sec, birth.tv_nsec.into())
+            }
+        })
+    }
+}
+
+/// The formats of times: for most, and for those of the last six months.
+pub struct TimeStyle([Vec<u8>; 2]);
+
+impl Default for TimeStyle {
+    fn default() -> Self {
+        Self(["%b %e  %Y".into(), "%b %e %H:%M".into()])
+    }
+}
+
+pub const FULL_ISO: &str = "%Y-%m-%d %H:%M:%S.%N %z";
+pub const LONG_ISO: &str = "%Y-%m-%d %H:%M";
+
+impl TimeStyle {
+    pub fn uniform(format: &[u8]) -> Self {
+        Self([format.into(), format.into()])
+    }
+
+    /// A style as `ls` takes it.
+    pub fn parse(name: &OsStr) -> Result<Self> {
+        if let Some(formats) = name.as_bytes().strip_prefix(b"+") {
+            return match *formats.split(|&byte| byte == b'\n').collect::<Vec<_>>() {
+                [format] => Ok(Self::uniform(format)),
+                [old, recent] => Ok(Self([old.into(), recent.into()])),
+                _ => Err(Error::new(format!("invalid time style format {}", shell_quote(name)))),
+            };
+        }
+        if let Some(name) = name.as_bytes().strip_prefix(b"posix-") {
+            let locale = ["LC_ALL", "LC_TIME", "LANG"]
+                .iter()
+                .filter_map(std::env::var_os)
+                .find(|it| !it.is_empty());
+            let is_posix = locale.is_none_or(|locale| locale == "C" || locale == "POSIX");
+            let name = OsStr::from_bytes(name);
+            return if is_posix || name.as_bytes().starts_with(b"posix-") {
+                Ok(Self::default())
+            } else {
+                Self::parse(name)
+            };
+        }
+        let styles = [
+            ("full-iso", Some([FULL_ISO; 2])),
+            ("long-iso", Some([LONG_ISO; 2])),
+            ("iso", Some(["%Y-%m-%d ", "%m-%d %H:%M"])),
+            ("locale", None),
+        ];
+        let formats = choose("time style", name, &styles)?;
+        Ok(formats.map_or_else(Self::default, |formats| Self(formats.map(Vec::from))))
+    }
+
+    /// The time in the local zone, or in seconds if its year cannot be held.
+    pub fn show(&self, moment: Moment) -> Vec<u8> {
+        const HALF_YEAR: i64 = 31_556_952 / 2;
+        let now = time::now();
+        let is_recent = ((now.0 - HALF_YEAR, now.1)..=now).contains(&moment);
+        calendar::format(&self.0[usize::from(is_recent)], moment)
+            .unwrap_or_else(|| moment.0.to_string().into())
+    }
+}
+
+/// What kind of file it is, in words.
+pub fn kind(mode: u32, size: u64) -> &'static str {
+    match FileType::from_raw_mode(mode) {
+        FileType::RegularFile if size == 0 => "regular empty file",
+        FileType::RegularFile => "regular file",
+        FileType::Directory => "directory",
+        FileType::Symlink => "symbolic link",
+        FileType::Fifo => "fifo",
+        FileType::Socket => "socket",
+        FileType::CharacterDevice => "character special file",
+        FileType::BlockDevice => "block special file",
+        FileType::Unknown => "weird file",
+    }
 }
 
 /// A size, rounded up.
@@ -61,45 +199,45 @@ pub fn size(bytes: u64, scale: &Scale) -> String {
     }
 }
 
-/// A time in the local zone. One from the last six months has its hour in place of its year.
-pub fn time((seconds, nanoseconds): (i64, i64), style: TimeStyle) -> String {
-    const HALF_YEAR: i64 = 31_556_952 / 2;
-    let Some(tm) = Zone::Local.split(seconds) else { return seconds.to_string() };
-    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs() as i64);
-    let is_recent = (now - HALF_YEAR..=now).contains(&seconds);
-    let (year, month, day) = (i64::from(tm.tm_year) + 1900, tm.tm_mon + 1, tm.tm_mday);
-    let (hour, minute) = (tm.tm_hour, tm.tm_min);
-    let name = &"JanFebMarAprMayJunJulAugSepOctNovDec"[tm.tm_mon as usize * 3..][..3];
-    match style {
-        TimeStyle::Locale if is_recent => format!("{name} {day:2} {hour:02}:{minute:02}"),
-        TimeStyle::Locale => format!("{name} {day:2}  {year}"),
-        TimeStyle::Iso if is_recent => format!("{month:02}-{day:02} {hour:02}:{minute:02}"),
-        TimeStyle::Iso => format!("{year}-{month:02}-{day:02} "),
-        TimeStyle::LongIso => format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}"),
-        TimeStyle::FullIso => {
-            let (second, zone) = (tm.tm_sec, tm.tm_gmtoff / 3600 * 100 + tm.tm_gmtoff / 60 % 60);
-            format!(
-                "{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{nanoseconds:09} {zone:+05}"
-            )
-        }
-    }
-}
-
 /// The names of users or of groups. The system's name service is slow to start, so it is asked
 /// only about those that the plain file lacks.
 pub struct Owners {
     file: Accounts,
     service: fn(u32) -> std::io::Result<String>,
+    reverse: fn(&str) -> std::io::Result<u32>,
     known: BTreeMap<u32, Option<String>>,
 }
 
 impl Owners {
     pub fn users() -> Self {
-        Self { file: Accounts::users(), service: uucore::entries::uid2usr, known: BTreeMap::new() }
+        Self {
+            file: Accounts::users(),
+            service: uucore::entries::uid2usr,
+            reverse: uucore::entries::usr2uid,
+            known: BTreeMap::new(),
+        }
     }
 
     pub fn groups() -> Self {
-        Self { file: Accounts::groups(), service: uucore::entries::gid2grp, known: BTreeMap::new() }
+        Self {
+            file: Accounts::groups(),
+            service: uucore::entries::gid2grp,
+            reverse: uucore::entries::grp2gid,
+            known: BTreeMap::new(),
+        }
+    }
+
+    /// The number of one that has this name.
+    pub fn named(&self, name: &[u8]) -> Option<u32> {
+        // The service's reader would take digits for a number.
+        let word = str::from_utf8(name).ok().filter(|word| word.parse::<u32>().is_err());
+        self.file.id(name).or_else(|| (self.reverse)(word?).ok())
+    }
+
+    /// The number that a name or a number stands for. One that starts with `+` is no name.
+    pub fn id(&self, word: &[u8]) -> Option<u32> {
+        let number = || str::from_utf8(word).ok()?.parse().ok().filter(|&id| id != u32::MAX);
+        (!word.starts_with(b"+")).then(|| self.named(word)).flatten().or_else(number)
     }
 
     pub fn name(&mut self, id: u32) -> Option<String> {

@@ -1,11 +1,15 @@
 //! What `cp`, `mv` and `ln` do about a file that is in the way.
 
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io::{self, Write};
 use std::path::Path;
 
+use agentbox_tool::options::choose;
 use agentbox_tool::text::shell_quote;
-use agentbox_tool::{Call, Error, input};
+use agentbox_tool::{Call, Error, Result, input};
+
+use super::modified;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Clobber {
@@ -13,6 +17,40 @@ pub enum Clobber {
     Always,
     Ask,
     Never,
+}
+
+/// Which files `--update` lets be replaced.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Update {
+    #[default]
+    All,
+    Older,
+    None,
+    /// None, and each is an error.
+    Fail,
+}
+
+impl Update {
+    pub fn set(&mut self, word: Option<OsString>) -> Result<()> {
+        let words = [
+            ("all", Self::All),
+            ("none", Self::None),
+            ("none-fail", Self::Fail),
+            ("older", Self::Older),
+        ];
+        *self = word.map_or(Ok(Self::Older), |word| choose("--update", &word, &words))?;
+        Ok(())
+    }
+
+    /// Whether `old`, which has this name, stays in spite of `file`.
+    pub fn keeps(self, file: &Metadata, name: &Path, old: &Metadata) -> Result<bool> {
+        match self {
+            Self::All => Ok(false),
+            Self::Older => Ok(!file.is_dir() && modified(old) >= modified(file)),
+            Self::None => Ok(true),
+            Self::Fail => Err(Error::new(format!("not replacing {}", shell_quote(name)))),
+        }
+    }
 }
 
 /// Asks whether to do `action` to a file.

@@ -1,28 +1,43 @@
-//! `ln`, but for hard links to directories.
+//! `ln`: make links. uutils' start-up would be most of its cost.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::options::Opt;
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{self, Opt};
 use agentbox_tool::replace::beside;
 use agentbox_tool::text::{shell_quote as q, shell_word};
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{AtFlags, CWD, linkat};
-use uucore::fs::{MissingHandling, ResolveMode, canonicalize, make_path_relative_to};
 
 use super::backup::Backup;
+use super::canonical::{self, Existence, canonicalize};
 use super::clobber::{Clobber, confirm};
 use super::target::Target;
 use super::{failure, identity, is_one_entry};
-use crate::uutils::{Uutil, parse_common};
+use crate::args;
+
+pub const LN: Tool = super::destroyer("ln", run)
+    .synopsis("Make links")
+    .usage("ln [-sf] TARGET... LINK")
+    .effects(effects);
+
+/// A backup can replace an older one.
+fn effects(_: &str, words: &[OsString]) -> Option<Effects> {
+    let scan = options::scan(OPTIONS, words)?;
+    let replaces = ["-f", "-i", "-b", "--backup", "-S"].iter().any(|option| scan.has(option));
+    Some(Effects::READS.writes_if(true).destroys_if(replaces))
+}
 
 #[derive(Default)]
 struct Args {
     symbolic: bool,
     relative: bool,
     follows: bool,
+    directories: bool,
     clobber: Option<Clobber>,
     backup: Backup,
     verbose: bool,
@@ -30,26 +45,44 @@ struct Args {
 }
 
 const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-s --symbolic", "", |args| args.symbolic = true),
-    Opt::flag("-r --relative", "", |args| args.relative = true),
-    Opt::flag("-L --logical", "", |args| args.follows = true),
-    Opt::flag("-P --physical", "", |args| args.follows = false),
-    Opt::flag("-f --force", "", |args| args.clobber = Some(Clobber::Always)),
-    Opt::flag("-i --interactive", "", |args| args.clobber = Some(Clobber::Ask)),
-    Opt::flag("-b", "", |args| args.backup.want()),
-    Opt::optional("--backup", "", "", |args, method| args.backup.set_method(method)),
-    Opt::value("-S --suffix", "", "", |args, suffix| args.backup.set_suffix(suffix)),
-    Opt::flag("-v --verbose", "", |args| args.verbose = true),
-    Opt::flag("-n --no-dereference", "", |args| args.target.link_is_no_directory = true),
-    Opt::flag("-T --no-target-directory", "", |args| args.target.is_exact = true),
-    Opt::value("-t --target-directory", "", "", |args, dir| args.target.set_directory(dir)),
+    Opt::flag("-s --symbolic", "make symbolic links", |args| args.symbolic = true),
+    Opt::flag("-r --relative", "make them relative to where they are", |args| args.relative = true),
+    Opt::flag("-L --logical", "hard link to what a link leads to", |args| args.follows = true),
+    Opt::flag("-P --physical", "hard link to the link itself (default)", |args| {
+        args.follows = false
+    }),
+    Opt::flag("-d -F --directory", "try hard links to directories", |args| args.directories = true),
+    Opt::flag("-f --force", "replace a file that is in the way", |args| {
+        args.clobber = Some(Clobber::Always)
+    }),
+    Opt::flag("-i --interactive", "ask before replacing", |args| args.clobber = Some(Clobber::Ask)),
+    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
+    Opt::optional(
+        "--backup",
+        "METHOD",
+        "the same: none, simple, numbered or existing",
+        |args, method| args.backup.set_method(method),
+    ),
+    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
+        args.backup.set_suffix(suffix)
+    }),
+    Opt::flag("-v --verbose", "say what is done", |args| args.verbose = true),
+    Opt::flag("-n --no-dereference", "a link to a directory is no directory", |args| {
+        args.target.link_is_no_directory = true
+    }),
+    Opt::flag(
+        "-T --no-target-directory",
+        "DEST is the new name, even if it is a directory",
+        |args| args.target.is_exact = true,
+    ),
+    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
+        args.target.set_directory(dir)
+    }),
 ];
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((mut args, mut operands)) = parse_common(call, OPTIONS) else {
-        return uutil.run(call);
-    };
-    args.backup.complete(args.clobber)?;
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, mut operands) = args::parse(call, OPTIONS)?;
+    args.backup.complete(None)?;
     if args.relative && !args.symbolic {
         return Err(Error::new("cannot do --relative without --symbolic"));
     }
@@ -83,7 +116,7 @@ impl Linker<'_> {
         } else {
             Some(file.map_err(failure("failed to access", source))?)
         };
-        if !args.symbolic && file.as_ref().is_some_and(Metadata::is_dir) {
+        if !args.symbolic && !args.directories && file.as_ref().is_some_and(Metadata::is_dir) {
             return Err(Error::new(format!(
                 "{}: hard link not allowed for directory",
                 shell_word(source)
@@ -172,7 +205,6 @@ impl Linker<'_> {
 
 /// The way to `source` from the directory that `name` is in.
 fn relative(source: &Path, name: &Path) -> Option<PathBuf> {
-    let real =
-        |path: &Path| canonicalize(path, MissingHandling::Missing, ResolveMode::Physical).ok();
-    Some(make_path_relative_to(real(source)?, real(&name.with_file_name("."))?))
+    let real = |path: &Path| canonicalize(path, Existence::None, true).ok();
+    Some(canonical::relative(&real(source)?, &real(&name.with_file_name("."))?))
 }

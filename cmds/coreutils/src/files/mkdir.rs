@@ -1,60 +1,127 @@
-//! `mkdir`, without a mode.
+//! `mkdir`: make directories. uutils' start-up would be most of its cost.
 
-use std::ffi::OsStr;
-use std::io::{ErrorKind, Write};
+use std::ffi::{OsStr, OsString};
+use std::fs::DirBuilder;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_quote};
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
+use super::mode::{Change, set_umask};
 use super::without_trailing_slashes;
-use crate::uutils::{Uutil, parse_common};
+use crate::args::{self, set};
+
+pub const MKDIR: Tool =
+    super::writer("mkdir", run).synopsis("Make directories").usage("mkdir [-p] DIR...");
 
 #[derive(Default)]
 struct Args {
     parents: bool,
+    mode: Option<OsString>,
     verbose: bool,
 }
 
 const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-p --parents", "", |args| args.parents = true),
-    Opt::flag("-v --verbose", "", |args| args.verbose = true),
+    Opt::flag("-p --parents", "make missing parents; an existing one is no error", |args| {
+        args.parents = true
+    }),
+    Opt::value("-m --mode", "MODE", "give it MODE, as chmod reads it", |args, mode| {
+        set(&mut args.mode, mode)
+    }),
+    Opt::flag("-v --verbose", "name each directory made", |args| args.verbose = true),
+    args::default_context(),
+    args::context(),
 ];
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((args, names)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
+fn run(call: &mut Call) -> Result<Exit> {
+    let (args, names) = args::parse(call, OPTIONS)?;
     if names.is_empty() {
-        return Err(Error::usage("missing operand"));
+        return Err(args::missing_operand(&[]));
     }
-    for name in names {
-        if let Err(error) = make(call, &args, name.as_bytes()) {
-            call.report(error);
-        }
+    let parse = |mode| {
+        Change::parse(mode).ok_or_else(|| Error::new(format!("invalid mode {}", quote(mode))))
+    };
+    let change = args.mode.as_deref().map(parse).transpose()?;
+    let maker =
+        Maker { verbose: args.verbose.then_some("created directory"), umask: super::mode::umask() };
+    for name in names.iter().map(Path::new) {
+        maker
+            .make_operand(call, name, args.parents, change.as_ref())
+            .unwrap_or_else(|error| call.report(error));
     }
     Ok(call.status())
 }
 
-fn make(call: &mut Call, args: &Args, name: &[u8]) -> Result<()> {
-    let parents = memchr::memchr_iter(b'/', without_trailing_slashes(name));
-    for end in parents.filter(|&end| args.parents && end > 0).chain([name.len()]) {
-        let dir = Path::new(OsStr::from_bytes(&name[..end]));
-        let error = match std::fs::create_dir(dir) {
-            Ok(()) if args.verbose => {
-                writeln!(call.out, "mkdir: created directory {}", shell_quote(dir))?;
-                continue;
-            }
-            Ok(()) => continue,
-            Err(_) if args.parents && dir.is_dir() => continue,
-            Err(error)
-                if end < name.len() && error.kind() == ErrorKind::AlreadyExists && dir.exists() =>
-            {
-                std::io::Error::from_raw_os_error(libc::ENOTDIR)
-            }
-            Err(error) => error,
+pub struct Maker {
+    /// What is said of each new directory.
+    pub verbose: Option<&'static str>,
+    pub umask: u32,
+}
+
+impl Maker {
+    fn make_operand(
+        &self,
+        call: &mut Call,
+        dir: &Path,
+        parents: bool,
+        change: Option<&Change>,
+    ) -> Result<()> {
+        if parents {
+            self.make_parents(call, dir)?;
+        }
+        let mode = change.map_or(0o777, |change| change.apply(0o777, true, self.umask));
+        set_umask(if change.is_some() { 0 } else { self.umask });
+        let is_new = self.make(call, dir, mode, parents).map_err(|error| unmade(dir, &error))?;
+        let Some(change) = change.filter(|_| is_new) else { return Ok(()) };
+        // The kernel ignores the set-ID bits of the mode, and may add one from the parent.
+        let settle = || {
+            let made = rustix::fs::stat(dir)?.st_mode & 0o7777;
+            let wanted = change.apply(made & 0o2000 | 0o777, true, self.umask);
+            if made == wanted { Ok(()) } else { rustix::fs::chmod(dir, wanted.into()) }
         };
-        return Err(Error::io(format!("cannot create directory {}", quote(dir)), &error));
+        settle().map_err(|error| super::failure("cannot set permissions of", dir)(error.into()))
     }
-    Ok(())
+
+    /// Makes the directories above `path`. Whatever the umask, their owner can fill them.
+    pub fn make_parents(&self, call: &mut Call, path: &Path) -> Result<()> {
+        set_umask(self.umask & !0o300);
+        let name = without_trailing_slashes(path.as_os_str().as_bytes());
+        for end in memchr::memchr_iter(b'/', name).filter(|&end| end > 0) {
+            let dir = Path::new(OsStr::from_bytes(&name[..end]));
+            self.make(call, dir, 0o777, true).map_err(|error| match error.kind() {
+                ErrorKind::AlreadyExists if dir.exists() => {
+                    unmade(dir, &io::Error::from_raw_os_error(libc::ENOTDIR))
+                }
+                _ => unmade(dir, &error),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Whether the directory is new.
+    pub fn make(
+        &self,
+        call: &mut Call,
+        dir: &Path,
+        mode: u32,
+        may_exist: bool,
+    ) -> io::Result<bool> {
+        match DirBuilder::new().mode(mode).create(dir) {
+            Err(_) if may_exist && dir.is_dir() => return Ok(false),
+            made => made?,
+        }
+        if let Some(words) = self.verbose {
+            let name = call.name();
+            writeln!(call.out, "{name}: {words} {}", shell_quote(dir))?;
+        }
+        Ok(true)
+    }
+}
+
+pub fn unmade(dir: &Path, error: &io::Error) -> Error {
+    Error::io(format!("cannot create directory {}", quote(dir)), error)
 }

@@ -1,27 +1,69 @@
-//! The common uses of the commands that list, make, copy, move and remove files. Each leaves a command
-//! line with any other option to uutils.
+//! The commands that list, make, copy, move and remove files, and what they share.
 
 mod backup;
+pub mod canonical;
 mod cells;
+pub mod chmod;
+pub mod chown;
 mod clobber;
 pub mod cp;
+pub mod df;
 pub mod du;
+pub mod install;
 pub mod ln;
 pub mod ls;
 pub mod mkdir;
+pub mod mktemp;
+pub mod mode;
 pub mod mv;
+pub mod quoting;
+mod reach;
 pub mod rm;
 pub mod stat;
 mod target;
 pub mod touch;
+mod walk;
 
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use agentbox_tool::Error;
 use agentbox_tool::text::shell_quote;
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
+use rustix::fs::{Stat, getxattr, lgetxattr};
+
+const fn writer(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
+    Tool::new(name, entry).group(Group::Fileutils)
+}
+
+const fn reader(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
+    writer(name, entry).caps(&[Cap::ReadOnly])
+}
+
+const fn destroyer(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
+    writer(name, entry).caps(&[Cap::Destructive])
+}
+
+fn is_root(dir: &Stat) -> bool {
+    rustix::fs::stat("/").is_ok_and(|root| (root.st_dev, root.st_ino) == (dir.st_dev, dir.st_ino))
+}
+
+/// Why `path`, which is the root, is not walked.
+fn root_warning(call: &Call, path: &Path) -> String {
+    let same = if path.as_os_str() == "/" { "" } else { " (same as '/')" };
+    let (name, path) = (call.name(), shell_quote(path));
+    format!(
+        "it is dangerous to operate recursively on {path}{same}\n{name}: use --no-preserve-root to override this failsafe"
+    )
+}
+
+fn security_context(path: &Path, follows: bool) -> io::Result<String> {
+    let (name, mut value) = ("security.selinux", [0u8; 1024]);
+    let length =
+        if follows { getxattr(path, name, &mut value) } else { lgetxattr(path, name, &mut value) }?;
+    Ok(String::from_utf8_lossy(&value[..length]).trim_end_matches('\0').into())
+}
 
 /// What tells one file from every other.
 pub type Identity = (u64, u64);

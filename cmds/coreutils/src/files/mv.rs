@@ -1,4 +1,5 @@
-//! `mv`. uutils takes `DIR/.` for `DIR`, and so would move a whole tree that was not named.
+//! `mv`: move or rename files. uutils takes `DIR/.` for `DIR`, and so would move a whole tree
+//! that was not named.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -9,21 +10,25 @@ use std::path::{Path, PathBuf};
 
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::shell_quote as q;
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{Access, CWD, RenameFlags, access, rename, renameat_with};
 use rustix::io::Errno;
 
 use super::backup::Backup;
-use super::clobber::{Clobber, confirm, mismatch};
+use super::clobber::{Clobber, Update, confirm, mismatch};
 use super::target::Target;
-use super::{cp, failure, identity, is_one_entry, modified, rm, without_trailing_slashes};
-use crate::uutils::{Uutil, parse_common};
+use super::{cp, failure, identity, is_one_entry, rm, without_trailing_slashes};
+use crate::args;
+
+pub const MV: Tool =
+    super::destroyer("mv", run).synopsis("Move or rename files").usage("mv SOURCE... DEST");
 
 #[derive(Default)]
 struct Args {
     /// Unless this is given, only a file that cannot be written is asked about, and only on a terminal.
     clobber: Option<Clobber>,
-    update: bool,
+    update: Update,
+    exchanges: bool,
     backup: Backup,
     strips_slashes: bool,
     verbose: bool,
@@ -31,23 +36,45 @@ struct Args {
 }
 
 const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-f --force", "", |args| args.clobber = Some(Clobber::Always)),
-    Opt::flag("-i --interactive", "", |args| args.clobber = Some(Clobber::Ask)),
-    Opt::flag("-n --no-clobber", "", |args| args.clobber = Some(Clobber::Never)),
-    Opt::flag("-u --update", "", |args| args.update = true),
-    Opt::flag("-b", "", |args| args.backup.want()),
-    Opt::optional("--backup", "", "", |args, method| args.backup.set_method(method)),
-    Opt::value("-S --suffix", "", "", |args, suffix| args.backup.set_suffix(suffix)),
-    Opt::flag("--strip-trailing-slashes", "", |args| args.strips_slashes = true),
-    Opt::flag("-v --verbose", "", |args| args.verbose = true),
-    Opt::flag("-T --no-target-directory", "", |args| args.target.is_exact = true),
-    Opt::value("-t --target-directory", "", "", |args, dir| args.target.set_directory(dir)),
+    Opt::flag("-f --force", "never ask", |args| args.clobber = Some(Clobber::Always)),
+    Opt::flag("-i --interactive", "ask before replacing", |args| args.clobber = Some(Clobber::Ask)),
+    Opt::flag("-n --no-clobber", "replace nothing", |args| args.clobber = Some(Clobber::Never)),
+    Opt::flag("-u", "replace only older files", |args| args.update = Update::Older),
+    Opt::optional("--update", "WHICH", "replace older, all, none or none-fail", |args, which| {
+        args.update.set(which)
+    }),
+    Opt::flag("--exchange", "swap SOURCE and DEST", |args| args.exchanges = true),
+    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
+    Opt::optional(
+        "--backup",
+        "METHOD",
+        "the same: none, simple, numbered or existing",
+        |args, method| args.backup.set_method(method),
+    ),
+    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
+        args.backup.set_suffix(suffix)
+    }),
+    Opt::flag("--strip-trailing-slashes", "take them off each SOURCE", |args| {
+        args.strips_slashes = true
+    }),
+    Opt::flag("-v --verbose --debug", "say what is done", |args| args.verbose = true),
+    Opt::flag(
+        "-T --no-target-directory",
+        "DEST is the new name, even if it is a directory",
+        |args| args.target.is_exact = true,
+    ),
+    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
+        args.target.set_directory(dir)
+    }),
+    args::default_context(),
+    args::context(),
+    args::progress(),
 ];
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((mut args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, operands) = args::parse(call, OPTIONS)?;
     args.backup.complete(args.clobber)?;
-    let mut mover = Mover { call, args: &args, made: HashSet::new() };
+    let mut mover = Mover { call, args: &args, made: HashSet::new(), twins: cp::Twins::new() };
     for (source, name) in args.target.pairs(&operands)? {
         let bare = OsStr::from_bytes(without_trailing_slashes(source.as_os_str().as_bytes()));
         let source = if args.strips_slashes { bare.as_ref() } else { source.as_path() };
@@ -61,10 +88,14 @@ struct Mover<'a> {
     args: &'a Args,
     /// The names that earlier sources have taken.
     made: HashSet<PathBuf>,
+    twins: cp::Twins,
 }
 
 impl Mover<'_> {
     fn move_one(&mut self, source: &Path, name: &Path) -> Result<()> {
+        if self.args.exchanges {
+            return self.exchange(source, name);
+        }
         let mut backup = None;
         let mut moved = renameat_with(CWD, source, CWD, name, RenameFlags::NOREPLACE);
         if moved.is_err() {
@@ -85,7 +116,7 @@ impl Mover<'_> {
                 Backup::note(backup.as_deref())
             )?),
             Ok(()) => Ok(()),
-            Err(Errno::XDEV) => self.carry(source, name),
+            Err(Errno::XDEV) => self.carry(source, name, backup.as_deref()),
             Err(Errno::INVAL) => {
                 Err(Error::new(format!("cannot move {from} to a subdirectory of itself, {to}")))
             }
@@ -96,6 +127,17 @@ impl Mover<'_> {
         }
         self.made.extend(outcome.is_ok().then(|| name.into()));
         outcome
+    }
+
+    fn exchange(&mut self, source: &Path, name: &Path) -> Result<()> {
+        let (from, to) = (q(source), q(name));
+        renameat_with(CWD, source, CWD, name, RenameFlags::EXCHANGE).map_err(|error| {
+            Error::io(format!("cannot exchange {from} and {to}"), &error.into())
+        })?;
+        if self.args.verbose {
+            writeln!(self.call.out, "exchanged {from} <-> {to}")?;
+        }
+        Ok(())
     }
 
     /// False where `old` is to be left as it is, with no error.
@@ -117,7 +159,7 @@ impl Mover<'_> {
         if is_one_entry(source, name) || (!args.backup.is_on() && (is_twin || leads_there)) {
             return Err(Error::new(format!("{from} and {to} are the same file")));
         }
-        if args.update && !file.is_dir() && modified(old) >= modified(file) {
+        if args.update.keeps(file, name, old)? {
             return Ok(false);
         }
         let is_guarded = || {
@@ -137,18 +179,23 @@ impl Mover<'_> {
     }
 
     /// Copies to another file system, and removes the source only if all of it arrived.
-    fn carry(&mut self, source: &Path, name: &Path) -> Result<()> {
+    fn carry(&mut self, source: &Path, name: &Path, backup: Option<&Path>) -> Result<()> {
         if matches!(super::last_component(source.as_os_str().as_bytes()), b"." | b"..") {
             return Err(Error::io(
                 format!("cannot move {} to {}", q(source), q(name)),
                 &Errno::BUSY.into(),
             ));
         }
-        match if source.symlink_metadata()?.is_dir() {
-            fs::remove_dir(name)
-        } else {
-            fs::remove_file(name)
-        } {
+        // With a slash after it, a link would be copied as its directory, and that then emptied.
+        let (text, is_dir) = (source.as_os_str().as_bytes(), source.symlink_metadata()?.is_dir());
+        let is_link = Path::new(OsStr::from_bytes(without_trailing_slashes(text))).is_symlink();
+        if is_dir && is_link {
+            return Err(Error::io(
+                format!("cannot move {} to {}", q(source), q(name)),
+                &Errno::NOTDIR.into(),
+            ));
+        }
+        match if is_dir { fs::remove_dir(name) } else { fs::remove_file(name) } {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 let what = format!(
                     "inter-device move failed: {} to {}; unable to remove target",
@@ -159,7 +206,8 @@ impl Mover<'_> {
             }
             _ => {}
         }
-        if cp::copy_for_move(self.call, source, name, self.args.verbose) {
+        let note = self.args.verbose.then(|| Backup::note(backup));
+        if cp::copy_for_move(self.call, source, name, note, &mut self.twins) {
             rm::remove_tree(self.call, source, self.args.verbose)?;
         }
         Ok(())

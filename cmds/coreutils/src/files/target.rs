@@ -9,7 +9,6 @@ use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Error, Result};
 
 use super::last_component;
-use crate::uutils::uncommon;
 
 /// By default the last operand, which takes the sources in if it is a directory.
 #[derive(Default)]
@@ -23,9 +22,15 @@ pub struct Target {
 }
 
 impl Target {
-    /// Leaves a second directory to uutils, which refuses it.
     pub fn set_directory(&mut self, dir: OsString) -> Result<()> {
-        self.directory.replace(dir).map_or(Ok(()), |_| Err(uncommon()))
+        self.directory
+            .replace(dir)
+            .map_or(Ok(()), |_| Err(Error::new("multiple target directories specified")))
+    }
+
+    /// The directory of `-t`.
+    pub fn given(&self) -> Option<&Path> {
+        self.directory.as_ref().map(Path::new)
     }
 
     pub fn is_last_operand(&self) -> bool {

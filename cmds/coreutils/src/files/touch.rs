@@ -1,20 +1,25 @@
-//! `touch`, but for its `-t`. uutils reads the commonest forms of date as UTC, whatever the zone.
+//! `touch`: create files or change their times. uutils reads the commonest forms of date as UTC,
+//! whatever the zone.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::text::quote;
-use agentbox_tool::time::plain_date;
-use agentbox_tool::{Call, Error, Exit, Result};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use agentbox_tool::time::{now, parse_date};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 
 use super::failure;
-use crate::uutils::{Uutil, parse_common};
+use crate::args::{self, set};
+use crate::date::parse_stamp;
+
+pub const TOUCH: Tool = super::writer("touch", run)
+    .synopsis("Create files or change their times")
+    .usage("touch [-d DATE] FILE...");
 
 #[derive(Default)]
 struct Args {
@@ -23,31 +28,35 @@ struct Args {
     no_create: bool,
     no_dereference: bool,
     date: Option<OsString>,
+    stamp: Option<OsString>,
     reference: Option<OsString>,
 }
 
 const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-a", "", |args| args.chosen[0] = true),
-    Opt::flag("-m", "", |args| args.chosen[1] = true),
-    Opt::value("--time", "", "", |args, word| {
+    Opt::flag("-a", "change only the time of access", |args| args.chosen[0] = true),
+    Opt::flag("-m", "change only the time of modification", |args| args.chosen[1] = true),
+    Opt::value("--time", "WORD", "atime is -a, and mtime is -m", |args, word| {
         let times = [("atime", 0), ("access", 0), ("use", 0), ("mtime", 1), ("modify", 1)];
         choose("--time", &word, &times).map(|which| args.chosen[which] = true)
     }),
-    Opt::flag("-c --no-create", "", |args| args.no_create = true),
-    Opt::flag("-h --no-dereference", "", |args| args.no_dereference = true),
-    Opt::flag("-f", "", |_| {}),
-    Opt::value("-d --date", "", "", |args, date| {
-        args.date = Some(date);
-        Ok(())
+    Opt::flag("-c --no-create", "create no file", |args| args.no_create = true),
+    Opt::flag("-h --no-dereference", "change a link, not what it leads to", |args| {
+        args.no_dereference = true
     }),
-    Opt::value("-r --reference", "", "", |args, name| {
-        args.reference = Some(name);
-        Ok(())
+    Opt::flag("-f", "ignored", |_| {}),
+    Opt::value("-d --date", "DATE", "use DATE, as date -d reads it", |args, date| {
+        set(&mut args.date, date)
+    }),
+    Opt::value("-t", "STAMP", "use [[CC]YY]MMDDhhmm[.ss]", |args, stamp| {
+        set(&mut args.stamp, stamp)
+    }),
+    Opt::value("-r --reference", "FILE", "use the times of FILE", |args, name| {
+        set(&mut args.reference, name)
     }),
 ];
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((args, names)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
+fn run(call: &mut Call) -> Result<Exit> {
+    let (args, names) = args::parse(call, OPTIONS)?;
     let mut times = args.times()?;
     if names.is_empty() {
         return Err(Error::usage("missing file operand"));
@@ -66,6 +75,14 @@ impl Args {
     /// A relative date counts from the reference's times, or else from now.
     fn times(&self) -> Result<[Timespec; 2]> {
         let mut times = [Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }; 2];
+        let invalid = |date| Error::new(format!("invalid date format {}", quote(date)));
+        if let Some(stamp) = &self.stamp {
+            let tv_sec = parse_stamp(stamp.as_bytes(), false).ok_or_else(|| invalid(stamp))?;
+            return match self.date.is_some() || self.reference.is_some() {
+                true => Err(Error::usage("cannot specify times from more than one source")),
+                false => Ok([Timespec { tv_sec, tv_nsec: 0 }; 2]),
+            };
+        }
         if let Some(name) = self.reference.as_ref().map(Path::new) {
             let file = if self.no_dereference { name.symlink_metadata() } else { name.metadata() };
             let file = file.map_err(failure("failed to get attributes of", name))?;
@@ -73,13 +90,12 @@ impl Args {
                 .map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
         }
         if let Some(date) = self.date.as_ref().filter(|date| *date != "now") {
-            let now = Timestamp::now();
+            let now = now();
             for time in &mut times {
-                let start = Timestamp::new(time.tv_sec, time.tv_nsec as i32)
-                    .ok()
-                    .filter(|_| self.reference.is_some());
-                *time = parse(date, start.unwrap_or(now))
-                    .ok_or_else(|| Error::new(format!("invalid date format {}", quote(date))))?;
+                let start =
+                    if self.reference.is_some() { (time.tv_sec, time.tv_nsec) } else { now };
+                (time.tv_sec, time.tv_nsec) =
+                    parse_date(date.as_bytes(), start).ok_or_else(|| invalid(date))?;
             }
         }
         Ok(times)
@@ -104,15 +120,4 @@ impl Args {
         };
         Err(failure(what, name.as_ref())(error.into()))
     }
-}
-
-fn parse(date: &OsStr, start: Timestamp) -> Option<Timespec> {
-    let parsed = parse_datetime::parse_datetime_at_date(
-        start.to_zoned(TimeZone::system()),
-        plain_date(date.to_str()?),
-    );
-    let nanoseconds = parsed.ok()?.into_zoned()?.timestamp().as_nanosecond();
-    let (seconds, rest) =
-        (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
-    Some(Timespec { tv_sec: seconds as i64, tv_nsec: rest as _ })
 }

@@ -6,6 +6,7 @@ pub mod nice;
 pub mod nohup;
 mod signals;
 mod split_string;
+pub mod time;
 pub mod timeout;
 
 use std::ffi::OsStr;
@@ -23,4 +24,13 @@ fn become_command(command: Command, word: &OsStr) -> Error {
         Ok(cleared) => cleared.exec(),
         Err(error) => error.about(format_args!("failed to run command {}", shell_quote(word))),
     }
+}
+
+/// Runs `write` so that a closed pipe is its error, and not the end of the process.
+pub fn without_sigpipe<T>(write: impl FnOnce() -> T) -> T {
+    signals::set(libc::SIGPIPE, signals::Handling::Block);
+    let outcome = write();
+    signals::take(&[libc::SIGPIPE], std::time::Duration::ZERO);
+    signals::set(libc::SIGPIPE, signals::Handling::Unblock);
+    outcome
 }

@@ -33,8 +33,8 @@ const OPTIONS: &[Opt<Args>] = &[
     }),
     Opt::flag("--nocheck-order", "do not check the order", |args| args.checks_order = Some(false)),
     Opt::value("--output-delimiter", "TEXT", "separate the columns with TEXT", |args, text| {
-        args.delimiter = Some(if text.is_empty() { vec![0] } else { text.into_vec() });
-        Ok(())
+        let text = if text.is_empty() { vec![0] } else { text.into_vec() };
+        crate::args::set_once(&mut args.delimiter, text, "multiple output delimiters specified")
     }),
     Opt::flag("--total", "end with the three counts", |args| args.total = true),
     Opt::flag("-z --zero-terminated", "lines end with NUL", |args| args.zero = true),

@@ -8,14 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use agentbox_regex::{Options, Regex, Syntax};
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
-use agentbox_tool::{Call, Error, Exit, Group, Result, Tool, input, locale};
+use agentbox_tool::{Call, Error, Exit, Result, Tool, input, locale};
 use uucore::format::Format;
 use uucore::format::num_format::UnsignedInt;
 
-pub const CSPLIT: Tool = Tool::new("csplit", run)
+pub const CSPLIT: Tool = super::destroyer("csplit", run)
     .synopsis("Split a file at patterns")
-    .usage("csplit [-z] [-f PREFIX] FILE PATTERN...")
-    .group(Group::Textutils);
+    .usage("csplit [-z] [-f PREFIX] FILE PATTERN...");
 
 #[derive(Default)]
 struct Args {
@@ -96,6 +95,17 @@ fn parse_patterns(words: &[OsString]) -> Result<Vec<Pattern<'_>>> {
             }
             digits => Place::Line(number(digits).filter(|&line| line > 0).ok_or_else(invalid)?),
         };
+        let last_line = patterns.iter().rev().find_map(|pattern| {
+            if let Place::Line(line) = pattern.place { Some(line) } else { None }
+        });
+        if let (Place::Line(line), Some(last)) = (&place, last_line)
+            && *line < last
+        {
+            return Err(Error::new(format!(
+                "line number {} is smaller than preceding line number, {last}",
+                quote(word)
+            )));
+        }
         patterns.push(Pattern { word, place, repeats: Some(0) });
     }
     Ok(patterns)

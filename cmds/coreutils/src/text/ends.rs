@@ -9,6 +9,7 @@ use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_quote};
 use agentbox_tool::{Call, Error, Exit, Result, size};
 
+use super::follow::{Followed, Following};
 use super::{BLOCK, Failure, or_stdin, read_more};
 
 pub struct Args {
@@ -18,8 +19,7 @@ pub struct Args {
     pub sign: Option<char>,
     terminator: u8,
     headers: Option<bool>,
-    /// Whether `tail` was given an option that has to do with following.
-    pub follows: bool,
+    pub following: Following,
 }
 
 impl Default for Args {
@@ -30,7 +30,7 @@ impl Default for Args {
             sign: None,
             terminator: b'\n',
             headers: None,
-            follows: false,
+            following: Following::default(),
         }
     }
 }
@@ -75,7 +75,7 @@ impl Args {
         Span { left: self.count, terminator: (!self.counts_bytes).then_some(self.terminator) }
     }
 
-    /// Opens each operand, and prints its header.
+    /// Opens each operand, and prints its header. Then it follows them, if `tail` was asked to.
     pub fn each_input(
         &self,
         call: &mut Call,
@@ -83,20 +83,22 @@ impl Args {
         work: impl Fn(&mut Call, &mut Input) -> Result<(), Failure>,
     ) -> Result<Exit> {
         let headers = self.headers.unwrap_or(operands.len() > 1);
-        let mut gap: &[u8] = b"";
+        let (mut is_first, mut files) = (true, Vec::new());
+        let mut keep =
+            |name, input| files.extend(self.following.by.map(|_| Followed { name, input }));
         for operand in or_stdin(operands) {
-            let name = if operand == "-" { "standard input".as_ref() } else { &*operand };
+            let name = shown_name(&operand);
             let mut input = match Input::open(&operand) {
                 Ok(input) => input,
                 Err(error) => {
                     let subject = format!("cannot open {} for reading", shell_quote(name));
                     call.report(Error::io(subject, &error));
+                    keep(operand, None);
                     continue;
                 }
             };
             if headers {
-                call.out.write_all(&[gap, b"==> ", name.as_bytes(), b" <==\n"].concat())?;
-                gap = b"\n";
+                header(call, &operand, std::mem::take(&mut is_first))?;
             }
             match work(call, &mut input) {
                 Ok(()) => {}
@@ -105,9 +107,19 @@ impl Args {
                 }
                 Err(Failure::Fatal(error)) => return Err(error),
             }
+            keep(operand, Some(input));
         }
-        Ok(call.status())
+        if files.is_empty() { Ok(call.status()) } else { self.following.run(call, files, headers) }
     }
+}
+
+pub fn shown_name(operand: &OsStr) -> &OsStr {
+    if operand == "-" { "standard input".as_ref() } else { operand }
+}
+
+pub fn header(call: &mut Call, operand: &OsStr, is_first: bool) -> io::Result<()> {
+    let start: &[u8] = if is_first { b"==> " } else { b"\n==> " };
+    call.out.write_all(&[start, shown_name(operand).as_bytes(), b" <==\n"].concat())
 }
 
 /// A number of lines or bytes that is still to be passed.

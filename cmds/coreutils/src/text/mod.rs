@@ -1,17 +1,24 @@
 //! The commands that read the content of files, and what they share.
 
+pub mod basenc;
 pub mod cat;
 pub mod checksum;
 pub mod comm;
 pub mod csplit;
+mod destination;
 mod ends;
 pub mod fmt;
 pub mod fold;
+mod follow;
 pub mod head;
 pub mod join;
 pub mod nl;
+pub mod od;
 pub mod pr;
+pub mod shuf;
 pub mod sort;
+pub mod split;
+pub mod tabs;
 pub mod tail;
 pub mod uniq;
 pub mod wc;
@@ -30,6 +37,10 @@ use rustix::io::Errno;
 
 const fn reader(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
     Tool::new(name, entry).group(Group::Textutils).caps(&[Cap::ReadOnly])
+}
+
+const fn destroyer(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
+    reader(name, entry).caps(&[Cap::Destructive])
 }
 
 /// How much is read at a time: just under the size at which `malloc` turns to `mmap`.

@@ -1,16 +1,20 @@
-//! `tail`: print the end of files. Following them is left to uutils.
+//! `tail`: print the end of files. uutils' start-up would be most of its cost.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::input::Input;
-use agentbox_tool::options::{Opt, Parser};
-use agentbox_tool::{Call, Exit, Result, Tool};
+use agentbox_tool::options::{self, Opt, Parser, choose};
+use agentbox_tool::text::quote;
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{SeekFrom, seek};
+use rustix::process::Pid;
+use std::time::Duration;
 
 use super::ends::{self, Args, Span};
+use super::follow::By;
 use super::{Failure, each_block, large_remainder, pass_on};
-use crate::uutils::uutil;
+use crate::args::{push, set};
 
 pub const TAIL: Tool = super::reader("tail", run)
     .synopsis("Print the end of files")
@@ -23,30 +27,63 @@ const OPTIONS: &[Opt<Args>] = &[
     ends::QUIET,
     ends::VERBOSE,
     ends::ZERO,
-    Opt::flag("-f", "go on printing as the files grow", |args| args.follows = true),
-    Opt::optional("--follow", "HOW", "-f, by descriptor or by name", follow),
-    Opt::flag("--retry", "keep trying to open a file", |args| args.follows = true),
-    Opt::flag("-F", "--follow=name --retry", |args| args.follows = true),
-    Opt::value("--pid", "PID", "stop following when PID has ended", follow),
-    Opt::value("-s --sleep-interval", "SECONDS", "the time between checks", follow),
-    Opt::value("--max-unchanged-stats", "NUM", "reopen a name after NUM idle checks", follow),
+    Opt::flag("-f", "go on printing as the files grow", |args| {
+        args.following.by = args.following.by.or(Some(By::Descriptor))
+    }),
+    Opt::optional("--follow", "HOW", "-f, by descriptor or by name", |args, how| {
+        let ways = [("descriptor", By::Descriptor), ("name", By::Name)];
+        set(
+            &mut args.following.by,
+            how.map_or(Ok(By::Descriptor), |how| choose("--follow", &how, &ways))?,
+        )
+    }),
+    Opt::flag("--retry", "keep trying to open a file", |args| args.following.retries = true),
+    Opt::flag("-F", "--follow=name --retry", |args| {
+        (args.following.by, args.following.retries) = (Some(By::Name), true)
+    }),
+    Opt::value("--pid", "PID", "stop following when PID has ended", |args, text| {
+        match options::number(&text, "PID")? {
+            ..0 => Err(Error::new(format!("invalid PID: {}", quote(text)))),
+            pid => Pid::from_raw(pid).map_or(Ok(()), |pid| push(&mut args.following.pids, pid)),
+        }
+    }),
+    Opt::value("-s --sleep-interval", "SECONDS", "the time between checks (0.05)", |args, text| {
+        let interval = Duration::try_from_secs_f64(options::number(&text, "number of seconds")?);
+        set(
+            &mut args.following.interval,
+            interval
+                .map_err(|_| Error::new(format!("invalid number of seconds: {}", quote(text))))?,
+        )
+    }),
+    Opt::value(
+        "--max-unchanged-stats",
+        "NUM",
+        "accepted; a name is looked up at every check",
+        |_, text| {
+            options::number::<u64>(&text, "maximum number of unchanged stats between opens")
+                .map(drop)
+        },
+    ),
+    Opt::flag("--use-polling ---disable-inotify ---presume-input-pipe --debug", "", |_| {}),
 ];
-
-fn follow<V>(args: &mut Args, _: V) -> Result<()> {
-    args.follows = true;
-    Ok(())
-}
 
 fn run(call: &mut Call) -> Result<Exit> {
     let mut args = Args::default();
     let words = modernised(call.args()).unwrap_or_else(|| call.args().to_vec());
-    let operands = Parser::new(OPTIONS).parse_into(call, words.clone(), &mut args)?;
-    if args.follows {
-        return uutil!(uu_tail).run_with(call, words);
+    let operands = Parser::new(OPTIONS).parse_into(call, words, &mut args)?;
+    for (option, is_given) in
+        [("--retry", args.following.retries), ("--pid", !args.following.pids.is_empty())]
+    {
+        if is_given && args.following.by.is_none() {
+            call.warn(format!("warning: {option} ignored; it is useful only when following"));
+        }
+    }
+    if args.following.by == Some(By::Name) && operands.iter().all(|name| name == "-") {
+        return Err(Error::new("cannot follow '-' by name"));
     }
     let print = match args.sign {
         Some('+') => print_from,
-        _ if args.span().left == 0 => return Ok(Exit::SUCCESS),
+        _ if args.span().left == 0 && args.following.by.is_none() => return Ok(Exit::SUCCESS),
         _ => print_last,
     };
     args.each_input(call, operands, |call, input| print(call, input, args.span()))

@@ -5,17 +5,21 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_tool::effects::Effects;
 use agentbox_tool::input::{Input, Lines};
 use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
-use agentbox_tool::{Call, Error, Exit, Group, Result, Tool};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
 use super::{is_blank, skip};
 
-pub const UNIQ: Tool = Tool::new("uniq", run)
+pub const UNIQ: Tool = super::destroyer("uniq", run)
     .synopsis("Drop or count repeated adjacent lines")
     .usage("uniq [-cdui] [INPUT [OUTPUT]]")
-    .group(Group::Textutils);
+    .effects(|_, words| {
+        let files = Parser::new(OPTIONS).scan(words)?.operands;
+        Some(Effects::READS.destroys_if(files.iter().skip(1).any(|name| name != "-")))
+    });
 
 /// Where an empty line marks off the groups of equal lines.
 #[derive(Clone, Copy, PartialEq)]

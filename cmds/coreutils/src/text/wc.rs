@@ -4,9 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{self, Input};
+use agentbox_tool::input::Input;
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::text::{quote, shell_quote, shell_word};
+use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool, locale};
 use rustix::fs::SeekFrom;
 use unicode_width::UnicodeWidthChar;
@@ -82,7 +82,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     }
     let has_names = args.list.is_some() || !operands.is_empty();
     let names = match &args.list {
-        Some(list) => listed_names(list, &operands)?,
+        Some(list) => crate::args::listed_names(list, &operands)?,
         None => or_stdin(operands),
     };
     let width = args.width(&names);
@@ -105,20 +105,6 @@ fn run(call: &mut Call) -> Result<Exit> {
         Total::Auto | Total::Always => args.print(call, total, width, Some("total".as_ref()))?,
     }
     Ok(call.status())
-}
-
-fn listed_names(list: &OsStr, operands: &[OsString]) -> Result<Vec<OsString>> {
-    if let Some(extra) = operands.first() {
-        let reason = "file operands cannot be combined with --files0-from";
-        return Err(Error::usage(format!("extra operand {}\n{reason}", shell_quote(extra))));
-    }
-    let text = input::read(list).map_err(|error| {
-        Error::io(format!("cannot open {} for reading", shell_quote(list)), &error)
-    })?;
-    let names = text.split_inclusive(|&byte| byte == 0);
-    Ok(names
-        .map(|name| OsStr::from_bytes(name.strip_suffix(b"\0").unwrap_or(name)).into())
-        .collect())
 }
 
 impl Args {

@@ -20,18 +20,14 @@ use super::Uutil;
 pub struct Line {
     /// What to give to uutils.
     pub argv: Vec<OsString>,
-    /// clap's names for the options that were used.
-    pub options: Vec<clap::Id>,
-    /// For each option that needs a value, the place in `argv` of the word that ends in it.
-    pub values: Vec<(clap::Id, usize)>,
+    /// The options that were used, by their long names, and their values.
+    pub options: Vec<(String, Option<OsString>)>,
     pub operands: Vec<OsString>,
-    /// False for help and the old syntaxes, whose options and operands are not listed.
-    pub is_understood: bool,
 }
 
 pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     let unchanged = || [name.into()].into_iter().chain(words.iter().cloned()).collect();
-    if matches!(tool.name, "expr" | "printf" | "test") {
+    if matches!(tool.name, "printf" | "test") {
         return Ok(Line { argv: unchanged(), ..Line::default() });
     }
     let app = (tool.app)();
@@ -45,16 +41,22 @@ pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
         operands: Vec::new(),
     };
     match reading.read() {
-        Ok(()) => reading.verify(tool)?,
+        Ok(()) => {
+            reading.drop_repeats();
+            reading.verify(tool)?
+        }
         Err(Stop::Irregular) => return Ok(Line { argv: unchanged(), ..Line::default() }),
         Err(Stop::Mistake(message)) => return Err(Error::usage(message)),
     }
     Ok(Line {
-        options: reading.options.iter().map(|option| option.get_id().clone()).collect(),
+        options: reading
+            .options
+            .iter()
+            .map(|option| option.get_long().unwrap_or_default().into())
+            .zip(reading.values)
+            .collect(),
         operands: reading.operands.iter().map(OsString::from).collect(),
-        values: reading.values,
         argv: reading.argv,
-        is_understood: true,
     })
 }
 
@@ -70,7 +72,8 @@ struct Reading<'a> {
     rest: std::slice::Iter<'a, OsString>,
     argv: Vec<OsString>,
     options: Vec<&'a Arg>,
-    values: Vec<(clap::Id, usize)>,
+    /// The value of each of the options.
+    values: Vec<Option<OsString>>,
     operands: Vec<&'a OsStr>,
 }
 
@@ -87,22 +90,14 @@ impl<'a> Reading<'a> {
         let mut options_ended = false;
         while let Some(word) = self.rest.next() {
             self.argv.push(word.clone());
-            let known = self.options.len();
             match word.as_bytes() {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => self.long(word.as_bytes())?,
                 [b'-', _, ..] if !options_ended => self.short(word.as_bytes())?,
-                [b'+', ..] if matches!(self.tool, "od" | "sort" | "tail") => {
-                    return Err(Stop::Irregular);
-                }
                 _ => {
                     options_ended |= matches!(self.tool, "seq" | "tr");
                     self.operands.push(word);
                 }
-            }
-            if let Some(option) = self.options[known..].last().filter(|option| needs_value(option))
-            {
-                self.values.push((option.get_id().clone(), self.argv.len() - 1));
             }
         }
         Ok(())
@@ -133,6 +128,8 @@ impl<'a> Reading<'a> {
             }
         };
         self.options.push(option);
+        self.values
+            .push(memchr::memchr(b'=', word).map(|at| OsStr::from_bytes(&word[at + 1..]).into()));
         if has_value && !takes_value(option) {
             return Err(Stop::Mistake(format!("option '--{name}' doesn't allow an argument")));
         }
@@ -154,6 +151,9 @@ impl<'a> Reading<'a> {
             let option =
                 option.ok_or_else(|| Stop::Mistake(format!("invalid option -- '{letter}'")))?;
             self.options.push(option);
+            let attached =
+                Some(&word[at + 1..]).filter(|rest| takes_value(option) && !rest.is_empty());
+            self.values.push(attached.map(|value| OsStr::from_bytes(value).into()));
             if !takes_value(option) {
                 continue;
             }
@@ -173,9 +173,7 @@ impl<'a> Reading<'a> {
     fn is_old_syntax(&self, letter: char) -> bool {
         match self.tool {
             "kill" | "stty" => true,
-            "chmod" => "rwxXstugoa,+=01234567".contains(letter),
             "seq" => letter.is_ascii_digit() || ".iI".contains(letter),
-            "expand" | "split" | "tail" | "unexpand" => letter.is_ascii_digit(),
             _ => false,
         }
     }
@@ -183,6 +181,8 @@ impl<'a> Reading<'a> {
     /// Takes the next word as a value. One that clap would take for an option is joined to the last word.
     fn take_value(&mut self, option: &Arg, joint: &str) -> bool {
         let Some(value) = self.rest.next() else { return false };
+        self.values.pop();
+        self.values.push(Some(value.clone()));
         let is_misread =
             matches!(value.as_bytes(), [b'-', _, ..]) && !option.is_allow_hyphen_values_set();
         match self.argv.last_mut() {
@@ -192,6 +192,31 @@ impl<'a> Reading<'a> {
             _ => self.argv.push(value.clone()),
         }
         true
+    }
+
+    /// clap refuses most options that are given twice, so the line is written anew with the last of each.
+    fn drop_repeats(&mut self) {
+        let is_overridden = |at: usize| {
+            let option = self.options[at];
+            !matches!(option.get_action(), ArgAction::Append | ArgAction::Count)
+                && self.options[at + 1..].contains(&option)
+        };
+        let kept: Vec<usize> = (0..self.options.len()).filter(|&at| !is_overridden(at)).collect();
+        if kept.len() == self.options.len() {
+            return;
+        }
+        (self.options, self.values) =
+            kept.iter().map(|&at| (self.options[at], self.values[at].clone())).unzip();
+        self.argv.truncate(1);
+        for (option, value) in self.options.iter().zip(&self.values) {
+            let short = || format!("-{}", option.get_short().unwrap_or('-'));
+            let mut word =
+                OsString::from(option.get_long().map_or_else(short, |long| format!("--{long}")));
+            word.extend(value.iter().flat_map(|value| ["=".as_ref(), value.as_os_str()]));
+            self.argv.push(word);
+        }
+        self.argv.push("--".into());
+        self.argv.extend(self.operands.iter().map(OsString::from));
     }
 
     /// The fewest and the most operands that clap accepts.
@@ -207,15 +232,6 @@ impl<'a> Reading<'a> {
     }
 
     fn verify(&self, tool: &Uutil) -> Result<()> {
-        let uses = |name| self.options.iter().any(|option| option.get_long() == Some(name));
-        // How many operands these take depends on their options, in a way that clap cannot show.
-        if matches!(self.tool, "chgrp" | "chmod" | "chown") {
-            let has_enough = self.operands.len() > usize::from(!uses("reference")) || uses("help");
-            return if has_enough { Ok(()) } else { Err(Error::usage(self.missing_operand())) };
-        }
-        if self.tool == "mv" && self.operands.len() < 2 && !uses("target-directory") {
-            return Err(Error::usage(self.missing_operand()));
-        }
         match self.leaves_doubt().then(|| (tool.app)().try_get_matches_from(&self.argv)) {
             Some(Err(error)) if error.use_stderr() => Err(self.reword(&error)),
             _ => Ok(()),
@@ -240,8 +256,8 @@ impl<'a> Reading<'a> {
         };
         !(fewest..=most).contains(&self.operands.len())
             || self.argv.iter().any(|word| word.to_str().is_none_or(str::is_empty))
-            // Their options require others, which clap does not disclose.
-            || matches!(self.tool, "ln" | "truncate")
+            // Its options require others, which clap does not disclose.
+            || self.tool == "truncate"
             || self.options.iter().any(is_validated)
             || (self.options.len() > 1 && self.options_may_conflict())
     }

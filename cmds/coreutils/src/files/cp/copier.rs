@@ -12,10 +12,10 @@ use rustix::fs::{AtFlags, CWD, linkat};
 use rustix::io::Errno;
 
 use super::args::Args;
-use super::content::{recreate, transfer};
+use super::content::{When, recreate, transfer};
 use crate::files::backup::Backup;
-use crate::files::clobber::{Clobber, confirm, mismatch};
-use crate::files::{Identity, failure, identity, modified};
+use crate::files::clobber::{Clobber, Update, confirm, mismatch};
+use crate::files::{Identity, failure, identity, is_one_entry};
 
 pub struct Copier<'a> {
     pub call: &'a mut Call,
@@ -29,9 +29,11 @@ pub struct Copier<'a> {
     ancestors: Vec<Identity>,
     /// The source of each file that an operand has become.
     made: HashMap<PathBuf, Identity>,
-    /// The first copy of each file that may be met again under another name.
-    linked: HashMap<Identity, PathBuf>,
+    pub twins: Twins,
 }
+
+/// The first copy of each file that may be met again under another name.
+pub type Twins = HashMap<Identity, PathBuf>;
 
 /// What a source that is no directory becomes.
 #[derive(PartialEq)]
@@ -47,7 +49,7 @@ enum Product {
 
 impl<'a> Copier<'a> {
     pub fn new(call: &'a mut Call, args: &'a Args) -> Self {
-        let (top, made, linked) = Default::default();
+        let (top, made, twins) = Default::default();
         Self {
             call,
             args,
@@ -56,7 +58,7 @@ impl<'a> Copier<'a> {
             top_copy: None,
             ancestors: Vec::new(),
             made,
-            linked,
+            twins,
         }
     }
 
@@ -88,11 +90,14 @@ impl<'a> Copier<'a> {
             return Err(Error::new(format!("-r not specified; omitting directory {}", q(source))));
         }
         let may_recur = args.preserve.links && (file.nlink() > 1 || self.follows());
-        let product = match self.linked.get(&identity(&file)).filter(|_| may_recur) {
+        // A move has removed the earlier names, so the last one has no other link.
+        let was_met = may_recur || (args.is_move && !file.is_dir());
+        let reads_special = !args.recursive || args.copies_special_contents;
+        let product = match self.twins.get(&identity(&file)).filter(|_| was_met) {
             _ if args.hard_links => Product::HardLink,
             _ if args.symbolic_links => Product::SymbolicLink,
             Some(twin) => Product::Twin(twin.clone()),
-            None if file.is_file() || !(args.recursive || file.is_symlink()) => Product::Content,
+            None if file.is_file() || (reads_special && !file.is_symlink()) => Product::Content,
             None => Product::Likeness,
         };
         let writes_through =
@@ -104,14 +109,28 @@ impl<'a> Copier<'a> {
         if let Some(old) = &old
             && !self.may_replace(source, &file, copy, old)?
         {
-            return Ok(());
+            // A copy that is up to date still stands for its source among that file's names.
+            let is_current = args.update == Update::Older && args.clobber == Clobber::Always;
+            if !(may_recur && is_current) || identity(old) == identity(&file) {
+                return Ok(());
+            }
+            match &product {
+                Product::Twin(twin)
+                    if twin
+                        .symlink_metadata()
+                        .is_ok_and(|twin| identity(&twin) != identity(old)) => {}
+                _ => {
+                    self.twins.entry(identity(&file)).or_insert_with(|| copy.into());
+                    return Ok(());
+                }
+            }
         }
         if file.is_dir() {
             return self.copy_directory(source, &file, copy, old.is_none());
         }
         self.replace(source, &file, copy, old, &product)?;
         if may_recur {
-            self.linked.entry(identity(&file)).or_insert_with(|| copy.into());
+            self.twins.entry(identity(&file)).or_insert_with(|| copy.into());
         }
         if self.ancestors.is_empty() {
             self.made.insert(copy.into(), identity(&file));
@@ -141,10 +160,20 @@ impl<'a> Copier<'a> {
         let is_same = is_old(file)
             || (file.is_symlink() && source.metadata().is_ok_and(|file| is_old(&file)))
             || (old.is_symlink() && source.symlink_metadata().is_ok_and(|link| is_old(&link)));
-        let refusal = if is_same {
+        // A backup, or a removal, parts two names of one file before anything is written.
+        let is_parted = !is_one_entry(source, copy)
+            && (args.backup.is_on()
+                || args.removes_first
+                || (args.symbolic_links && old.is_symlink()))
+            && (args.backup.is_on()
+                || !source.canonicalize().is_ok_and(|real| is_one_entry(&real, copy)))
+            && !(self.follows() && !old.is_symlink() && source.is_symlink())
+            && !file.is_dir();
+        let are_two_links = file.is_symlink() && old.is_symlink() && !is_one_entry(source, copy);
+        let refusal = if is_same && !is_parted && !are_two_links {
             format!("{from} and {to} are the same file")
         } else if !file.is_dir()
-            && ((args.update && modified(old) >= modified(file))
+            && (args.update.keeps(file, copy, old)?
                 || (args.clobber == Clobber::Ask && !confirm(self.call, "overwrite", copy)?))
         {
             return Ok(false);
@@ -235,7 +264,7 @@ impl<'a> Copier<'a> {
         let (from, to, note) = (q(source), q(copy), Backup::note(backup));
         match self.args.is_move {
             true if copy.is_dir() => writeln!(self.call.out, "created directory {to}"),
-            true => writeln!(self.call.out, "copied {from} -> {to}"),
+            true => writeln!(self.call.out, "copied {from} -> {to}{}", self.args.move_note),
             false => writeln!(self.call.out, "{from} -> {to}{note}"),
         }
     }
@@ -307,7 +336,8 @@ impl<'a> Copier<'a> {
             .map_err(|error| Error::io(format!("cannot open {} for reading", q(source)), &error))?;
         let mode = self.args.preserve.first_mode(file);
         let create = || OpenOptions::new().write(true).create_new(true).mode(mode).open(copy);
-        let opened = match exists.then(|| OpenOptions::new().write(true).truncate(true).open(copy))
+        let opened = match exists
+            .then(|| OpenOptions::new().write(true).truncate(!self.args.attributes_only).open(copy))
         {
             None => create(),
             Some(Err(_)) if self.args.force => {
@@ -326,7 +356,15 @@ impl<'a> Copier<'a> {
             }
             _ => failure("cannot create regular file", copy)(error),
         })?;
-        transfer(&from, file, &to).map_err(|error| {
+        if self.args.attributes_only {
+            return Ok(());
+        }
+        if self.args.reflink == When::Always {
+            return rustix::fs::ioctl_ficlone(&to, &from).map_err(|error| {
+                Error::io(format!("failed to clone {} from {}", q(copy), q(source)), &error.into())
+            });
+        }
+        transfer(&from, file, &to, self.args.sparse, self.args.reflink).map_err(|error| {
             Error::io(format!("error copying {} to {}", q(source), q(copy)), &error)
         })
     }

@@ -1,4 +1,5 @@
-//! `cp`, but for forced reflinks, made-up holes and security contexts.
+//! `cp`: copy files and directories. uutils' start-up would be most of its cost, and it can give
+//! new directories a wider mode than the umask allows.
 
 mod args;
 mod attributes;
@@ -12,15 +13,25 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::effects::Effects;
+use agentbox_tool::{Call, Error, Exit, Result, Tool, options};
 
 use super::{failure, without_trailing_slashes};
-use crate::uutils::{Uutil, parse_common};
 use args::{Args, OPTIONS};
+pub use content::{When, transfer};
 use copier::Copier;
+pub use copier::Twins;
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((mut args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
+pub const CP: Tool = super::destroyer("cp", run)
+    .synopsis("Copy files and directories")
+    .usage("cp [-ar] SOURCE... DEST")
+    .effects(|_, words| {
+        let keeps = options::scan(OPTIONS, words)?.last_of(&["-n", "-i"]) == Some("-n");
+        Some(Effects::READS.writes_if(true).destroys_if(!keeps))
+    });
+
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, operands) = crate::args::parse(call, OPTIONS)?;
     args.complete()?;
     let mut pairs = args.target.pairs(&operands)?;
     let mistake = || Error::usage("with --parents, the destination must be a directory");
@@ -41,12 +52,23 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
     Ok(call.status())
 }
 
-/// Copies a file or tree with all that it has, as `mv` must between file systems. False after an error.
-pub fn copy_for_move(call: &mut Call, source: &Path, copy: &Path, verbose: bool) -> bool {
-    let mut args = Args { verbose, is_move: true, ..Args::default() };
+/// Copies a file or tree with all that it has, as `mv` must between file systems. With a `note` it
+/// says what it does. False after an error.
+pub fn copy_for_move(
+    call: &mut Call,
+    source: &Path,
+    copy: &Path,
+    note: Option<String>,
+    twins: &mut Twins,
+) -> bool {
+    let verbose = note.is_some();
+    let mut args =
+        Args { verbose, is_move: true, move_note: note.unwrap_or_default(), ..Args::default() };
     args.archive();
     let mut copier = Copier::new(call, &args);
+    copier.twins = std::mem::take(twins);
     copier.copy_operand(source, copy);
+    *twins = copier.twins;
     !copier.has_failed
 }
 
@@ -60,7 +82,8 @@ fn copy_with_parents(copier: &mut Copier, source: &Path, dir: &Path) -> Result<(
     let mut parents: Vec<(&Path, Metadata, PathBuf, bool)> = Vec::new();
     for slash in memchr::memchr_iter(b'/', name).filter(|&slash| slash > 0) {
         let parent = Path::new(OsStr::from_bytes(&name[..slash]));
-        let original = parent.metadata().map_err(failure("failed to get attributes of", parent))?;
+        let original =
+            parent.join(".").metadata().map_err(failure("failed to get attributes of", parent))?;
         let copy = under(parent);
         let is_new = !copy.is_dir();
         if is_new {

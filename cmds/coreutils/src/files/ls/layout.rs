@@ -1,20 +1,29 @@
 //! Lays the entries of a listing out in lines or columns.
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use agentbox_tool::Call;
 use agentbox_tool::listing::mode_letters;
-use agentbox_tool::{Call, locale};
-use rustix::fs::{FileType, Stat, major, minor};
-use unicode_width::UnicodeWidthChar;
+use rustix::fs::{Stat, major, minor};
 
 use super::Entry;
-use super::args::{Args, Layout, Marks};
+use super::args::{Args, Layout};
+use super::color::Palette;
+use super::names::Names;
 use crate::files::cells::{self, Owners, Scale};
+use crate::files::quoting::Style;
 
 pub struct Printer<'a> {
     args: &'a Args,
+    pub names: Names<'a>,
     users: Owners,
     groups: Owners,
+    /// The line that is being set, and how many bytes came before it.
+    line: Vec<u8>,
+    written: usize,
+    /// For `--dired`, where the names of files and of directories start and end.
+    places: [Vec<usize>; 2],
 }
 
 /// One of the fields before a name.
@@ -23,66 +32,138 @@ enum Cell {
     Right(String),
 }
 
+/// An entry, with the fields before its name.
+type Item<'a> = (&'a Entry, String);
+
 impl<'a> Printer<'a> {
-    pub fn new(args: &'a Args) -> Self {
-        Self { args, users: Owners::users(), groups: Owners::groups() }
+    pub fn new(args: &'a Args, palette: Option<Palette>) -> Self {
+        let (names, users, groups) = (Names::new(args, palette), Owners::users(), Owners::groups());
+        Self {
+            args,
+            names,
+            users,
+            groups,
+            line: Vec::new(),
+            written: 0,
+            places: Default::default(),
+        }
     }
 
     fn disk_space(&self, blocks: u64) -> String {
         let kibibytes = Scale::plain(1024);
-        cells::size(blocks.saturating_mul(512), self.args.scale.as_ref().unwrap_or(&kibibytes))
+        cells::size(
+            blocks.saturating_mul(512),
+            self.args.block_scale.as_ref().unwrap_or(&kibibytes),
+        )
     }
 
-    pub fn print_total(&self, call: &mut Call, entries: &[Entry]) -> io::Result<()> {
+    fn indent(&mut self) {
+        self.line.extend(if self.args.dired { &b"  "[..] } else { b"" });
+    }
+
+    fn flush(&mut self, call: &mut Call) -> io::Result<()> {
+        self.written += self.line.len();
+        call.out.write_all(self.line.drain(..).as_slice())
+    }
+
+    fn end_line(&mut self, call: &mut Call) -> io::Result<()> {
+        self.line.push(if self.args.zero { 0 } else { b'\n' });
+        self.flush(call)
+    }
+
+    fn note(&mut self, list: usize, place: [usize; 2]) {
+        if self.args.dired {
+            self.places[list].extend(place.map(|at| self.written + at));
+        }
+    }
+
+    pub fn print_gap(&mut self, call: &mut Call) -> io::Result<()> {
+        self.line.push(b'\n');
+        self.flush(call)
+    }
+
+    pub fn print_heading(&mut self, call: &mut Call, dir: &Path) -> io::Result<()> {
+        self.indent();
+        let place = self.names.write_heading(&mut self.line, dir);
+        self.note(1, place);
+        self.line.extend(b":\n");
+        self.flush(call)
+    }
+
+    pub fn print_total(&mut self, call: &mut Call, entries: &[Entry]) -> io::Result<()> {
         if self.args.layout != Layout::Long && !self.args.blocks {
             return Ok(());
         }
         let blocks = entries.iter().filter_map(|entry| Some(entry.status?.st_blocks as u64));
-        writeln!(call.out, "total {}", self.disk_space(blocks.sum()))
+        self.indent();
+        self.line.extend(format!("total {}", self.disk_space(blocks.sum())).bytes());
+        self.end_line(call)
+    }
+
+    pub fn finish(&mut self, call: &mut Call) -> io::Result<()> {
+        if let Some(palette) = &self.names.palette {
+            palette.finish(&mut self.line);
+        }
+        if self.args.dired {
+            for (label, places) in ["//DIRED//", "//SUBDIRED//"].iter().zip(&self.places) {
+                let numbers: String = places.iter().map(|place| format!(" {place}")).collect();
+                if !places.is_empty() {
+                    writeln!(self.line, "{label}{numbers}")?;
+                }
+            }
+            let style = self.args.quoting.unwrap_or(Style::Literal).name();
+            writeln!(self.line, "//DIRED-OPTIONS// --quoting-style={style}")?;
+        }
+        self.flush(call)
     }
 
     /// Prints the entries that are wanted, with fields as wide as any of the entries needs.
     pub fn print(
         &mut self,
         call: &mut Call,
+        dir: &Path,
         entries: &[Entry],
         is_wanted: impl Fn(&Entry) -> bool,
     ) -> io::Result<()> {
         if !entries.iter().any(&is_wanted) {
             return Ok(());
         }
-        let minors = entries.iter().filter_map(device).map(|(_, minor)| minor.to_string().len());
-        let minor_width = minors.max().unwrap_or(0);
+        let devices = entries.iter().filter_map(device);
+        let minor_width = devices.map(|(_, minor)| minor.to_string().len()).max().unwrap_or(0);
         let rows: Vec<_> = entries.iter().map(|entry| self.cells(entry, minor_width)).collect();
-        let width_of = |column: usize| {
-            let texts = rows.iter().map(|row| &row[column]);
-            texts
-                .map(|(Cell::Left(text) | Cell::Right(text))| text.chars().count())
-                .max()
-                .unwrap_or(0)
+        let length = |(Cell::Left(text) | Cell::Right(text)): &Cell| text.chars().count();
+        let width_of = |column: usize| match self.args.layout {
+            Layout::Commas => 0,
+            _ => rows.iter().map(|row| length(&row[column])).max().unwrap_or(0),
         };
         let widths: Vec<_> = (0..rows[0].len()).map(width_of).collect();
-        let mut items = Vec::new();
-        for (entry, row) in entries.iter().zip(&rows).filter(|(entry, _)| is_wanted(entry)) {
-            if matches!(self.args.layout, Layout::Down | Layout::Across) {
-                let mut item = Vec::new();
-                self.write_item(&mut item, entry, row, &widths)?;
-                items.push(item);
-            } else {
-                self.write_item(&mut call.out, entry, row, &widths)?;
-                call.out.write_all(b"\n")?;
-            }
+        let pad = |(cell, &width): (&Cell, &usize)| match cell {
+            Cell::Left(text) => format!("{text:<width$} "),
+            Cell::Right(text) => format!("{text:>width$} "),
+        };
+        let wanted = entries.iter().zip(&rows).filter(|(entry, _)| is_wanted(entry));
+        let mut items =
+            wanted.map(|(entry, row)| (entry, row.iter().zip(&widths).map(pad).collect()));
+        match self.args.layout {
+            Layout::Lines | Layout::Long => items.try_for_each(|item| {
+                self.write_item(dir, &item, 0);
+                self.end_line(call)
+            }),
+            Layout::Commas => self.print_running(call, dir, items, b','),
+            _ if self.args.width == Some(0) => self.print_running(call, dir, items, b' '),
+            _ => self.print_columns(call, dir, &items.collect::<Vec<_>>()),
         }
-        if items.is_empty() { Ok(()) } else { self.print_columns(call, &items) }
     }
 
     fn cells(&mut self, entry: &Entry, minor_width: usize) -> Vec<Cell> {
         let (args, status) = (self.args, entry.status.as_ref());
         let known = |text: &dyn Fn(&Stat) -> String| Cell::Right(status.map_or("?".into(), text));
+        let context = args.context.then(|| entry.context.clone().unwrap_or("?".into()));
         let mut row = Vec::new();
         row.extend(args.inodes.then(|| known(&|stat| stat.st_ino.to_string())));
         row.extend(args.blocks.then(|| known(&|stat| self.disk_space(stat.st_blocks as u64))));
         if args.layout != Layout::Long {
+            row.extend(context.map(Cell::Right));
             return row;
         }
         let mut mode = match status {
@@ -101,12 +182,11 @@ impl<'a> Printer<'a> {
             Some(id) => Cell::Right(id.to_string()),
             None => Cell::Left("?".into()),
         };
-        row.extend(
-            (!args.no_owner).then(|| owner(&mut self.users, status.map(|stat| stat.st_uid))),
-        );
-        row.extend(
-            (!args.no_group).then(|| owner(&mut self.groups, status.map(|stat| stat.st_gid))),
-        );
+        let (user, group) = status.map(|stat| (stat.st_uid, stat.st_gid)).unzip();
+        row.extend((!args.no_owner).then(|| owner(&mut self.users, user)));
+        row.extend((!args.no_group).then(|| owner(&mut self.groups, group)));
+        row.extend(args.author.then(|| owner(&mut self.users, user)));
+        row.extend(context.map(Cell::Left));
         row.push(known(&|stat| match (device(entry), &args.scale) {
             (Some((major, minor)), _) => format!("{major}, {minor:minor_width$}"),
             (None, Some(scale)) => cells::size(stat.st_size as u64, scale),
@@ -115,57 +195,79 @@ impl<'a> Printer<'a> {
         row
     }
 
-    fn write_item(
-        &self,
-        out: &mut impl Write,
-        entry: &Entry,
-        row: &[Cell],
-        widths: &[usize],
-    ) -> io::Result<()> {
-        for (cell, &width) in row.iter().zip(widths) {
-            match cell {
-                Cell::Left(text) => write!(out, "{text:<width$} ")?,
-                Cell::Right(text) => write!(out, "{text:>width$} ")?,
-            }
+    fn write_item(&mut self, dir: &Path, (entry, fields): &Item, mut column: usize) {
+        if let Some(palette) = &mut self.names.palette {
+            palette.start_entry(&mut self.line);
         }
-        if self.args.layout == Layout::Long {
-            let show = |time| cells::time(time, self.args.time_style);
-            match entry.time(self.args.clock) {
-                Some(time) => write!(out, "{} ", show(time))?,
-                None => write!(out, "{:>1$} ", "?", show((0, 0)).len())?,
-            }
+        self.indent();
+        let start = self.line.len();
+        self.line.extend(fields.bytes());
+        let is_long = self.args.layout == Layout::Long;
+        if is_long {
+            let show = |time| self.args.time_style.show(time);
+            self.line.extend(entry.time.map(show).unwrap_or_else(|| {
+                [vec![b' '; show((0, 0)).len().saturating_sub(1)], b"?".into()].concat()
+            }));
+            self.line.push(b' ');
+            column = self.line.len() - start;
         }
-        out.write_all(&entry.name)?;
+        let place = self.names.write(&mut self.line, dir, entry, false, column);
+        self.note(0, place);
         let mode = match &entry.link {
-            Some(link) => {
-                out.write_all(&[b" -> ", &link[..]].concat())?;
+            Some(_) => {
+                self.line.extend(b" -> ");
+                self.names.write(
+                    &mut self.line,
+                    dir,
+                    entry,
+                    true,
+                    column + place[1] - place[0] + 4,
+                );
                 entry.link_mode
             }
-            None if entry.kind.is_symlink() && self.args.layout == Layout::Long => None,
-            None => Some(entry.status.map_or(entry.kind.as_raw_mode(), |stat| stat.st_mode)),
+            None if entry.kind.is_symlink() && is_long => None,
+            None => Some(entry.mode()),
         };
-        out.write_all(mode.map_or("", |mode| self.mark(mode)).as_bytes())
+        self.line.extend(mode.map_or("", |mode| self.names.mark(mode)).bytes());
     }
 
-    fn mark(&self, mode: u32) -> &'static str {
-        match (self.args.marks, FileType::from_raw_mode(mode)) {
-            (Marks::Directories | Marks::All, FileType::Directory) => "/",
-            (Marks::All, FileType::Symlink) => "@",
-            (Marks::All, FileType::Fifo) => "|",
-            (Marks::All, FileType::Socket) => "=",
-            (Marks::All, FileType::RegularFile) if mode & 0o111 != 0 => "*",
-            _ => "",
+    fn length(&self, (entry, fields): &Item) -> usize {
+        fields.len() + self.names.width(&entry.name) + self.names.mark(entry.mode()).len()
+    }
+
+    /// Fills each line with as many items as fit, with `separator` and a space between them.
+    fn print_running<'e>(
+        &mut self,
+        call: &mut Call,
+        dir: &Path,
+        items: impl Iterator<Item = Item<'e>>,
+        separator: u8,
+    ) -> io::Result<()> {
+        let (width, mut column) = (self.args.width.unwrap_or(80), 0);
+        for (at, item) in items.enumerate() {
+            let length = self.length(&item);
+            if at > 0 {
+                self.line.push(separator);
+                if width == 0 || column + length + 2 < width {
+                    self.line.push(b' ');
+                    column += 2;
+                } else {
+                    self.end_line(call)?;
+                    column = 0;
+                }
+            }
+            self.write_item(dir, &item, column);
+            column += length;
         }
+        self.end_line(call)
     }
 
     /// Uses as many columns as fit, with tabs to reach them where that saves spaces.
-    fn print_columns(&self, call: &mut Call, items: &[Vec<u8>]) -> io::Result<()> {
+    fn print_columns(&mut self, call: &mut Call, dir: &Path, items: &[Item]) -> io::Result<()> {
         const NARROWEST: usize = 3;
-        let from_environment =
-            || std::env::var("COLUMNS").ok()?.parse().ok().filter(|&width| width > 0);
-        let line: usize = self.args.width.or_else(from_environment).unwrap_or(80);
-        let is_utf8 = locale::is_utf8();
-        let lengths: Vec<_> = items.iter().map(|item| display_width(item, is_utf8)).collect();
+        let line = self.args.width.unwrap_or(80);
+        let tab = if self.names.palette.is_some() { 0 } else { self.args.tab_size.unwrap_or(8) };
+        let lengths: Vec<_> = items.iter().map(|item| self.length(item)).collect();
         let is_down = self.args.layout == Layout::Down;
         let widths_of = |columns: usize| {
             let (mut widths, rows) = (vec![NARROWEST; columns], items.len().div_ceil(columns));
@@ -188,14 +290,14 @@ impl<'a> Printer<'a> {
                 let at = if is_down { column * rows + row } else { row * widths.len() + column };
                 let Some(item) = items.get(at) else { break };
                 while reached < start {
-                    let tabs = start / 8 > (reached + 1) / 8;
-                    call.out.write_all(if tabs { b"\t" } else { b" " })?;
-                    reached += if tabs { 8 - reached % 8 } else { 1 };
+                    let tabs = tab > 0 && start / tab > (reached + 1) / tab;
+                    self.line.push(if tabs { b'\t' } else { b' ' });
+                    reached += if tabs { tab - reached % tab } else { 1 };
                 }
-                call.out.write_all(item)?;
+                self.write_item(dir, item, start);
                 (reached, start) = (start + lengths[at], start + width);
             }
-            call.out.write_all(b"\n")?;
+            self.end_line(call)?;
         }
         Ok(())
     }
@@ -204,13 +306,4 @@ impl<'a> Printer<'a> {
 fn device(entry: &Entry) -> Option<(u32, u32)> {
     let is_device = entry.kind.is_char_device() || entry.kind.is_block_device();
     entry.status.filter(|_| is_device).map(|stat| (major(stat.st_rdev), minor(stat.st_rdev)))
-}
-
-fn display_width(text: &[u8], is_utf8: bool) -> usize {
-    if !is_utf8 {
-        return text.iter().filter(|byte| (b' '..=b'~').contains(byte)).count();
-    }
-    let width =
-        |valid: &str| valid.chars().filter_map(|character| character.width()).sum::<usize>();
-    text.utf8_chunks().map(|chunk| width(chunk.valid()) + chunk.invalid().len()).sum()
 }

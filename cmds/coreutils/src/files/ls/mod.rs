@@ -1,35 +1,43 @@
-//! `ls`, away from a terminal: finding the files and putting them in order.
+//! `ls`, `dir` and `vdir`: finding the files and putting them in order. uutils' start-up would be
+//! most of their cost, and it spaces columns and writes colours otherwise.
 
 mod args;
-
+mod color;
 mod layout;
+mod names;
 
 use std::cmp::Ordering;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use agentbox_tool::text::shell_quote;
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::options::Parser;
+use agentbox_tool::text::{shell_quote, shell_word};
+use agentbox_tool::time::Moment;
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, statat};
 
-use super::Follow;
-use crate::uutils::{Uutil, parse_common};
-use args::{Args, Clock, Layout, Marks, Order};
+use super::{Follow, Identity};
+use args::{Args, Layout, Marks, Order};
+use color::Palette;
 use layout::Printer;
 
-/// Each of these changes the output in a way that is left to uutils.
-const VARIABLES: [&str; 7] = [
-    "BLOCKSIZE",
-    "BLOCK_SIZE",
-    "LS_BLOCK_SIZE",
-    "POSIXLY_CORRECT",
-    "QUOTING_STYLE",
-    "TABSIZE",
-    "TIME_STYLE",
-];
+pub const LS: Tool = super::reader("ls", run)
+    .synopsis("List directories")
+    .usage("ls [-laRtSh] [FILE]...")
+    .fails_with(2);
+
+pub const DIR: Tool = super::reader("dir", run)
+    .synopsis("List directories in columns")
+    .usage("dir [FILE]...")
+    .fails_with(2);
+
+pub const VDIR: Tool = super::reader("vdir", run)
+    .synopsis("List directories at length")
+    .usage("vdir [FILE]...")
+    .fails_with(2);
 
 struct Entry {
     name: Vec<u8>,
@@ -42,15 +50,14 @@ struct Entry {
     link_mode: Option<u32>,
     /// `+` for an access control list and `.` for a security context, in a long listing.
     access: Option<char>,
+    context: Option<String>,
+    /// The time that the options chose.
+    time: Option<Moment>,
 }
 
 impl Entry {
-    fn time(&self, clock: Clock) -> Option<(i64, i64)> {
-        self.status.as_ref().map(|stat| match clock {
-            Clock::Modified => (stat.st_mtime as _, stat.st_mtime_nsec as _),
-            Clock::Accessed => (stat.st_atime as _, stat.st_atime_nsec as _),
-            Clock::Changed => (stat.st_ctime as _, stat.st_ctime_nsec as _),
-        })
+    fn mode(&self) -> u32 {
+        self.status.map_or(self.kind.as_raw_mode(), |stat| stat.st_mode)
     }
 
     fn leads_to_directory(&self) -> bool {
@@ -58,27 +65,33 @@ impl Entry {
     }
 }
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let is_ours = |(args, _): &(Args, _)| {
-        let may_loop = args.recursive && args.follow == Some(Follow::All);
-        let is_styled = VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
-        !(may_loop || is_styled || rustix::termios::isatty(rustix::stdio::stdout()))
-    };
-    let Some((args, mut operands)) = parse_common(call, args::OPTIONS).filter(is_ours) else {
-        return uutil.run(call);
-    };
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, mut words) = (Args::usual(call.name()), call.args().to_vec());
+    if words == ["-V"] {
+        words = vec!["--version".into()];
+    }
+    let mut operands = Parser::new(args::OPTIONS).parse_into(call, words, &mut args)?;
+    args.complete(call)?;
+    let palette = args.color.then(|| Palette::from_environment(call)).flatten();
+    let is_long = args.layout == Layout::Long;
+    let looks_through = args.directories_first
+        || (is_long && args.marks >= Marks::Kinds)
+        || palette.as_ref().is_some_and(|palette| palette.looks_through_links(is_long));
     if operands.is_empty() {
         operands.push(".".into());
     }
     let mut lister = Lister {
         call,
         args: &args,
-        printer: Printer::new(&args),
+        printer: Printer::new(&args, palette),
+        looks_through,
+        ancestors: Vec::new(),
         has_headers: args.recursive || operands.len() > 1,
         has_printed: false,
         exit: Exit::SUCCESS,
     };
     lister.list_operands(operands)?;
+    lister.printer.finish(lister.call)?;
     Ok(lister.exit)
 }
 
@@ -86,6 +99,10 @@ struct Lister<'a> {
     call: &'a mut Call,
     args: &'a Args,
     printer: Printer<'a>,
+    /// Whether it matters what a link leads to.
+    looks_through: bool,
+    /// The directories that are being listed.
+    ancestors: Vec<Identity>,
     has_headers: bool,
     has_printed: bool,
     exit: Exit,
@@ -103,7 +120,8 @@ impl Lister<'_> {
 
     fn list_operands(&mut self, operands: Vec<OsString>) -> io::Result<()> {
         let args = self.args;
-        let keeps_links = args.as_files || args.marks == Marks::All || args.layout == Layout::Long;
+        let keeps_links = !args.follows_to_directories
+            && (args.as_files || args.marks == Marks::All || args.layout == Layout::Long);
         let mut entries = Vec::new();
         for operand in operands {
             let path = Path::new(&operand);
@@ -116,8 +134,10 @@ impl Lister<'_> {
         self.sort(&mut entries);
         let is_listed = |entry: &Entry| entry.kind.is_dir() && !args.as_files;
         // The directories are not printed here, but they count towards the widths.
-        self.printer.print(self.call, &entries, |entry| !is_listed(entry))?;
-        self.has_printed = !entries.iter().all(is_listed);
+        self.printer.print(self.call, Path::new(""), &entries, |entry| !is_listed(entry))?;
+        if entries.iter().any(is_listed) && !entries.iter().all(is_listed) {
+            self.printer.print_gap(self.call)?;
+        }
         for entry in entries.into_iter().filter(is_listed) {
             self.list_directory(Path::new(&OsString::from_vec(entry.name)), NAMED)?;
         }
@@ -133,28 +153,41 @@ impl Lister<'_> {
                 return Ok(());
             }
         };
+        let identity = dir.stat().map(|dir| (dir.st_dev, dir.st_ino))?;
+        if self.ancestors.contains(&identity) {
+            let path = shell_word(path);
+            self.call.warn(format!("{path}: not listing already-listed directory"));
+            self.exit = NAMED;
+            return Ok(());
+        }
         if self.has_headers {
-            let gap: &[u8] = if self.has_printed { b"\n" } else { b"" };
-            self.call.out.write_all(&[gap, path.as_os_str().as_bytes(), b":\n"].concat())?;
-            self.has_printed = true;
+            if std::mem::replace(&mut self.has_printed, true) {
+                self.printer.print_gap(self.call)?;
+            }
+            self.printer.print_heading(self.call, path)?;
         }
         let mut entries = self.read(dir, path, severity)?;
         self.sort(&mut entries);
         self.printer.print_total(self.call, &entries)?;
-        self.printer.print(self.call, &entries, |_| true)?;
+        self.printer.print(self.call, path, &entries, |_| true)?;
         entries.retain(|entry| {
             self.args.recursive && entry.kind.is_dir() && !matches!(&*entry.name, b"." | b"..")
         });
-        for entry in entries {
+        self.ancestors.push(identity);
+        for entry in &entries {
             self.list_directory(&path.join(OsStr::from_bytes(&entry.name)), FOUND)?;
         }
+        self.ancestors.pop();
         Ok(())
     }
 
     fn read(&mut self, mut dir: Dir, path: &Path, severity: Exit) -> io::Result<Vec<Entry>> {
         let args = self.args;
         let (follows, needs_status) = (args.follow == Some(Follow::All), args.needs_status());
-        let needs_kind = args.recursive || args.directories_first || args.marks != Marks::None;
+        let is_colored = self.printer.names.palette.is_some();
+        let needs_mode = is_colored || args.marks == Marks::All;
+        let needs_kind =
+            is_colored || args.recursive || args.directories_first || args.marks != Marks::None;
         let parent = if path.as_os_str() == "." { Path::new("") } else { path };
         let mut entries = Vec::new();
         while let Some(found) = dir.read() {
@@ -168,7 +201,8 @@ impl Lister<'_> {
                 continue;
             }
             let is_unclear = kind == FileType::Unknown
-                || (kind.is_symlink() && (follows || args.directories_first));
+                || (kind.is_symlink() && (follows || self.looks_through))
+                || (needs_mode && (kind.is_file() || kind.is_dir()));
             if needs_status || (needs_kind && is_unclear) {
                 match self.examine(dir.fd()?, parent, name, follows) {
                     Ok(entry) => {
@@ -190,6 +224,8 @@ impl Lister<'_> {
                 link: None,
                 link_mode: None,
                 access: None,
+                context: None,
+                time: None,
             });
         }
         Ok(entries)
@@ -202,33 +238,38 @@ impl Lister<'_> {
         name: &[u8],
         follows: bool,
     ) -> rustix::io::Result<Entry> {
-        let status =
-            statat(dir, name, if follows { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW })?;
+        let flags = if follows { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+        let status = statat(dir, name, flags)?;
+        let path = || parent.join(OsStr::from_bytes(name));
         let kind = FileType::from_raw_mode(status.st_mode);
         let is_long = self.args.layout == Layout::Long;
-        let looks_through =
-            self.args.directories_first || (is_long && self.args.marks == Marks::All);
         let link = (kind.is_symlink() && is_long)
             .then(|| rustix::fs::readlinkat(dir, name, Vec::new()).ok());
-        let target =
-            (kind.is_symlink() && looks_through).then(|| statat(dir, name, AtFlags::empty()).ok());
+        let target = (kind.is_symlink() && self.looks_through)
+            .then(|| statat(dir, name, AtFlags::empty()).ok());
         Ok(Entry {
             name: name.into(),
             kind,
             status: Some(status),
             link: link.flatten().map(|text| text.into_bytes()),
             link_mode: target.flatten().map(|target| target.st_mode),
-            access: is_long
-                .then(|| access_mark(&parent.join(OsStr::from_bytes(name)), follows))
+            access: is_long.then(|| access_mark(&path(), follows)).flatten(),
+            context: self
+                .args
+                .context
+                .then(|| super::security_context(&path(), follows).ok())
                 .flatten(),
+            time: self.args.clock.read(&status, dir, name, flags),
         })
     }
 
-    fn sort(&self, entries: &mut [Entry]) {
+    fn sort(&mut self, entries: &mut [Entry]) {
         fn extension(name: &[u8]) -> &[u8] {
             &name[memchr::memrchr(b'.', name).unwrap_or(name.len())..]
         }
         let (args, order) = (self.args, self.args.order());
+        self.printer.names.prepare(entries);
+        let names = &self.printer.names;
         if order == Order::Directory {
             return;
         }
@@ -236,7 +277,8 @@ impl Lister<'_> {
         entries.sort_by(|a, b| {
             let by_key = match order {
                 Order::Directory | Order::Name => Ordering::Equal,
-                Order::Time => b.time(args.clock).cmp(&a.time(args.clock)),
+                Order::Time => b.time.cmp(&a.time),
+                Order::Width => names.width(&a.name).cmp(&names.width(&b.name)),
                 Order::Size => size(b).cmp(&size(a)),
                 Order::Extension => extension(&a.name).cmp(extension(&b.name)),
                 Order::Version => uucore::version_cmp::version_cmp(&a.name, &b.name),

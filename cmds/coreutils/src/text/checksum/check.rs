@@ -73,6 +73,7 @@ fn check_list(
 ) -> Result<Tally> {
     let is_stdin = list.is_stdin();
     let (mut lines, mut tally, mut number) = (Lines::new(list, b'\n'), Tally::default(), 0u64);
+    let mut has_marks = None;
     while let Some(line) =
         lines.next_line().map_err(|_| Error::new(format!("{shown}: read error")))?
     {
@@ -83,7 +84,7 @@ fn check_list(
             continue;
         }
         let Some((sum, name)) =
-            algorithm.parse(line).filter(|(_, name)| !(is_stdin && name == b"-"))
+            algorithm.parse(line, &mut has_marks).filter(|(_, name)| !(is_stdin && name == b"-"))
         else {
             tally.bad_lines += 1;
             if how.verbosity == Verbosity::BadLines {
@@ -120,7 +121,12 @@ fn check_list(
 
 impl Algorithm {
     /// The sum and the name in `SUM  NAME`, `SUM *NAME`, `SUM NAME` or `LABEL (NAME) = SUM`.
-    fn parse<'a>(&self, line: &'a [u8]) -> Option<(&'a [u8], Vec<u8>)> {
+    /// A list's first line says whether it `has_marks` before its names, and the others must agree.
+    fn parse<'a>(
+        &self,
+        line: &'a [u8],
+        has_marks: &mut Option<bool>,
+    ) -> Option<(&'a [u8], Vec<u8>)> {
         let line = line.trim_ascii_start();
         let (line, is_escaped) =
             line.strip_prefix(b"\\").map_or((line, false), |rest| (rest, true));
@@ -131,8 +137,16 @@ impl Algorithm {
                 (rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start(), name)
             }
             None => match line.split_at_checked(self.digits)? {
-                (sum, [b' ' | b'\t', b' ' | b'*', name @ ..]) if !name.is_empty() => (sum, name),
-                (sum, [b' ' | b'\t', name @ ..]) if !name.is_empty() => (sum, name),
+                (sum, [b' ' | b'\t', name @ ..])
+                    if !name.is_empty() && sum.iter().all(u8::is_ascii_hexdigit) =>
+                {
+                    match (matches!(name, [b' ' | b'*', _, ..]), *has_marks) {
+                        (false, Some(true)) => return None,
+                        (is_marked, _) => {
+                            (sum, &name[usize::from(*has_marks.get_or_insert(is_marked))..])
+                        }
+                    }
+                }
                 _ => return None,
             },
         };
@@ -197,8 +211,8 @@ mod tests {
             for line in
                 [[b"\\0a1B  ", &*escaped].concat(), [b"\\MD5 (", &*escaped, b") = 0a1B"].concat()]
             {
-                assert_eq!(algorithm.parse(&line), Some((&b"0a1B"[..], name.clone())));
-                algorithm.parse(&line[..rng.usize(..line.len())]);
+                assert_eq!(algorithm.parse(&line, &mut None), Some((&b"0a1B"[..], name.clone())));
+                algorithm.parse(&line[..rng.usize(..line.len())], &mut None);
             }
         }
     }

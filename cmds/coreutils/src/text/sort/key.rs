@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::number::{self, Number};
+use crate::random::hash;
 use crate::text::{is_blank, skip};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -16,6 +17,7 @@ enum Kind {
     Float,
     Month,
     Version,
+    Random,
 }
 
 /// The letters that may follow a position, or be options for every key that has none.
@@ -33,11 +35,11 @@ pub struct Modifiers {
 }
 
 impl Modifiers {
-    /// `None` for a letter that is not implemented here.
+    /// `None` for a letter that is none of them.
     pub fn add(&mut self, letter: u8, positions: std::ops::Range<usize>) -> Option<()> {
         let mut choose = |kind| {
             self.kinds |= 1 << kind as u8;
-            self.kind = kind;
+            self.kind = if self.kind == Kind::Random { Kind::Random } else { kind };
         };
         match letter {
             b'n' => choose(Kind::Number),
@@ -45,6 +47,7 @@ impl Modifiers {
             b'V' => choose(Kind::Version),
             b'g' => choose(Kind::Float),
             b'M' => choose(Kind::Month),
+            b'R' => choose(Kind::Random),
             b'd' => self.only_words = true,
             b'i' => self.only_printable = true,
             b'f' => self.folds_case = true,
@@ -66,27 +69,31 @@ pub struct Key {
     /// With no bytes, the end of the field.
     end: Option<Position>,
     modifiers: Modifiers,
+    /// What a random order depends on.
+    pub salt: u64,
 }
 
 impl Key {
-    /// `None` for a definition that is wrong, or is not implemented here.
+    /// `None` for a definition that is wrong.
     pub fn parse(text: &str) -> Option<Self> {
         let mut modifiers = Modifiers::default();
+        let count =
+            |digits: &str| crate::args::saturating(digits.as_ref()).map(|count| count as usize);
         let mut position = |text: &str, which: usize, usual: usize| {
             let (numbers, letters) =
                 text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
             letters.bytes().try_for_each(|letter| modifiers.add(letter, which..which + 1))?;
             let (field, byte) = match numbers.split_once('.') {
-                Some((field, byte)) => (field, byte.parse().ok()?),
+                Some((field, byte)) => (field, count(byte)?),
                 None => (numbers, usual),
             };
-            Some((field.parse::<usize>().ok()?.checked_sub(1)?, byte.checked_sub(usual)?))
+            Some((count(field)?.checked_sub(1)?, byte.checked_sub(usual)?))
         };
         let (start, end) = match text.split_once(',') {
             Some((start, end)) => (position(start, 0, 1)?, Some(position(end, 1, 0)?)),
             None => (position(text, 0, 1)?, None),
         };
-        Some(Self { start, end, modifiers })
+        Some(Self { start, end, modifiers, salt: 0 })
     }
 
     /// Takes the options' modifiers if it has none of its own. The error is those that conflict.
@@ -95,8 +102,10 @@ impl Key {
             self.modifiers = options;
         }
         let Modifiers { kind, kinds, folds_case, only_words, only_printable, .. } = self.modifiers;
-        let takes_any_byte = matches!(kind, Kind::Text | Kind::Version);
-        if kinds.count_ones() < 2 && (takes_any_byte || !(only_words || only_printable)) {
+        let takes_any_byte = matches!(kind, Kind::Text | Kind::Version | Kind::Random);
+        let agree =
+            kinds.count_ones() < 2 || kinds == 1 << Kind::Version as u8 | 1 << Kind::Random as u8;
+        if agree && (takes_any_byte || !(only_words || only_printable)) {
             return Ok(());
         }
         let has = |kind: Kind| kinds & 1 << kind as u8 != 0;
@@ -108,9 +117,10 @@ impl Key {
             only_printable && !only_words,
             has(Kind::Month),
             has(Kind::Number),
+            has(Kind::Random),
             has(Kind::Version),
         ];
-        Err("dfghiMnV"
+        Err("dfghiMnRV"
             .chars()
             .zip(given)
             .filter_map(|(letter, is_given)| is_given.then_some(letter))
@@ -141,6 +151,30 @@ impl Key {
         &line[start..end.max(start)]
     }
 
+    pub fn is_random(&self) -> bool {
+        self.modifiers.kind == Kind::Random
+    }
+
+    /// Whether it is the whole line, taken as it is.
+    pub fn is_plain(&self) -> bool {
+        let modifiers = Modifiers { reverse: false, ..self.modifiers };
+        self.start == (0, 0) && self.end.is_none() && modifiers == Modifiers::default()
+    }
+
+    /// Where in `line` the bytes are that decide, for `--debug`.
+    pub fn deciding(&self, line: &[u8], separator: Option<u8>) -> std::ops::Range<usize> {
+        let part = self.find(line, separator);
+        let (start, blanks) =
+            (part.as_ptr().addr() - line.as_ptr().addr(), skip(part, 0, is_blank));
+        let length = match self.modifiers.kind {
+            Kind::Text | Kind::Version | Kind::Random => return start..start + part.len(),
+            Kind::Month => 3 * usize::from(number::month(part) > 0),
+            Kind::Float => number::float_length(&part[blanks..]),
+            kind => number::length(&part[blanks..], kind == Kind::Size),
+        };
+        start + blanks..start + blanks + length
+    }
+
     /// A summary of a part. Where two summaries differ, they compare as their parts do.
     pub fn rank(&self, part: &[u8]) -> u64 {
         let rank = match self.modifiers.kind {
@@ -152,6 +186,7 @@ impl Key {
             Kind::Number => Number::read(part).rank(),
             Kind::Float => number::float_rank(part),
             Kind::Month => number::month(part),
+            Kind::Random => hash(self.salt, self.significant(part)),
             Kind::Size | Kind::Version => 0,
         };
         if self.modifiers.reverse { !rank } else { rank }
@@ -175,6 +210,15 @@ impl Key {
             self.modifiers;
         let (a, b) = if reverse { (b, a) } else { (a, b) };
         match (kind, folds_case || only_words || only_printable) {
+            (Kind::Random, _) => {
+                let [a, b] = [a, b].map(|part| {
+                    (
+                        hash(self.salt, self.significant(part)),
+                        Vec::from_iter(self.significant(part)),
+                    )
+                });
+                a.cmp(&b)
+            }
             (Kind::Text, false) => a.cmp(b),
             (Kind::Text, true) => self.significant(a).cmp(self.significant(b)),
             (_, false) => kind.compare(a, b),
@@ -189,7 +233,7 @@ impl Key {
 impl Kind {
     fn compare(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
-            Self::Text => a.cmp(b),
+            Self::Text | Self::Random => a.cmp(b),
             Self::Version => uucore::version_cmp::version_cmp(a, b),
             Self::Number => Number::read(a).compare(&Number::read(b)),
             Self::Float => number::compare_floats(a, b),
@@ -209,7 +253,9 @@ mod tests {
     #[test]
     fn ranks_agree_with_comparisons() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for definition in ["1n", "2,2nr", "1f", "1.2b,2.3r", "2", "3,1", "1h", "1g", "1df", "2i"] {
+        for definition in
+            ["1n", "2,2nr", "1f", "1.2b,2.3r", "2", "3,1", "1h", "1g", "1df", "2i", "1Rf"]
+        {
             let key = Key::parse(definition).unwrap();
             for _ in 0..5000 {
                 let separator = rng.bool().then_some(b'.');

@@ -1,5 +1,5 @@
-//! `sort`, but for its random order and its debugging. uutils is slow with keys, and takes a return
-//! for a blank.
+//! `sort`: sort lines. uutils is slow with keys, takes a return for a blank, and can lose a file
+//! that is sorted onto itself.
 
 mod args;
 mod key;
@@ -7,39 +7,61 @@ mod number;
 mod order;
 mod runs;
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
-use agentbox_tool::replace::Replacement;
-use agentbox_tool::text::shell_word;
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::options::Parser;
+use agentbox_tool::text::shell_quote;
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
-use super::{or_stdin, read_more, stat};
-use crate::uutils::{Uutil, parse_common};
-use args::{Args, OPTIONS, Task};
+use super::destination::Destination;
+use super::{or_stdin, read_more};
+use crate::args::{destroys_with, listed_names, parse_words, refuse_under_policy};
+use args::{Args, OPTIONS, Task, modernised};
 use order::Line;
 use runs::{Run, Runs, open, read_failure, spill};
+
+pub const SORT: Tool = super::destroyer("sort", run)
+    .synopsis("Sort lines")
+    .usage("sort [-nruh] [-t SEP] [-k KEY] [-o FILE] [FILE]...")
+    .effects(|_, words| destroys_with(OPTIONS, &modernised(words), "-o"))
+    .fails_with(2);
 
 /// The memory for lines and their index. More input than fits is sorted through temporary files.
 const MEMORY: usize = 256 << 20;
 
-pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
-    let Some((mut args, operands)) = parse_common(call, OPTIONS) else { return uutil.run(call) };
-    let names = or_stdin(operands);
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, operands) = parse_words(call, Parser::new(OPTIONS), modernised(call.args()))?;
+    if args.compresses {
+        refuse_under_policy("--compress-program")?;
+    }
+    let names = match &args.list {
+        Some(list) => Some(listed_names(list, &operands)?)
+            .filter(|names| !names.is_empty())
+            .ok_or_else(|| Error::new(format!("no input from {}", shell_quote(list))))?,
+        None => or_stdin(operands),
+    };
+    args.order.complete(args.random_source.as_deref())?;
     let checks = matches!(args.task, Task::Check | Task::CheckQuietly);
-    let has_old_key = names.iter().any(|name| name.as_bytes().starts_with(b"+"));
-    let is_mistaken = args.has_two_checks || (checks && (names.len() > 1 || args.output.is_some()));
-    if has_old_key || is_mistaken {
-        return uutil.run(call);
+    let conflicts = [
+        (args.has_two_checks, "-cC"),
+        (checks && args.output.is_some(), "-co"),
+        (checks && args.debug, "-c --debug"),
+        (args.output.is_some() && args.debug, "-o --debug"),
+    ];
+    if let Some((_, options)) = conflicts.iter().find(|conflict| conflict.0) {
+        return Err(Error::new(format!("options '{options}' are incompatible")));
     }
-    args.order.complete()?;
     if checks {
-        return check(call, &args, &names[0]);
+        return match names.get(1) {
+            Some(extra) => {
+                Err(Error::new(format!("extra operand {} not allowed with -c", shell_quote(extra))))
+            }
+            None => check(call, &args, &names[0]),
+        };
     }
+    let destination = Destination::new(args.output.as_deref(), &names)?;
     let (mut runs, mut held) = (Runs::new(&args), Held::default());
     for name in &names {
         match args.task {
@@ -48,17 +70,20 @@ pub fn run(call: &mut Call, uutil: &Uutil) -> Result<Exit> {
         }
     }
     let text = held.text;
-    if runs.is_empty() {
-        return deliver(call, &args, &names, |out| write_sorted(&args, &text, out));
+    if runs.is_empty() && !args.debug {
+        return destination.fill(call, |out| write_sorted(&args, &text, out));
     }
     if !text.is_empty() {
         runs.push(spill(&args, |out| write_sorted(&args, &text, out))?)?;
     }
-    // The output may be one of the files that are yet to be read.
-    if args.task == Task::Merge && args.output.is_some() {
-        runs.gather()?;
+    if !args.debug {
+        return destination.fill(call, |out| runs.merge(out));
     }
-    deliver(call, &args, &names, |out| runs.merge(out))
+    let mut sorted = spill(&args, |out| runs.merge(out))?;
+    while sorted.advance()? {
+        args.order.explain(&sorted.line, &mut call.out)?;
+    }
+    Ok(Exit::SUCCESS)
 }
 
 /// The input that is in no run yet.
@@ -98,37 +123,6 @@ fn write_sorted(args: &Args, text: &[u8], out: &mut dyn Write) -> Result<()> {
         out.write_all(&[terminator])?;
     }
     Ok(())
-}
-
-/// Hands `write` standard output, or the file of `-o`.
-fn deliver(
-    call: &mut Call,
-    args: &Args,
-    inputs: &[OsString],
-    write: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<Exit> {
-    let Some(name) = &args.output else { return write(&mut call.out).map(|()| Exit::SUCCESS) };
-    let failed = |what| move |error| Error::io(format!("{what}: {}", shell_word(name)), &error);
-    if let Some(mut replacement) = replacement_of_input(name.as_ref(), inputs) {
-        write(&mut replacement)?;
-        replacement.commit().map_err(failed("write failed"))?;
-    } else {
-        let mut out = BufWriter::new(File::create(name).map_err(failed("open failed"))?);
-        write(&mut out)?;
-        out.flush().map_err(failed("write failed"))?;
-    }
-    Ok(Exit::SUCCESS)
-}
-
-/// A file that is sorted onto itself is replaced whole, so that a full disk does not cost its
-/// lines. One with a second name has to be written where it is.
-fn replacement_of_input(output: &Path, inputs: &[OsString]) -> Option<Replacement> {
-    let old = output.metadata().ok().filter(|old| old.is_file() && old.nlink() == 1)?;
-    let is_output =
-        |input: rustix::fs::Stat| (input.st_dev, input.st_ino) == (old.dev(), old.ino());
-    inputs.iter().find(|name| stat(name).is_ok_and(is_output))?;
-    File::options().write(true).open(output).ok()?;
-    Replacement::new(output.canonicalize().ok()?).ok()
 }
 
 fn check(call: &mut Call, args: &Args, name: &OsStr) -> Result<Exit> {

@@ -95,3 +95,21 @@ pub fn month(text: &[u8]) -> u64 {
     let number = name.and_then(|name| months.position(|month| month.eq_ignore_ascii_case(name)));
     number.map_or(0, |number| number as u64 + 1)
 }
+
+/// The length of the decimal number that a text starts with.
+pub fn length(text: &[u8], has_unit: bool) -> usize {
+    let point = skip(text, usize::from(text.starts_with(b"-")), u8::is_ascii_digit);
+    let end = skip(text, point + usize::from(text.get(point) == Some(&b'.')), u8::is_ascii_digit);
+    let unit = has_unit && text.get(end).is_some_and(|unit| b"kKMGTPEZY".contains(unit));
+    if text[..end].iter().any(u8::is_ascii_digit) { end + usize::from(unit) } else { 0 }
+}
+
+/// The length of the number that `strtod` would find.
+pub fn float_length(text: &[u8]) -> usize {
+    let text = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    match f64::extended_parse(text) {
+        Err(ExtendedParserError::NotNumeric) => 0,
+        Err(ExtendedParserError::PartialMatch(_, rest)) => text.len() - rest.len(),
+        _ => text.len(),
+    }
+}

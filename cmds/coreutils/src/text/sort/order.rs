@@ -1,12 +1,17 @@
 //! How lines compare, and their sorting in memory.
 
 use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::thread;
 
-use agentbox_tool::{Error, Result};
+use agentbox_tool::{Error, Result, locale};
+use bstr::ByteSlice;
 
 use super::key::{Key, Modifiers};
+use crate::files::quoting::display_width;
+use crate::random::Random;
 
 /// Fewer lines than this are not worth a second thread.
 const FEWEST_TO_SHARE: usize = 50_000;
@@ -30,12 +35,40 @@ pub struct Line<'a> {
 
 impl Order {
     /// Gives the keys the options' modifiers.
-    pub fn complete(&mut self) -> Result<()> {
+    pub fn complete(&mut self, random_source: Option<&OsStr>) -> Result<()> {
         if self.keys.is_empty() {
             self.keys.push(Key::default());
         }
         let inherited = self.keys.iter_mut().try_for_each(|key| key.inherit(self.modifiers));
-        inherited.map_err(|letters| Error::new(format!("options '-{letters}' are incompatible")))
+        inherited
+            .map_err(|letters| Error::new(format!("options '-{letters}' are incompatible")))?;
+        if self.keys.iter().any(Key::is_random) {
+            let salt = Random::open(random_source)?.up_to(u64::MAX)?;
+            self.keys.iter_mut().for_each(|key| key.salt = salt);
+        }
+        Ok(())
+    }
+
+    /// Writes a line as `--debug` shows it: with each part that is compared underlined.
+    pub fn explain(&self, line: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let shown = line.replace("\t", ">");
+        out.write_all(&[&*shown, b"\n"].concat())?;
+        let is_whole_compared =
+            !(self.stable || self.unique || (self.keys.len() == 1 && self.keys[0].is_plain()));
+        let width = |text| display_width(text, locale::is_utf8());
+        for part in self
+            .keys
+            .iter()
+            .map(|key| key.deciding(line, self.separator))
+            .chain(is_whole_compared.then_some(0..line.len()))
+        {
+            let mark = match width(&shown[part.clone()]) {
+                0 => "^ no match for key".into(),
+                columns => "_".repeat(columns),
+            };
+            writeln!(out, "{}{mark}", " ".repeat(width(&shown[..part.start])))?;
+        }
+        Ok(())
     }
 
     fn line<'a>(&self, text: &'a [u8]) -> Line<'a> {

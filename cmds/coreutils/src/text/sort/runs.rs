@@ -65,7 +65,7 @@ impl<'a> Runs<'a> {
     }
 
     pub fn push(&mut self, run: Run) -> Result<()> {
-        if self.runs.len() == MOST_RUNS {
+        if self.runs.len() == self.args.batch_size.unwrap_or(MOST_RUNS).min(MOST_RUNS) {
             self.gather()?;
         }
         self.runs.push(run);

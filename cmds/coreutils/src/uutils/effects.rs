@@ -1,0 +1,44 @@
+//! What one invocation of a uutils command can do. An option that is not listed counts as the worst.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{Opt, scan};
+
+const fn flag(names: &'static str) -> Opt<()> {
+    Opt::flag(names, "", |()| {})
+}
+
+pub fn tee(_: &str, words: &[OsString]) -> Option<Effects> {
+    let others = Opt::optional("--output-error", "", "", |(), _| Ok(()));
+    let scan = scan(&[flag("-a --append"), flag("-i -p --ignore-interrupts"), others], words)?;
+    let has_files = !scan.operands.is_empty();
+    Some(Effects::READS.writes_if(has_files).destroys_if(has_files && !scan.has("-a")))
+}
+
+pub fn dd(_: &str, words: &[OsString]) -> Option<Effects> {
+    // With `seek`, even a file that is standard output is cut short.
+    let destroys = |word: &OsString| {
+        ["of=", "seek=", "oseek="].iter().any(|key| word.as_bytes().starts_with(key.as_bytes()))
+    };
+    Some(Effects::READS.destroys_if(words.iter().any(destroys)))
+}
+
+pub fn hostname(_: &str, words: &[OsString]) -> Option<Effects> {
+    let scan = scan(&[flag("-d -f -i -s --domain --fqdn --ip-address --short")], words)?;
+    Some(Effects::READS.writes_if(!scan.operands.is_empty()))
+}
+
+pub fn kill(_: &str, words: &[OsString]) -> Option<Effects> {
+    let (first, rest) = words.split_first()?;
+    let only_asks = ["-0", "-l", "-L", "-t", "--list", "--table"].iter().any(|word| first == word);
+    (only_asks && !rest.iter().any(|word| word.as_bytes().starts_with(b"-")))
+        .then_some(Effects::READS)
+}
+
+/// Under `-G` its second operand is the output.
+pub fn ptx(_: &str, words: &[OsString]) -> Option<Effects> {
+    let valued = Opt::value("-F -M -S -W -b -g -i -o -w", "", "", |(), _| Ok(()));
+    scan(&[flag("-A -O -R -T -f -r -t"), valued], words).map(|_| Effects::READS)
+}
