@@ -56,8 +56,12 @@ fn json_argument(text: OsString, option: &str) -> Result<Value> {
 }
 
 impl Args {
+    /// Of two values for one name, the first holds.
     fn define(&mut self, name: OsString, value: Value) -> Result<()> {
-        *self.named.slot(unshielded(name).to_string_lossy().into()) = value;
+        let name = unshielded(name).to_string_lossy().into_owned();
+        if self.named.get(&name).is_none() {
+            *self.named.slot(name.into()) = value;
+        }
         Ok(())
     }
 

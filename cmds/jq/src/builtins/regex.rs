@@ -69,8 +69,16 @@ impl Compiled {
                 _ => return fail(format!("{flags} is not a valid modifier string")),
             };
         }
-        let regex = Regex::new((source + pattern).as_bytes(), Options::new(Syntax::PerlUnicode))
-            .map_err(failure)?;
+        let mut characters = pattern.chars();
+        while let Some(character) = characters.next() {
+            match (character == '\\').then(|| characters.next()).flatten() {
+                // These are classes in PCRE, and only letters in jq.
+                Some(letter @ ('h' | 'H' | 'V')) => source.push(letter),
+                escaped => source.extend([character].into_iter().chain(escaped)),
+            }
+        }
+        let regex =
+            Regex::new(source.as_bytes(), Options::new(Syntax::PerlUnicode)).map_err(failure)?;
         let name = |group| regex.group_name(group).map_or(Value::Null, Value::from);
         Ok(Self { names: (1..=regex.group_count()).map(name).collect(), regex })
     }
