@@ -119,15 +119,26 @@ impl Encoding {
     }
 
     pub fn count(self, text: &[u8]) -> usize {
-        if text.is_ascii() { text.len() } else { self.characters(text).count() }
+        if self == Self::Bytes || text.is_ascii() {
+            return text.len();
+        }
+        text.utf8_chunks().map(|chunk| chunk.valid().chars().count() + chunk.invalid().len()).sum()
     }
 
     /// The length of the first `count` characters.
     pub fn offset(self, text: &[u8], count: usize) -> usize {
-        match text.get(..count) {
-            Some(start) if start.is_ascii() => count,
-            _ => self.characters(text).take(count).map(<[u8]>::len).sum(),
+        let (mut at, mut left) = (0, count);
+        // No character is shorter than a byte, so the next `left` bytes can be counted at once.
+        while left > 0 && at < text.len() {
+            let next = &text[at..text.len().min(at.saturating_add(left))];
+            let (length, characters) = match next.utf8_chunks().next().map(|chunk| chunk.valid()) {
+                _ if self == Self::Bytes || next.is_ascii() => (next.len(), next.len()),
+                Some(valid) if !valid.is_empty() => (valid.len(), valid.chars().count()),
+                _ => (self.width(&text[at..]), 1),
+            };
+            (at, left) = (at + length, left - characters);
         }
+        at
     }
 }
 

@@ -96,23 +96,34 @@ impl Encoding {
 }
 
 /// Where the characters of a long UTF-8 string are.
+#[derive(Clone, Default)]
 pub struct Marks {
     /// The offset of every [`Self::STRIDE`]th character.
     offsets: Vec<usize>,
     count: usize,
+    /// The length that the string had when they were found.
+    covered: usize,
 }
 
 impl Marks {
     const STRIDE: usize = 32;
     const WORTHWHILE: usize = 128;
 
-    pub fn of(text: &[u8]) -> Self {
-        let next = |&at: &usize| {
-            Some(at + Encoding::Utf8.skip(&text[at..], Self::STRIDE)).filter(|&at| at < text.len())
-        };
-        let offsets: Vec<_> = std::iter::successors(Some(0), next).collect();
-        let last = offsets.len() - 1;
-        Self { count: last * Self::STRIDE + Encoding::Utf8.count(&text[offsets[last]..]), offsets }
+    /// Takes in what has been appended to the string since the last call.
+    pub fn cover(&mut self, text: &[u8]) {
+        if self.covered == text.len() {
+            return;
+        }
+        // The last mark may be inside a character that was not yet whole.
+        self.offsets.pop();
+        let mut at = self.offsets.pop().unwrap_or(0);
+        while at < text.len() {
+            self.count = self.offsets.len() * Self::STRIDE;
+            self.offsets.push(at);
+            at += Encoding::Utf8.skip(&text[at..], Self::STRIDE);
+        }
+        self.count += Encoding::Utf8.count(&text[self.offsets.last().copied().unwrap_or(0)..]);
+        self.covered = text.len();
     }
 }
 
@@ -149,7 +160,8 @@ mod tests {
 
     #[test]
     fn marks_give_what_counting_from_the_start_gives() {
-        let pieces: [&[u8]; 5] = [b"a", b"abcdefghij", "é".as_bytes(), "€".as_bytes(), b"\xe2\x82"];
+        let pieces: [&[u8]; 6] =
+            [b"a", b"abcdefghij", "é".as_bytes(), "€".as_bytes(), b"\xe2\x82", b"\xac"];
         let (mut rng, utf8) = (fastrand::Rng::with_seed(1), Encoding::Utf8);
         let mut text = Text::new(b"");
         for _ in 0..600 {

@@ -13,7 +13,8 @@ struct Header {
     owners: Cell<usize>,
     length: Cell<usize>,
     capacity: usize,
-    is_ascii: Cell<Option<bool>>,
+    /// How many of the first bytes are known to be ASCII, as far as this can count.
+    ascii: Cell<u32>,
     is_pinned: Cell<bool>,
     marks: Cell<Option<Rc<Marks>>>,
 }
@@ -44,7 +45,7 @@ impl Text {
             owners: 1.into(),
             length: 0.into(),
             capacity,
-            is_ascii: None.into(),
+            ascii: 0.into(),
             is_pinned: false.into(),
             marks: None.into(),
         };
@@ -71,6 +72,8 @@ impl Text {
         // A short string must not keep a large buffer alive in an array.
         if header.owners.get() == 1 && header.capacity.wrapping_sub(bytes.len()) < 512 {
             header.length.set(0);
+            header.ascii.set(0);
+            header.marks.set(None);
             self.append(bytes);
         } else {
             *self = Self::new(bytes);
@@ -86,29 +89,38 @@ impl Text {
         // SAFETY: there is room, and as the only owner is borrowed mutably, `bytes` lies elsewhere.
         unsafe { self.data().add(length).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         self.header().length.set(length + bytes.len());
-        self.header().is_ascii.set(None);
         self.header().is_pinned.set(false);
-        self.header().marks.set(None);
     }
 
     #[cold]
     fn reallocate(&mut self, further: usize) {
         let mut larger = Self::with_capacity(self.len() + self.len() / 2 + further);
         larger.append(self);
+        larger.header().ascii.set(self.header().ascii.get());
+        larger.header().marks.set(self.header().marks.take());
         *self = larger;
     }
 
     /// The answer is remembered, so a loop over a string's characters stays linear.
     #[inline]
     pub fn is_ascii(&self) -> bool {
-        let known = &self.header().is_ascii;
-        let answer = known.get().unwrap_or_else(|| self[..].is_ascii());
-        known.set(Some(answer));
-        answer
+        let known = self.header().ascii.get() as usize;
+        let rest = &self[known..];
+        if rest.first().is_some_and(|byte| !byte.is_ascii()) {
+            return false;
+        }
+        let run = if rest.is_ascii() {
+            rest.len()
+        } else {
+            rest.iter().take_while(|byte| byte.is_ascii()).count()
+        };
+        self.header().ascii.set(u32::try_from(known + run).unwrap_or(u32::MAX));
+        run == rest.len()
     }
 
     pub fn marks(&self) -> Rc<Marks> {
-        let marks = self.header().marks.take().unwrap_or_else(|| Marks::of(self).into());
+        let mut marks = self.header().marks.take().unwrap_or_default();
+        Rc::make_mut(&mut marks).cover(self);
         self.header().marks.set(Some(marks.clone()));
         marks
     }
