@@ -153,7 +153,7 @@ impl<S: Sink> Scan<'_, S> {
             is_last = read_more(input, buffer, chunk)? == 0;
         }
         if let Some(encoding) = encoding {
-            *buffer = encoding.to_utf8(buffer);
+            *buffer = encoding.decode_without_bom_handling(buffer).0.into_owned().into_bytes();
         }
         let mut fresh = 0;
         loop {

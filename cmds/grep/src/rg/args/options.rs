@@ -31,7 +31,7 @@ pub const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("--crlf", "let $ match before CR LF", |a| a.crlf = true),
     Opt::flag("--no-unicode --no-pcre2-unicode", "match bytes, with ASCII classes", |a| a.no_unicode = true),
     Opt::flag("--null-data", "lines end in NUL", |a| a.null_data = true),
-    Opt::value("-E --encoding", "NAME", "auto, none, utf-8, utf-16le, utf-16be or latin1", encoding),
+    Opt::value("-E --encoding", "NAME", "auto, none, or a label such as utf-16le, latin1 or sjis", encoding),
     Opt::flag("-a --text", "take binary files as text", |a| (a.text, a.binary) = (true, false)),
     Opt::flag("--binary", "say which binary files match", |a| (a.text, a.binary) = (false, true)),
     Opt::flag("-z --search-zip", "read .gz, .bz2, .xz, .lzma and .zst files", |a| a.search_zip = true),
