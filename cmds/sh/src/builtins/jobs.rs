@@ -1,4 +1,4 @@
-//! `wait`, `jobs` and `disown`.
+//! `wait`, `jobs`, `fg`, `bg` and `disown`.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -7,6 +7,7 @@ use agentbox_tool::Exit;
 use bstr::ByteSlice;
 
 use crate::exec::Job;
+use crate::options::Switch;
 use crate::shell::{Flow, Shell, Status, Unwind, settle};
 use crate::sys::{self, Pid, signal};
 use crate::text::{Bytes, decimal, digits};
@@ -167,6 +168,34 @@ pub fn jobs(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         shell.jobs.list.retain(|listed| is_running || listed.number != job.number);
     }
     Ok(0)
+}
+
+/// Lets the job that `word` names, or else the latest, go on if it was stopped.
+fn resume(shell: &mut Shell, word: Option<&Bytes>) -> Flow<Job> {
+    if !shell.has(Switch::Monitor) || shell.is_subshell {
+        return Err(shell.reject("no job control"));
+    }
+    let job = shell.job(word.map_or(b"%%", |word| word))?;
+    for &pid in job.pids.iter().filter(|pid| !shell.jobs.ended.contains_key(pid)) {
+        // Its group is gone if it has just ended.
+        let _ = signal::send(-pid, libc::SIGCONT);
+    }
+    Ok(job)
+}
+
+/// The job is waited for, but is not given the terminal.
+pub fn foreground(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
+    let word = shell.flags(args, "")?.operands.first();
+    let job = resume(shell, word)?;
+    shell.print_line(&job.text);
+    shell.flush()?;
+    shell.finish_job(&job.pids)
+}
+
+pub fn background(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
+    let words = shell.flags(args, "")?.operands;
+    let words = words.iter().map(Some).chain(words.is_empty().then_some(None));
+    shell.for_each(words, |shell, word| resume(shell, word).map(drop))
 }
 
 pub fn disown(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {

@@ -62,7 +62,7 @@ const BUILTINS: &[Builtin] = &[
     Builtin(":", |_, _| Ok(0), ""),
     Builtin("[", test::bracket, "arg... ]"),
     Builtin("alias", lookup::alias, "[-p] [name[=value] ... ]"),
-    Builtin("bg", jobs::no_job_control, "[job_spec ...]"),
+    Builtin("bg", jobs::background, "[job_spec ...]"),
     Builtin(
         "bind",
         complete::bind,
@@ -96,7 +96,7 @@ const BUILTINS: &[Builtin] = &[
     Builtin("export", declare::export, "[-fn] [name[=value] ...] or export -p"),
     Builtin("false", |_, _| Ok(1), ""),
     Builtin("fc", history::fc, "-l [-nr]"),
-    Builtin("fg", jobs::no_job_control, "[job_spec]"),
+    Builtin("fg", jobs::foreground, "[job_spec]"),
     Builtin("getopts", getopts::getopts, "optstring name [arg ...]"),
     Builtin("hash", lookup::hash, "[-lr] [-p pathname] [-dt] [name ...]"),
     Builtin("help", help, "[-s] [name ...]"),
