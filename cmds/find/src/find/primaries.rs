@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use agentbox_regex::{Extent, Options, Regex, glob};
 use agentbox_tool::text::quote;
-use agentbox_tool::{Error, Result, locale, options};
+use agentbox_tool::{Error, Result, locale, options, time};
 use bstr::ByteSlice;
 use rustix::fs::{Access, CWD, FileType, Stat};
 
@@ -289,20 +289,14 @@ impl Parser<'_> {
             (Some(clock), Some(other)) => (clock, other.of(&self.reference(name)?)),
             (Some(clock), None) if letters[1] == b't' => {
                 let word = self.argument(name)?;
-                let date = parse_datetime::parse_datetime(agentbox_tool::time::plain_date(
-                    &word.to_str_lossy(),
-                ))
-                .map_err(|_| {
-                    Error::new(format!(
-                        "I cannot figure out how to interpret {} as a date or time",
-                        quoted(&word)
-                    ))
-                })?;
-                (
-                    clock,
-                    Nanoseconds::from(date.unix_epoch_second()) * SECOND
-                        + Nanoseconds::from(date.subsec_nanosecond()),
-                )
+                let (seconds, fraction) =
+                    time::parse_date(&word, time::now()).ok_or_else(|| {
+                        Error::new(format!(
+                            "I cannot figure out how to interpret {} as a date or time",
+                            quoted(&word)
+                        ))
+                    })?;
+                (clock, Nanoseconds::from(seconds) * SECOND + Nanoseconds::from(fraction))
             }
             _ if letters.contains(&b'B') => {
                 return Err(Error::new(format!("{name}: birth times are not supported")));
