@@ -1,7 +1,7 @@
 //! The files under the operands, depth first and in the byte order of their names.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -104,6 +104,10 @@ fn open_with(path: &[u8], flags: OFlags) -> io::Result<File> {
 
 pub fn open(path: &[u8]) -> io::Result<Input> {
     open_with(path, OFlags::NOCTTY).map(Input::from)
+}
+
+pub fn status(path: &[u8]) -> io::Result<Metadata> {
+    open_with(path, OFlags::PATH)?.metadata()
 }
 
 fn kind_of(path: &[u8], follows_link: bool) -> io::Result<FileType> {

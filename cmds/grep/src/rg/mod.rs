@@ -24,7 +24,7 @@ use self::select::Rules;
 use crate::pool::{self, Output, Worker};
 use crate::search::{self, Nul, Settings, Source};
 use crate::stdout::Stdout;
-use crate::walk::{self, Item, Walk, as_path};
+use crate::walk::{self, Item, Walk};
 
 pub const RG: Tool = Tool::new("rg", run)
     .synopsis("Search a tree for a pattern, skipping ignored files")
@@ -138,7 +138,7 @@ fn in_order<'a>(walk: Walk<Rules<'a>>, args: &Args) -> Box<dyn Iterator<Item = I
     let mut items: Vec<_> = walk.collect();
     items.sort_by_cached_key(|item| {
         let (Item::Operand(path) | Item::Found(path)) = item else { return None };
-        let status = || as_path(path).metadata();
+        let status = || walk::status(path);
         match key {
             SortKey::Path => None,
             SortKey::Modified => status().and_then(|status| status.modified()).ok(),

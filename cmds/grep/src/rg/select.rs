@@ -12,7 +12,7 @@ use ignore::types::{Types, TypesBuilder};
 use rustix::fs::FileType;
 
 use super::args::{Args, TypeRule};
-use crate::walk::{Entry, Item, Selector, as_path};
+use crate::walk::{self, Entry, Item, Selector, as_path};
 
 /// Where rules come from, the strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,8 +99,14 @@ impl<'a> Rules<'a> {
     fn load(&mut self, source: Source, file: &Path, skip: usize, lead: &[u8]) {
         let mut builder = GitignoreBuilder::new(".");
         let _ = builder.case_insensitive(self.args.ignore_files_fold);
-        let problem =
-            builder.add(file).filter(|problem| source == Source::Option || !problem.is_io());
+        let problem = builder.add(file);
+        let kind = problem.as_ref().and_then(ignore::Error::io_error).map(io::Error::kind);
+        if kind == Some(io::ErrorKind::InvalidFilename) {
+            // Past the longest path the walk goes on, but its rules cannot be read.
+            let name = file.as_os_str().as_bytes().to_vec();
+            return self.problems.push(Item::Failed(name, rustix::io::Errno::NAMETOOLONG.into()));
+        }
+        let problem = problem.filter(|problem| source == Source::Option || !problem.is_io());
         if let Some(problem) = problem.filter(|_| !self.args.no_ignore_messages) {
             self.problems.push(Item::Notice(problem.to_string()));
         }
@@ -200,7 +206,7 @@ impl<'a> Rules<'a> {
     }
 
     fn is_too_large(&self, path: &[u8]) -> bool {
-        let size = || as_path(path).metadata().map_or(0, |status| status.len());
+        let size = || walk::status(path).map_or(0, |status| status.len());
         self.args.max_size.is_some_and(|most| size() > most)
     }
 }
