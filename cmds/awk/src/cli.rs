@@ -113,20 +113,24 @@ pub fn parser() -> Parser<'static, Args> {
     Parser::new(OPTIONS).stop_at_operand()
 }
 
-/// The words, with a `--` after the value of `-E`, which ends the options.
+/// The words, with a `--` where the options end early: after the value of `-E`, or before an
+/// unknown option that follows the program, and so is the program's own.
 fn words(call: &Call) -> Vec<OsString> {
     let mut words = call.args().to_vec();
-    let ends_options = |&count: &usize| {
-        parser()
-            .scan(&words[..count])
-            .is_some_and(|scan| scan.has("-E") && scan.operands.is_empty())
-    };
-    let first = words.iter().position(|word| {
-        word.as_bytes().starts_with(b"-E") || word.as_bytes().starts_with(b"--ex")
-    });
-    if let Some(count) = first.and_then(|at| (at + 1..=words.len().min(at + 2)).find(ends_options))
-    {
-        words.insert(count, "--".into());
+    let (mut at, mut has_program) = (0, false);
+    while at < words.len() {
+        let read = |count: usize| Some((count, parser().scan(words.get(at..at + count)?)?));
+        match read(1).or_else(|| read(2)) {
+            Some((_, scan)) if !scan.operands.is_empty() || words[at] == "--" => break,
+            Some((count, scan)) if !scan.has("-E") => {
+                (at, has_program) = (at + count, has_program || scan.has("-f") || scan.has("-e"));
+                continue;
+            }
+            Some((count, _)) => words.insert(at + count, "--".into()),
+            None if has_program => words.insert(at, "--".into()),
+            None => {}
+        }
+        break;
     }
     words
 }

@@ -103,6 +103,11 @@ pub fn is_name(text: &[u8]) -> bool {
         && word(text, Dialect::Gnu).1 == text.len()
 }
 
+/// Whether `name` is a keyword or a built-in function.
+pub fn is_reserved(name: &[u8], dialect: Dialect) -> bool {
+    matches!(word(name, dialect).0, Token::Fixed(_) | Token::Builtin(_))
+}
+
 /// Whether a keyword or an operator is part of the language.
 fn has(dialect: Dialect, fixed: &str) -> bool {
     match fixed {

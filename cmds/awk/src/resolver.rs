@@ -3,6 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::ast::{Action, Builtin, Expr, Program, Role, Statement};
+use crate::bytecode::Special;
+use crate::cli::Dialect;
 use crate::source::Mistake;
 
 /// The number of the function that a parameter belongs to, if any, and the name.
@@ -49,6 +51,12 @@ pub fn resolve<'a>(program: &Program<'a>) -> Result<Symbols<'a>, Mistake> {
     };
     program.sections().into_iter().flatten().for_each(|statement| resolver.statement(statement));
     for (number, function) in program.functions.iter().enumerate() {
+        let is_special = |name: &&&str| Special::named(name.as_bytes(), Dialect::Posix).is_some();
+        if let Some(name) = function.parameters.iter().chain([&function.name]).find(is_special) {
+            let message =
+                format!("special variable `{name}' cannot name a function or a parameter");
+            resolver.mistake.get_or_insert(Mistake::new(function.body.at, message));
+        }
         resolver.function = Some(number);
         resolver.statement(&function.body);
     }

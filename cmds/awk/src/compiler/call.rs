@@ -54,6 +54,24 @@ impl<'a> Compiler<'_, 'a> {
             self.operands(&[&arguments[0], &arguments[1]], |index| builtin.role(index));
         let place = self.place(&arguments[2]);
         let (text, count) = (self.load(place), self.register());
+        let is_record =
+            matches!(&arguments[2], Expr::Field(index) if matches!(**index, Expr::Number(0.0)));
+        if let Place::Field(left) = place
+            && !is_record
+        {
+            // A field past the last is made even if nothing matches.
+            let ([target], right) = (self.labels(), self.register());
+            self.emit(Op::FieldCount { to: right });
+            self.emit(Op::JumpCompare {
+                when: false,
+                test: Comparison::Greater,
+                left,
+                right,
+                target,
+            });
+            self.store(place, text);
+            self.place_label(target);
+        }
         registers.push(text);
         let arguments = self.list(&registers);
         self.emit(Op::Builtin { builtin, to: count, arguments });
@@ -69,6 +87,10 @@ impl<'a> Compiler<'_, 'a> {
     ) {
         let name = from.map_or(0, |(_, name)| self.value(name));
         let place = into.map(|into| self.place(into));
+        if let Some(element @ Place::Element { .. }) = place {
+            // It is made even if nothing is read.
+            self.load(element);
+        }
         let (into, status) = (place.map(|place| self.home(place)), self.register());
         self.emit(Op::Getline { status, into, redirect: from.map(|(how, _)| how), name });
         if let Some((place, line)) = place.zip(into) {

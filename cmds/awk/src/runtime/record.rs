@@ -60,9 +60,11 @@ impl Record {
         self.splitter = splitter;
     }
 
-    /// Sets `OFS` and `CONVFMT` for later assignments.
+    /// Sets `CONVFMT`, and `OFS` for later assignments.
     pub fn set_style(&mut self, joint: Text, number_format: Text) {
-        self.text();
+        if *joint != *self.joint {
+            self.text();
+        }
         (self.joint, self.number_format) = (joint, number_format);
     }
 

@@ -63,7 +63,9 @@ impl Machine<'_> {
             | Builtin::Lshift
             | Builtin::Rshift => self.bitwise(builtin, arguments)?,
             Builtin::Strtonum => match self.get(first) {
-                Value::String(text) | Value::Input(text) => number::literal(text.trim_ascii()).0,
+                value @ (Value::String(text) | Value::Input(text)) if value.numeric().is_none() => {
+                    number::literal(text.trim_ascii()).0
+                }
                 other => other.number(),
             },
             Builtin::Isarray => matches!(self.get(first), Value::Array(_)).into(),
@@ -75,12 +77,12 @@ impl Machine<'_> {
             }
             Builtin::Fflush if arguments.is_empty() => self.flush(b"")?,
             Builtin::Fflush => self.flush(&self.text(first))?,
+            Builtin::Gensub => return self.general_substitute(to, arguments),
             Builtin::Substr => {
                 self.substring(to, arguments);
                 return Ok(());
             }
             Builtin::Sprintf
-            | Builtin::Gensub
             | Builtin::Tolower
             | Builtin::Toupper
             | Builtin::Strftime
@@ -99,7 +101,6 @@ impl Machine<'_> {
         self.buffer.clear();
         match builtin {
             Builtin::Sprintf => self.format(arguments)?,
-            Builtin::Gensub => self.general_substitute(arguments)?,
             Builtin::Strftime => self.buffer = self.format_time(arguments).unwrap_or_default(),
             Builtin::Typeof
                 if let [_, field] = *arguments
@@ -145,6 +146,7 @@ impl Machine<'_> {
     }
 
     fn zone(&self, flag: Option<&Register>) -> Zone {
+        self.export_zone();
         if flag.is_some_and(|&flag| self.get(flag).is_true()) { Zone::Utc } else { Zone::Local }
     }
 

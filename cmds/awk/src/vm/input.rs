@@ -127,7 +127,7 @@ impl Machine<'_> {
 
     fn begin_file(&mut self, name: Text) -> Outcome {
         (self.input.name, self.input.has_started) = (name.clone(), true);
-        *self.special(Special::Filename) = Value::String(name.clone());
+        *self.special(Special::Filename) = Value::Input(name.clone());
         self.special(Special::Fnr).set_number(0.0);
         let opened = match self.start_edit(&name)? {
             Some(reader) => Ok(Current::File(reader)),
@@ -140,6 +140,9 @@ impl Machine<'_> {
         match &opened {
             Ok(_) => *self.special(Special::Errno) = Value::string(b""),
             Err(error) => self.set_errno(error),
+        }
+        if self.code.sections[Section::BeginFile as usize].is_some() {
+            self.record.load(b"");
         }
         match (self.section(Section::BeginFile), opened) {
             (Ok(()), Ok(current)) => self.input.current = current,

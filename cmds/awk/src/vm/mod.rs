@@ -211,6 +211,10 @@ impl Machine<'_> {
         })
     }
 
+    fn typed_regex(&mut self, source: &[u8]) -> Outcome<Value> {
+        Ok(Value::Regex(self.patterns.get(source, self.invocation.reading)?))
+    }
+
     /// Where the program is, as the start of a message.
     fn place(&self) -> String {
         let Some(address) = self.address else { return String::new() };

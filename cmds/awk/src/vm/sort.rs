@@ -1,6 +1,7 @@
 //! Ordered arrays: `asort`, `asorti` and `PROCINFO["sorted_in"]`.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use super::{Machine, Outcome, fatal, lossy};
 use crate::ast::Builtin;
@@ -32,6 +33,26 @@ fn merge_sort<T>(
     }
     merged.extend(first.chain(second));
     Ok(merged)
+}
+
+/// Replaces an array by a copy of it and of the arrays in it.
+fn unshare(value: &mut Value) {
+    let mut pending = Vec::new();
+    let fresh = |value: &mut Value, pending: &mut Vec<_>| {
+        if let Value::Array(array) = value {
+            pending.push((std::mem::take(array), array.clone()));
+        }
+    };
+    fresh(value, &mut pending);
+    while let Some((old, new)) = pending.pop() {
+        let (old, mut new) = (old.borrow(), new.borrow_mut());
+        for key in old.keys() {
+            let key = key.text(b"");
+            let element = new.slot(Key::from_text(&key));
+            *element = old.get(Key::from_text(&key)).cloned().unwrap_or_default();
+            fresh(element, &mut pending);
+        }
+    }
 }
 
 fn by_number(a: &Value, b: &Value) -> Ordering {
@@ -118,7 +139,10 @@ impl Machine<'_> {
         let of_keys = builtin == Builtin::Asorti;
         let how = arguments.get(2).map(|&how| self.text(how)).filter(|how| !how.is_empty());
         let usual: &[u8] = if of_keys { b"@ind_str_asc" } else { b"@val_type_asc" };
-        let pairs = self.sorted(&source, how.as_deref().unwrap_or(usual))?;
+        let mut pairs = self.sorted(&source, how.as_deref().unwrap_or(usual))?;
+        if !of_keys && !Rc::ptr_eq(&source, &target) {
+            pairs.iter_mut().for_each(|pair| unshare(&mut pair.value));
+        }
         let count = pairs.len();
         for (element, pair) in target.borrow_mut().refill(count).zip(pairs) {
             *element = if of_keys { pair.key } else { pair.value };

@@ -169,13 +169,17 @@ impl Machine<'_> {
         if count > 0 {
             self.buffer.extend_from_slice(&text[copied..]);
             drop(text);
-            self.registers[arguments[2] as usize].set_text(Origin::Program, &self.buffer);
+            if let Value::Regex(_) = self.get(arguments[2]) {
+                *self.slot(arguments[2]) = self.typed_regex(&self.buffer.clone())?;
+            } else {
+                self.registers[arguments[2] as usize].set_text(Origin::Program, &self.buffer);
+            }
         }
         Ok(count)
     }
 
-    /// Puts the result of `gensub` in the buffer.
-    pub(super) fn general_substitute(&mut self, arguments: &[Register]) -> Outcome {
+    /// `gensub`. A value in which nothing matches is given back with its type.
+    pub(super) fn general_substitute(&mut self, to: Register, arguments: &[Register]) -> Outcome {
         let regex = self.regex(arguments[0])?;
         let [replacement, how, text] = [1, 2, 3].map(|index| self.text(arguments[index]));
         let (skipped, most) =
@@ -187,6 +191,13 @@ impl Machine<'_> {
                     (0, 1)
                 }
             };
+        if let Value::Input(_) = self.get(arguments[3])
+            && !regex.is_match(&text)
+        {
+            *self.slot(to) = Value::Input(text);
+            return Ok(());
+        }
+        self.buffer.clear();
         let mut copied = 0;
         for found in regex.matches(&text).skip(skipped).take(most) {
             self.buffer.extend_from_slice(&text[copied..found.start]);
@@ -202,6 +213,7 @@ impl Machine<'_> {
             );
         }
         self.buffer.extend_from_slice(&text[copied..]);
+        self.registers[to as usize].set_text(Origin::Program, &self.buffer);
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! The predefined variables, and assignments from the command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use agentbox_tool::process;
 
 use super::execute::field_number;
 use super::{Machine, Outcome, fatal, lossy};
@@ -102,6 +104,11 @@ impl Machine<'_> {
         }
         let (name, dialect) =
             (name.strip_prefix(b"awk::").unwrap_or(name), self.settings.reading.dialect);
+        if lexer::is_reserved(name, dialect)
+            || self.code.functions.iter().any(|it| it.name.as_bytes() == name)
+        {
+            return fatal(format!("cannot use `{}' as a variable name", lossy(name)));
+        }
         let global = self.code.globals.iter().find(|(own, _)| own.as_bytes() == name);
         let special = Special::named(name, dialect).map(|special| special as Register);
         let Some(register) = special.or(global.map(|(_, register)| *register)) else {
@@ -110,8 +117,12 @@ impl Machine<'_> {
         if let Value::Array(_) = self.get(register) {
             return fatal(format!("attempt to use array `{}' in a scalar context", lossy(name)));
         }
-        let text = lexer::unescape(&word[equals + 1..], dialect, |message| self.warn(&message));
-        *self.slot(register) = Value::input(&text);
+        *self.slot(register) = match &word[equals + 1..] {
+            [b'@', b'/', source @ .., b'/'] if dialect == Dialect::Gnu => {
+                self.typed_regex(source)?
+            }
+            text => Value::input(&lexer::unescape(text, dialect, |message| self.warn(&message))),
+        };
         Special::watched(register).map_or(Ok(()), |special| self.changed(special)).map(|()| true)
     }
 
@@ -127,6 +138,22 @@ impl Machine<'_> {
             Some(OsString::from_vec([name, value.bytes(format)].join(&b'=')))
         };
         Some(environ.keys().iter().filter_map(entry).collect())
+    }
+
+    /// Has the time functions follow what the program has done to `ENVIRON["TZ"]`.
+    pub(super) fn export_zone(&self) {
+        let Value::Array(environ) = self.get(Special::Environ as Register) else { return };
+        let wanted = environ
+            .borrow()
+            .get(Key::Text(b"TZ"))
+            .filter(|it| !matches!(it, Value::Unset))
+            .map(|it| it.text(b""));
+        if wanted.as_deref() != std::env::var_os("TZ").as_ref().map(|zone| zone.as_bytes()) {
+            match wanted.filter(|zone| !zone.contains(&0)) {
+                Some(zone) => process::set_variable("TZ", OsStr::from_bytes(&zone)),
+                None => process::set_environment(&self.environment().unwrap_or_default()),
+            }
+        }
     }
 
     /// Acts on a new value of `special`.
