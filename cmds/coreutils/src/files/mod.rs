@@ -7,6 +7,7 @@ pub mod chmod;
 pub mod chown;
 mod clobber;
 pub mod cp;
+pub mod dd;
 pub mod df;
 pub mod du;
 pub mod install;

@@ -26,6 +26,7 @@ struct Args {
     empty: bool,
     null: bool,
     list_signals: bool,
+    debug: bool,
     unset: Vec<OsString>,
     dir: Option<OsString>,
     arg0: Option<OsString>,
@@ -65,6 +66,7 @@ const OPTIONS: &[Opt<Args>] = &[
     Opt::optional("--ignore-signal", "SIGS", "ignore signals", |args, list| {
         args.handle(list, Handling::Ignore)
     }),
+    Opt::flag("-v --debug", "say on stderr what is done", |args| args.debug = true),
     Opt::flag("--list-signal-handling", "list blocked and ignored signals", |args| {
         args.list_signals = true
     }),
@@ -88,6 +90,9 @@ fn run(call: &mut Call) -> Result<Exit> {
     let (args, mut operands) = parse(call)?;
     let assignments = operands.iter().take_while(|word| word.as_bytes().contains(&b'=')).count();
     let argv = operands.split_off(assignments);
+    if args.debug {
+        write_stderr(steps(&args, &operands, &argv).as_bytes());
+    }
     let environment = changed_environment(&args, operands)?;
     let Some(word) = argv.first().cloned() else {
         if args.dir.is_some() {
@@ -117,6 +122,23 @@ fn run(call: &mut Call) -> Result<Exit> {
         command = command.arg0(arg0);
     }
     command.clear().map_err(|error| error.about(quote(word)))?.exec()
+}
+
+fn steps(args: &Args, assignments: &[OsString], argv: &[OsString]) -> String {
+    let mut lines = Vec::from_iter(args.empty.then(|| "cleaning environ\n".to_owned()));
+    lines.extend(
+        args.unset
+            .iter()
+            .filter(|_| !args.empty)
+            .map(|name| format!("unset:    {}\n", name.display())),
+    );
+    lines.extend(assignments.iter().map(|entry| format!("setenv:   {}\n", entry.display())));
+    lines.extend(args.dir.iter().map(|dir| format!("chdir:    {}\n", shell_quote(dir))));
+    lines.extend(argv.first().map(|word| format!("executing: {}\n", word.display())));
+    lines.extend(
+        argv.iter().enumerate().map(|(at, word)| format!("   arg[{at}]= {}\n", quote(word))),
+    );
+    lines.concat()
 }
 
 fn parse(call: &mut Call) -> Result<(Args, Vec<OsString>)> {

@@ -4,7 +4,7 @@ pub mod chroot;
 pub mod env;
 pub mod nice;
 pub mod nohup;
-mod signals;
+pub mod signals;
 mod split_string;
 pub mod time;
 pub mod timeout;

@@ -75,10 +75,10 @@ fn parse_patterns(words: &[OsString]) -> Result<Vec<Pattern<'_>>> {
         str::from_utf8(digits).ok()?.parse().ok()
     }
     let mut patterns: Vec<Pattern> = Vec::new();
-    for word in words {
+    for (at, word) in words.iter().enumerate() {
         let invalid = || Error::new(format!("{}: invalid pattern", quote(word)));
         let place = match word.as_bytes() {
-            [b'{', count @ .., b'}'] => {
+            [b'{', count @ .., b'}'] if at > 0 && !words[at - 1].as_bytes().starts_with(b"{") => {
                 let repeats = (count != b"*").then(|| number(count).ok_or_else(invalid));
                 patterns.last_mut().ok_or_else(invalid)?.repeats = repeats.transpose()?;
                 continue;

@@ -15,11 +15,13 @@ pub mod join;
 pub mod nl;
 pub mod od;
 pub mod pr;
+pub mod ptx;
 pub mod shuf;
 pub mod sort;
 pub mod split;
 pub mod tabs;
 pub mod tail;
+pub mod tr;
 pub mod uniq;
 pub mod wc;
 

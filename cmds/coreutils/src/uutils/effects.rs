@@ -17,14 +17,6 @@ pub fn tee(_: &str, words: &[OsString]) -> Option<Effects> {
     Some(Effects::READS.writes_if(has_files).destroys_if(has_files && !scan.has("-a")))
 }
 
-pub fn dd(_: &str, words: &[OsString]) -> Option<Effects> {
-    // With `seek`, even a file that is standard output is cut short.
-    let destroys = |word: &OsString| {
-        ["of=", "seek=", "oseek="].iter().any(|key| word.as_bytes().starts_with(key.as_bytes()))
-    };
-    Some(Effects::READS.destroys_if(words.iter().any(destroys)))
-}
-
 pub fn hostname(_: &str, words: &[OsString]) -> Option<Effects> {
     let scan = scan(&[flag("-d -f -i -s --domain --fqdn --ip-address --short")], words)?;
     Some(Effects::READS.writes_if(!scan.operands.is_empty()))
@@ -35,10 +27,4 @@ pub fn kill(_: &str, words: &[OsString]) -> Option<Effects> {
     let only_asks = ["-0", "-l", "-L", "-t", "--list", "--table"].iter().any(|word| first == word);
     (only_asks && !rest.iter().any(|word| word.as_bytes().starts_with(b"-")))
         .then_some(Effects::READS)
-}
-
-/// Under `-G` its second operand is the output.
-pub fn ptx(_: &str, words: &[OsString]) -> Option<Effects> {
-    let valued = Opt::value("-F -M -S -W -b -g -i -o -w", "", "", |(), _| Ok(()));
-    scan(&[flag("-A -O -R -T -f -r -t"), valued], words).map(|_| Effects::READS)
 }

@@ -89,13 +89,16 @@ impl<'a> Reading<'a> {
     fn read(&mut self) -> Result<(), Stop> {
         let mut options_ended = false;
         while let Some(word) = self.rest.next() {
+            // A negative number is an operand.
+            options_ended |= self.tool == "seq"
+                && matches!(word.as_bytes(), [b'-', b'0'..=b'9' | b'.' | b'i' | b'I', ..]);
             self.argv.push(word.clone());
             match word.as_bytes() {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => self.long(word.as_bytes())?,
                 [b'-', _, ..] if !options_ended => self.short(word.as_bytes())?,
                 _ => {
-                    options_ended |= matches!(self.tool, "seq" | "tr");
+                    options_ended |= self.tool == "seq";
                     self.operands.push(word);
                 }
             }
@@ -141,7 +144,7 @@ impl<'a> Reading<'a> {
 
     fn short(&mut self, word: &[u8]) -> Result<(), Stop> {
         for (at, letter) in word.iter().map(|&byte| char::from(byte)).enumerate().skip(1) {
-            if self.is_old_syntax(letter) {
+            if matches!(self.tool, "kill" | "stty") {
                 return Err(Stop::Irregular);
             }
             let option = self.app.get_arguments().find(|option| {
@@ -170,14 +173,6 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    fn is_old_syntax(&self, letter: char) -> bool {
-        match self.tool {
-            "kill" | "stty" => true,
-            "seq" => letter.is_ascii_digit() || ".iI".contains(letter),
-            _ => false,
-        }
-    }
-
     /// Takes the next word as a value. One that clap would take for an option is joined to the last word.
     fn take_value(&mut self, option: &Arg, joint: &str) -> bool {
         let Some(value) = self.rest.next() else { return false };
@@ -197,9 +192,14 @@ impl<'a> Reading<'a> {
     /// clap refuses most options that are given twice, so the line is written anew with the last of each.
     fn drop_repeats(&mut self) {
         let is_overridden = |at: usize| {
-            let option = self.options[at];
-            !matches!(option.get_action(), ArgAction::Append | ArgAction::Count)
-                && self.options[at + 1..].contains(&option)
+            let (option, later) = (self.options[at], &self.options[at + 1..]);
+            let is_single = !matches!(option.get_action(), ArgAction::Append | ArgAction::Count);
+            match self.tool {
+                "uname" if self.options.iter().any(|other| other.get_short() == Some('a')) => {
+                    option.get_short() != Some('a') || later.contains(&option)
+                }
+                _ => is_single && later.contains(&option),
+            }
         };
         let kept: Vec<usize> = (0..self.options.len()).filter(|&at| !is_overridden(at)).collect();
         if kept.len() == self.options.len() {

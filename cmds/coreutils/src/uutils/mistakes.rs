@@ -17,7 +17,7 @@ pub fn refuse(tool: &str, line: &Line) -> Result<()> {
         "paste" if !line.has("serial") => line.operands.iter().try_for_each(|name| {
             stat(name).map(drop).map_err(|error| Error::io(shell_word(name), &error))
         }),
-        "seq" => line.argv.iter().try_for_each(|word| positional_format(word)),
+        "seq" => line.values("format").try_for_each(positional_format),
         "numfmt" => line.values("padding").try_for_each(|text| {
             let width = text.to_str().and_then(|text| text.parse::<i64>().ok());
             match width.is_some_and(|width| width.unsigned_abs() <= WIDEST) {

@@ -1,7 +1,7 @@
 //! `-c`: compares files with a list of their checksums.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::input::{Input, Lines};
@@ -9,6 +9,7 @@ use agentbox_tool::text::{cause, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result};
 use bstr::ByteSlice;
 
+use super::algorithm::Algorithm;
 use super::escape;
 use crate::text::or_stdin;
 
@@ -29,10 +30,11 @@ pub struct Checking {
     pub ignore_missing: bool,
 }
 
-pub struct Algorithm {
-    pub label: String,
-    pub digits: usize,
-    pub sum: fn(&Input) -> io::Result<String>,
+/// What a list may hold.
+pub struct Expected {
+    /// With none, each line must name its own.
+    pub algorithm: Option<Algorithm>,
+    pub allows_base64: bool,
 }
 
 #[derive(Default)]
@@ -47,7 +49,7 @@ struct Tally {
 pub fn run(
     call: &mut Call,
     how: Checking,
-    algorithm: &Algorithm,
+    expected: &Expected,
     lists: Vec<OsString>,
 ) -> Result<Exit> {
     for name in or_stdin(lists) {
@@ -55,7 +57,7 @@ pub fn run(
             shell_word(if name == "-" { "standard input".as_ref() } else { name.as_os_str() });
         let outcome = Input::open(&name)
             .map_err(|error| Error::io(&shown, &error))
-            .and_then(|list| check_list(call, how, algorithm, list, &shown))
+            .and_then(|list| check_list(call, how, expected, list, &shown))
             .and_then(|tally| tally.conclude(call, how, &shown));
         if let Err(error) = outcome {
             call.report(error);
@@ -67,7 +69,7 @@ pub fn run(
 fn check_list(
     call: &mut Call,
     how: Checking,
-    algorithm: &Algorithm,
+    expected: &Expected,
     list: Input,
     shown: &str,
 ) -> Result<Tally> {
@@ -83,32 +85,30 @@ fn check_list(
         if matches!(line, [] | [b'#', ..]) {
             continue;
         }
-        let Some((sum, name)) =
-            algorithm.parse(line, &mut has_marks).filter(|(_, name)| !(is_stdin && name == b"-"))
+        let Some(((algorithm, sum), name)) =
+            expected.parse(line, &mut has_marks).filter(|(_, name)| !(is_stdin && name == b"-"))
         else {
             tally.bad_lines += 1;
             if how.verbosity == Verbosity::BadLines {
                 call.warn(format!(
-                    "{shown}: {number}: improperly formatted {} checksum line",
-                    algorithm.label
+                    "{shown}: {number}: improperly formatted {}checksum line",
+                    expected.algorithm.map(|it| it.label() + " ").unwrap_or_default()
                 ));
             }
             continue;
         };
         tally.entries += 1;
         let path = OsStr::from_bytes(&name);
-        let (count, verdict, least) =
-            match Input::open(path).and_then(|file| (algorithm.sum)(&file)) {
-                Ok(found) if found.as_bytes().eq_ignore_ascii_case(sum) => {
-                    (&mut tally.matched, "OK", Verbosity::Files)
-                }
-                Ok(_) => (&mut tally.mismatched, "FAILED", Verbosity::Failures),
-                Err(error) if how.ignore_missing && error.kind() == ErrorKind::NotFound => continue,
-                Err(error) => {
-                    call.warn(format!("{}: {}", shell_word(path), cause(&error)));
-                    (&mut tally.unread, "FAILED open or read", Verbosity::Failures)
-                }
-            };
+        let (count, verdict, least) = match Input::open(path).and_then(|file| algorithm.sum(&file))
+        {
+            Ok((found, _)) if found == sum => (&mut tally.matched, "OK", Verbosity::Files),
+            Ok(_) => (&mut tally.mismatched, "FAILED", Verbosity::Failures),
+            Err(error) if how.ignore_missing && error.kind() == ErrorKind::NotFound => continue,
+            Err(error) => {
+                call.warn(format!("{}: {}", shell_word(path), cause(&error)));
+                (&mut tally.unread, "FAILED open or read", Verbosity::Failures)
+            }
+        };
         *count += 1;
         if how.verbosity >= least {
             let name = if name.contains(&b'\n') { [b"\\", &*escape(&name)].concat() } else { name };
@@ -119,39 +119,43 @@ fn check_list(
     Ok(tally)
 }
 
-impl Algorithm {
-    /// The sum and the name in `SUM  NAME`, `SUM *NAME`, `SUM NAME` or `LABEL (NAME) = SUM`.
-    /// A list's first line says whether it `has_marks` before its names, and the others must agree.
-    fn parse<'a>(
-        &self,
-        line: &'a [u8],
-        has_marks: &mut Option<bool>,
-    ) -> Option<(&'a [u8], Vec<u8>)> {
+/// A sum with its algorithm, and a name.
+type Entry = ((Algorithm, Vec<u8>), Vec<u8>);
+
+impl Expected {
+    /// Reads `SUM  NAME`, `SUM *NAME`, `SUM NAME` or `LABEL (NAME) = SUM`. A list's first line says
+    /// whether it `has_marks` before its names, and the others must agree.
+    fn parse(&self, line: &[u8], has_marks: &mut Option<bool>) -> Option<Entry> {
         let line = line.trim_ascii_start();
         let (line, is_escaped) =
             line.strip_prefix(b"\\").map_or((line, false), |rest| (rest, true));
-        let (sum, name) = match line.strip_prefix(self.label.as_bytes()) {
-            Some(rest) => {
-                let inside = rest.strip_prefix(b" ").unwrap_or(rest).strip_prefix(b"(")?;
-                let (name, rest) = inside.rsplit_once_str(")")?;
-                (rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start(), name)
+        let (first, rest) = line.split_at(line.find_byteset(b" \t(")?);
+        let (sum, name) = match (Algorithm::from_label(first.to_str().ok()?), rest) {
+            (Some(named), [b' ', b'(', inside @ ..] | [b'(', inside @ ..]) => {
+                let agrees =
+                    |given: Algorithm| given.0 == named.0 && (given.1.is_none() || given == named);
+                let (name, rest) =
+                    inside.rsplit_once_str(")").filter(|_| self.algorithm.is_none_or(agrees))?;
+                (
+                    named.read(
+                        rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start(),
+                        self.allows_base64,
+                    )?,
+                    name,
+                )
             }
-            None => match line.split_at_checked(self.digits)? {
-                (sum, [b' ' | b'\t', name @ ..])
-                    if !name.is_empty() && sum.iter().all(u8::is_ascii_hexdigit) =>
-                {
-                    match (matches!(name, [b' ' | b'*', _, ..]), *has_marks) {
-                        (false, Some(true)) => return None,
-                        (is_marked, _) => {
-                            (sum, &name[usize::from(*has_marks.get_or_insert(is_marked))..])
-                        }
+            (None, [b' ' | b'\t', name @ ..]) if !name.is_empty() => {
+                let sum = self.algorithm?.read(first, self.allows_base64)?;
+                match (matches!(name, [b' ' | b'*', _, ..]), *has_marks) {
+                    (false, Some(true)) => return None,
+                    (is_marked, _) => {
+                        (sum, &name[usize::from(*has_marks.get_or_insert(is_marked))..])
                     }
                 }
-                _ => return None,
-            },
+            }
+            _ => return None,
         };
-        let is_sum = sum.len() == self.digits && sum.iter().all(u8::is_ascii_hexdigit);
-        Some((sum, if is_escaped { unescape(name)? } else { name.into() })).filter(|_| is_sum)
+        Some((sum, if is_escaped { unescape(name)? } else { name.into() }))
     }
 }
 
@@ -202,17 +206,19 @@ mod tests {
 
     #[test]
     fn a_printed_line_reads_back_and_a_cut_one_does_not_panic() {
-        let algorithm = Algorithm { label: "MD5".into(), digits: 4, sum: |_| Ok(String::new()) };
+        let expected = Expected { algorithm: Algorithm::named("blake2b"), allows_base64: false };
+        let sum = (Algorithm::from_label("BLAKE2b-16").unwrap(), vec![0x0a, 0x1b]);
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let name: Vec<u8> =
                 (0..rng.usize(1..8)).map(|_| b"a *\\\n\r()=\xff"[rng.usize(..10)]).collect();
             let escaped = escape(&name);
-            for line in
-                [[b"\\0a1B  ", &*escaped].concat(), [b"\\MD5 (", &*escaped, b") = 0a1B"].concat()]
-            {
-                assert_eq!(algorithm.parse(&line, &mut None), Some((&b"0a1B"[..], name.clone())));
-                algorithm.parse(&line[..rng.usize(..line.len())], &mut None);
+            for line in [
+                [b"\\0a1B  ", &*escaped].concat(),
+                [b"\\BLAKE2b-16 (", &*escaped, b") = 0a1B"].concat(),
+            ] {
+                assert_eq!(expected.parse(&line, &mut None), Some((sum.clone(), name.clone())));
+                expected.parse(&line[..rng.usize(..line.len())], &mut None);
             }
         }
     }
