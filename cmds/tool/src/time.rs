@@ -134,25 +134,3 @@ fn with_epoch_seconds(mut pattern: &[u8], mut time: libc::tm) -> Vec<u8> {
     }
     filled
 }
-
-/// A date in words that every parser reads as GNU does. An abbreviation that several zones share
-/// becomes an offset, and an empty date is the start of the day.
-pub fn plain_date(date: &str) -> String {
-    const ZONES: [(&str, &str); 8] = [
-        ("ADT", "-0300"),
-        ("AST", "-0400"),
-        ("BST", "+0100"),
-        ("GST", "+1000"),
-        ("HADT", "-0900"),
-        ("HAST", "-1000"),
-        ("SST", "-1200"),
-        ("WEST", "+0100"),
-    ];
-    if date.trim().is_empty() {
-        return "00:00".into();
-    }
-    let word = |word| {
-        ZONES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map_or(word, |zone| zone.1)
-    };
-    date.split(' ').map(word).collect::<Vec<_>>().join(" ")
-}

@@ -8,6 +8,8 @@ use std::ffi::OsString;
 
 use agentbox_tool::{Call, Error, Exit, Result, locale, process};
 
+pub use mistakes::check_format;
+
 /// One of uutils' commands.
 pub struct Uutil {
     pub name: &'static str,
@@ -23,7 +25,8 @@ impl Uutil {
         let line = getopt::check(self, call.name(), call.args().to_vec())?;
         mistakes::refuse(self.name, &line)?;
         self.choose_locale();
-        Ok(Exit::new((self.main)(line.argv.into_iter()) as u8))
+        // `mknod` returns the -1 of its system call.
+        Ok(Exit::new((self.main)(line.argv.into_iter()).unsigned_abs() as u8))
     }
 
     /// Every tool orders text by its bytes, whatever the locale's language.

@@ -128,7 +128,9 @@ pub const OPTIONS: &[Opt<Args>] = &[
 
 fn count(value: &OsStr, what: &str) -> Result<usize> {
     let count: NonZeroUsize = options::number(value, what)?;
-    Ok(count.get().min(i32::MAX as usize))
+    Some(count.get())
+        .filter(|&count| count <= 1 << 24)
+        .ok_or_else(|| Error::new(format!("invalid {what}: {}", quote(value))))
 }
 
 fn page_range(text: &[u8]) -> Option<RangeInclusive<u64>> {

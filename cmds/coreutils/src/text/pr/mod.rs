@@ -6,16 +6,14 @@ mod row;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::time::UNIX_EPOCH;
 
 use agentbox_tool::input::{Input, Lines};
 use agentbox_tool::options::Parser;
 use agentbox_tool::text::shell_word;
-use agentbox_tool::time::{self, Zone};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use unicode_width::UnicodeWidthStr;
 
-use super::{or_stdin, stat};
+use super::or_stdin;
 use args::{Args, MARGIN, OPTIONS};
 use row::{Cell, Row};
 
@@ -160,12 +158,12 @@ struct Header<'a> {
 impl<'a> Header<'a> {
     fn new(args: &'a Args, name: &'a OsStr) -> Self {
         let name = Some(name).filter(|name| *name != "-" && !args.merge);
-        let now = || UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs() as i64);
-        let seconds = name.and_then(|name| stat(name).ok()).map_or_else(now, |file| file.st_mtime);
+        let modified =
+            name.and_then(|name| std::fs::metadata(name).ok()).as_ref().map(crate::files::modified);
+        let moment = modified.unwrap_or_else(agentbox_tool::time::now);
         let format =
             args.date_format.as_ref().map_or(&b"%Y-%m-%d %H:%M"[..], |format| format.as_bytes());
-        let date =
-            Zone::Local.split(seconds).map(|time| time::format(format, &time)).unwrap_or_default();
+        let date = crate::calendar::format(format, moment).unwrap_or_default();
         Self { date, title: args.title.as_deref().or(name).unwrap_or_default().as_bytes() }
     }
 

@@ -53,7 +53,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn join(&self, cells: &[Cell]) -> Vec<u8> {
-        let Args { indent, numbering, merge, .. } = *self.args;
+        let Args { indent, numbering, merge, across, .. } = *self.args;
         if let ([cell], false) = (cells, self.has_columns) {
             let number = numbering.map(|how| [how.text(cell.number), vec![how.separator]].concat());
             return [&*vec![b' '; indent], &number.unwrap_or_default(), &cell.text].concat();
@@ -77,6 +77,15 @@ impl<'a> Row<'a> {
                 start += self.gutter;
             }
             self.fill(&mut line, start, &cell.text);
+            // As in GNU, tab stops after an unaligned cell are counted as if it had begun the line.
+            if self.width.is_none()
+                && !merge
+                && !across
+                && column > 0
+                && line.reached == line.wanted
+            {
+                (line.reached, line.wanted) = (line.wanted - start, line.wanted - start);
+            }
         }
         line.text
     }

@@ -125,7 +125,10 @@ impl<'a> Index<'a> {
                     true => [text.name, format!(":{line}").as_bytes()].concat(),
                     false => bytes[field.unwrap_or_default()].into(),
                 };
-                self.reference_width = self.reference_width.max(reference.len());
+                // There is room for the number of the next line.
+                let has_room = args.automatic_references && (line + 1).ilog10() > line.ilog10();
+                self.reference_width =
+                    self.reference_width.max(reference.len() + usize::from(has_room));
                 self.found.push(Occurrence {
                     text,
                     key,
