@@ -138,9 +138,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     }
     match (args.target.given(), &*operands) {
         (Some(dir), _) if args.makes_parents => maker.make_parents(call, &dir.join("."))?,
-        (None, [_, name]) if args.makes_parents && !name.as_bytes().ends_with(b"/") => {
-            maker.make_parents(call, name.as_ref())?
-        }
+        (None, [_, name]) if args.makes_parents => maker.make_parents(call, name.as_ref())?,
         _ => {}
     }
     let mut made = std::collections::HashSet::<PathBuf>::new();

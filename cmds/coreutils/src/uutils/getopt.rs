@@ -198,6 +198,7 @@ impl<'a> Reading<'a> {
                 "uname" if self.options.iter().any(|other| other.get_short() == Some('a')) => {
                     option.get_short() != Some('a') || later.contains(&option)
                 }
+                "numfmt" if option.get_long() == Some("field") => false,
                 _ => is_single && later.contains(&option),
             }
         };

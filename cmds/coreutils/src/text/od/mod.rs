@@ -11,7 +11,7 @@ use agentbox_tool::input::Input;
 use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool, size};
-use rustix::fs::{SeekFrom, seek};
+use rustix::fs::{FileType, SeekFrom, fstat, seek};
 
 use super::{BLOCK, large_remainder, or_stdin};
 use crate::args::{self, set};
@@ -215,11 +215,18 @@ impl Inputs {
                 let step = left.min(range.end - range.start);
                 seek(input, SeekFrom::Start(range.start + step)).map_err(io::Error::from)?;
                 self.left -= step;
+            } else if is_device(input) && seek(input, SeekFrom::Current(left as i64)).is_ok() {
+                self.left = 0;
             }
             self.fill(call, &mut Vec::new(), BLOCK);
         }
         Ok(())
     }
+}
+
+fn is_device(input: &Input) -> bool {
+    let kind = fstat(input).map(|file| FileType::from_raw_mode(file.st_mode));
+    matches!(kind, Ok(FileType::BlockDevice | FileType::CharacterDevice))
 }
 
 fn run(call: &mut Call) -> Result<Exit> {
