@@ -95,6 +95,17 @@ fn a_file_with_no_acl_does_not_get_its_directorys() {
 }
 
 #[test]
+fn tar_carries_acls_and_extended_attributes_when_asked() {
+    let scratch = Scratch::new();
+    let file = Path::new(&scratch.write("root/f", "a\n")).to_owned();
+    setxattr(&file, "user.note", b"kept", XattrFlags::empty()).unwrap();
+    setxattr(&file, ACL, &acl(), XattrFlags::empty()).unwrap();
+    let script = "mkdir d; tar --acls --xattrs -c f | tar --acls --xattrs -xp -C d";
+    scratch.run(&["sh", "-c", script]).ok();
+    assert_eq!(attributes(&scratch.path("root/d/f")), attributes(&file));
+}
+
+#[test]
 fn concurrent_changes_all_land() {
     let scratch = Scratch::new();
     let script = r#"
@@ -106,6 +117,15 @@ fn concurrent_changes_all_land() {
         done > /dev/null
         wait; grep -c new f; ls -A"#;
     assert_eq!(scratch.run(&["sh", "-c", script]).ok(), "60\nf\n");
+}
+
+#[test]
+fn concurrent_additions_to_an_archive_all_land() {
+    let scratch = Scratch::new();
+    let script = "touch $(seq 0 20); zip -q a.zip 0; tar cf a.tar 0
+        for n in $(seq 20); do zip -q a.zip $n & tar rf a.tar $n & done
+        wait; unzip -Z1 a.zip | wc -l; tar tf a.tar | wc -l";
+    assert_eq!(scratch.run(&["sh", "-c", script]).ok(), "21\n21\n");
 }
 
 #[test]

@@ -2,17 +2,19 @@
 //!
 //! A name is first turned into a [`Place`], whose directories are known to be inside. Whatever is
 //! at a place is replaced, never opened, so neither kind of link can carry a write elsewhere.
+//! Only the user can ask for more: [`Destination::unconfined`] and [`Place::overwrite`].
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::beneath;
 use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::Lock;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, UTIME_NOW};
 
-use crate::{Fault, copy};
+use crate::Fault;
 
 /// A path whose parent lay inside the destination, and had no link in it, when it was made.
 pub struct Place(PathBuf);
@@ -20,6 +22,21 @@ pub struct Place(PathBuf);
 impl Place {
     pub fn existing(&self) -> Option<fs::Metadata> {
         self.0.symlink_metadata().ok()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Gives new content to the regular file that is here, under all of its names.
+    pub fn overwrite(
+        &self,
+        attributes: Attributes,
+        fill: impl FnOnce(&mut dyn Write) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut new = Lock::open(&self.0).and_then(Lock::overwrite).map_err(Fault::Write)?;
+        fill(&mut new)?;
+        new.commit().and_then(|()| attributes.apply(&File::open(&self.0)?)).map_err(Fault::Write)
     }
 
     fn clear(&self) -> io::Result<()> {
@@ -36,24 +53,27 @@ pub struct Attributes {
     pub mode: u32,
     /// In seconds and nanoseconds. `None` leaves the time of extraction.
     pub modified: Option<(i64, u32)>,
+    pub accessed: Option<(i64, u32)>,
     pub owner: Option<(u32, u32)>,
 }
 
 impl Attributes {
     fn times(&self) -> Option<Timestamps> {
-        self.modified.map(|(seconds, nanoseconds)| Timestamps {
-            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
-            last_modification: Timespec { tv_sec: seconds, tv_nsec: nanoseconds.into() },
-        })
+        let exact = |(seconds, nanoseconds): (i64, u32)| Timespec {
+            tv_sec: seconds,
+            tv_nsec: nanoseconds.into(),
+        };
+        let last_access = self.accessed.map_or(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }, exact);
+        self.modified.map(|time| Timestamps { last_access, last_modification: exact(time) })
     }
 
     pub fn apply(&self, file: &File) -> io::Result<()> {
         // In a user namespace even root may be refused. The file must not then run as root.
         let is_given =
             self.owner.is_none_or(|(user, group)| fchown(file, Some(user), Some(group)).is_ok());
-        file.set_permissions(Permissions::from_mode(
-            self.mode & if is_given { 0o7777 } else { 0o1777 },
-        ))?;
+        let set = |mask| file.set_permissions(Permissions::from_mode(self.mode & mask));
+        // The sandbox lets no call set the set-ID bits.
+        set(if is_given { 0o7777 } else { 0o1777 }).or_else(|_| set(0o1777))?;
         Ok(self.times().map_or(Ok(()), |times| rustix::fs::futimens(file, &times))?)
     }
 
@@ -75,6 +95,7 @@ pub fn umask() -> u32 {
 
 pub struct Destination {
     root: PathBuf,
+    is_confined: bool,
     /// The last parent that was asked for, and where it is. It is forgotten when anything but a
     /// plain file or a new directory is made.
     last: Option<(PathBuf, PathBuf)>,
@@ -84,11 +105,19 @@ pub struct Destination {
 
 impl Destination {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, last: None, directories: Vec::new() }
+        Self { root, is_confined: true, last: None, directories: Vec::new() }
+    }
+
+    /// One whose names and links may lead anywhere.
+    pub fn unconfined(root: PathBuf) -> Self {
+        Self { is_confined: false, ..Self::new(root) }
     }
 
     /// Where a directory is, which need not exist.
     fn resolve(&self, directory: &Path) -> io::Result<PathBuf> {
+        if !self.is_confined {
+            return Ok(self.root.join(directory));
+        }
         let inside =
             beneath::resolve(&self.root, directory)?.filter(|_| !beneath::climbs(directory));
         inside
@@ -116,20 +145,21 @@ impl Destination {
     pub fn file(
         &mut self,
         place: &Place,
-        content: &mut impl BufRead,
         attributes: Attributes,
+        fill: impl FnOnce(&File) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         match File::options().write(true).create_new(true).mode(0o600).open(&place.0) {
-            Ok(mut file) => {
-                copy(content, &mut file).inspect_err(|_| drop(fs::remove_file(&place.0)))?;
+            Ok(file) => {
+                fill(&file).inspect_err(|_| drop(fs::remove_file(&place.0)))?;
                 attributes.apply(&file)
             }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 self.last = None;
-                let mut new = Replacement::new(&place.0).map_err(Fault::Write)?;
-                copy(content, &mut new)?;
+                let new = Replacement::with_mode(&place.0, 0o600).map_err(Fault::Write)?;
+                fill(new.file())?;
                 let is_directory = place.existing().is_some_and(|stat| stat.is_dir());
-                (new.flush().and_then(|()| attributes.apply(new.file())))
+                attributes
+                    .apply(new.file())
                     .and_then(|()| if is_directory { place.clear() } else { Ok(()) })
                     .and_then(|()| new.commit())
             }
@@ -192,10 +222,11 @@ impl Destination {
     /// Gives the directories their attributes, and returns those that could not take them.
     pub fn finish(mut self) -> Vec<(PathBuf, io::Error)> {
         let mut directories = std::mem::take(&mut self.directories);
+        // Of two members with one name, the later counts.
         directories.sort_by(|a, b| b.0.cmp(&a.0));
         let restore = |(path, attributes): (PathBuf, Attributes)| {
             // A later member may have put a link in the directory's place.
-            let now = self.resolve(path.strip_prefix(&self.root).ok()?).ok();
+            let now = self.resolve(path.strip_prefix(&self.root).unwrap_or(&path)).ok();
             now.filter(|now| *now == path && now.is_dir())?;
             let error =
                 File::open(&path).and_then(|directory| attributes.apply(&directory)).err()?;

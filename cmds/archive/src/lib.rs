@@ -1,8 +1,9 @@
-//! `tar`, `gzip`, `zip` and their inverses. All compression runs in this process.
+//! `tar`, `gzip`, `zip` and their inverses.
 
 mod codec;
 mod destination;
 mod gzip;
+mod lzw;
 mod tar;
 mod zip;
 
@@ -11,6 +12,7 @@ use std::io::{self, BufRead, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use agentbox_tool::time::{self, Zone};
 use agentbox_tool::{Cap, Group, Result, Tool};
 
 /// The tools of this family.
@@ -19,23 +21,27 @@ pub const TOOLS: &[Tool] = &[
         .synopsis("Decompress .gz files")
         .usage("gunzip [OPTION]... [FILE]...")
         .group(Group::Archive)
-        .caps(&[Cap::Destructive]),
+        .caps(&[Cap::Destructive])
+        .effects(gzip::effects),
     Tool::new("gzip", gzip::gzip)
         .synopsis("Compress files to .gz")
         .usage("gzip [OPTION]... [FILE]...")
         .group(Group::Archive)
-        .caps(&[Cap::Destructive]),
+        .caps(&[Cap::Destructive])
+        .effects(gzip::effects),
     Tool::new("tar", tar::run)
         .synopsis("Create, list or extract a tar archive")
-        .usage("tar -c|-t|-x|-r|-u [-f ARCHIVE] [OPTION]... [FILE]...")
+        .usage("tar -c|-t|-x|-d|-r|-u [-f ARCHIVE] [OPTION]... [FILE]...")
         .group(Group::Archive)
-        .caps(&[Cap::Destructive])
+        .caps(&[Cap::Destructive, Cap::SpawnsProcesses])
+        .effects(tar::effects)
         .fails_with(2),
     Tool::new("unzip", zip::unzip::run)
         .synopsis("List, test or extract a zip archive")
         .usage("unzip [OPTION]... ARCHIVE [GLOB]... [-x GLOB...] [-d DIR]")
         .group(Group::Archive)
         .caps(&[Cap::Destructive])
+        .effects(zip::unzip_effects)
         .fails_with(10),
     Tool::new("zcat", gzip::zcat)
         .synopsis("Print the content of .gz files")
@@ -47,6 +53,7 @@ pub const TOOLS: &[Tool] = &[
         .usage("zip [OPTION]... ARCHIVE FILE... [-x GLOB...]")
         .group(Group::Archive)
         .caps(&[Cap::Destructive])
+        .effects(zip::effects)
         .fails_with(16),
 ];
 
@@ -113,9 +120,10 @@ fn sorted_names(directory: &Path) -> io::Result<Vec<std::ffi::OsString>> {
     Ok(names)
 }
 
-/// The time in the local zone.
-fn local_time(seconds: i64) -> jiff::Zoned {
-    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_zoned(jiff::tz::TimeZone::system())
+/// A time as `strftime` writes it, or as a number if no calendar holds it.
+fn format_time(zone: Zone, seconds: i64, pattern: &str) -> String {
+    let text = zone.split(seconds).map(|parts| time::format(pattern.as_bytes(), &parts));
+    text.map_or(seconds.to_string(), |text| String::from_utf8_lossy(&text).into_owned())
 }
 
 fn set<T>(slot: &mut T, value: T) -> Result<()> {
@@ -125,4 +133,35 @@ fn set<T>(slot: &mut T, value: T) -> Result<()> {
 
 fn invalid(problem: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_call_that_can_replace_or_remove_a_file_is_destructive() {
+        let [reads, writes, destroys] = [&[Cap::ReadOnly][..], &[], &[Cap::Destructive]];
+        for (line, expected) in [
+            ("gzip -9", reads),
+            ("gzip -c f", reads),
+            ("gunzip -t f", reads),
+            ("gzip -k f", writes),
+            ("gzip -kf f", destroys),
+            ("gunzip f", destroys),
+            ("zip -r - d", reads),
+            ("zip -sf a", reads),
+            ("zip -m - f", destroys),
+            ("zip -qFS a f", destroys),
+            ("unzip -l a", reads),
+            ("unzip -Z1 a", reads),
+            ("unzip -n a", writes),
+            ("unzip a -d -l", destroys),
+        ] {
+            let (name, rest) = line.split_once(' ').unwrap();
+            let tool = TOOLS.iter().find(|tool| tool.name == name).unwrap();
+            let words: Vec<_> = rest.split(' ').map(Into::into).collect();
+            assert_eq!(tool.caps_of(name, &words), expected, "{line}");
+        }
+    }
 }

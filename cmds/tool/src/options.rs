@@ -43,6 +43,22 @@ pub struct Opt<A> {
     action: Action<A>,
 }
 
+impl<A> Clone for Opt<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Opt<A> {}
+
+impl<A> Clone for Action<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Action<A> {}
+
 enum Action<A> {
     Flag(fn(&mut A)),
     Value(fn(&mut A, OsString) -> Result<()>),
@@ -223,6 +239,21 @@ impl<'a, A> Parser<'a, A> {
         words: Vec<OsString>,
         args: &mut A,
     ) -> Result<Vec<OsString>> {
+        self.apply_for(Some(call), words, args)
+    }
+
+    /// The same for words from a file or a variable, where `--help` and `--version` are mistakes.
+    #[doc(hidden)]
+    pub fn apply(&self, words: Vec<OsString>, args: &mut A) -> Result<Vec<OsString>> {
+        self.apply_for(None, words, args)
+    }
+
+    fn apply_for(
+        &self,
+        mut call: Option<&mut Call>,
+        words: Vec<OsString>,
+        args: &mut A,
+    ) -> Result<Vec<OsString>> {
         let mut operands = Vec::new();
         self.read(words, &mut |item| {
             match item {
@@ -239,8 +270,15 @@ impl<'a, A> Parser<'a, A> {
                     }
                     Action::Optional(set) => set(args, first)?,
                     Action::Digits(_) => {}
-                    Action::Help => return Err(print_help(call, &self.help_text())),
-                    Action::Version => return Err(print_version(call)),
+                    Action::Help | Action::Version => {
+                        return Err(match (call.as_deref_mut(), option.action) {
+                            (Some(call), Action::Help) => print_help(call, &self.help_text()),
+                            (Some(call), _) => print_version(call),
+                            (None, _) => {
+                                self.mistake(format!("{} is not allowed here", option.names))
+                            }
+                        });
+                    }
                 },
             }
             Ok(())

@@ -1,9 +1,12 @@
 //! The options of `gzip`, `gunzip` and `zcat`.
 
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use agentbox_tool::Error;
-use agentbox_tool::options::Opt;
+use agentbox_tool::effects::Effects;
+use agentbox_tool::options::{Opt, Parser, scan};
+use agentbox_tool::{Error, Result};
+use bstr::ByteSlice;
 
 #[derive(Default)]
 pub struct Args {
@@ -16,6 +19,8 @@ pub struct Args {
     pub recursive: bool,
     pub quiet: bool,
     pub verbose: bool,
+    pub rsyncable: bool,
+    pub synchronous: bool,
     /// Whether names and times are saved and restored. By default they are only saved.
     pub names: Option<bool>,
     pub level: Option<u32>,
@@ -45,6 +50,39 @@ pub const OPTIONS: &[Opt<Args>] = &[
     }),
     Opt::flag("--fast", "-1", |a| a.level = Some(1)),
     Opt::flag("--best", "-9", |a| a.level = Some(9)),
+    Opt::flag("--rsyncable", "keep a small change small in the output", |a| a.rsyncable = true),
+    Opt::flag("--synchronous", "remove a file only once the new one is on disk", |a| {
+        a.synchronous = true
+    }),
     Opt::help("-h --help"),
-    Opt::version("-V --version"),
+    Opt::version("-V --version -L --license"),
 ];
+
+pub fn effects(_name: &str, words: &[OsString]) -> Option<Effects> {
+    let scan = scan(OPTIONS, words)?;
+    let is_in_place =
+        scan.operands.iter().any(|name| name != "-") && scan.last_of(&["-c", "-l", "-t"]).is_none();
+    Some(
+        Effects::READS
+            .writes_if(is_in_place)
+            .destroys_if(is_in_place && (!scan.has("-k") || scan.has("-f"))),
+    )
+}
+
+/// Takes in `GZIP`, which may hold only options that change no file's fate.
+pub fn read_environment(args: &mut Args) -> Result<bool> {
+    let text = std::env::var_os("GZIP").unwrap_or_default();
+    let words: Vec<OsString> =
+        text.as_bytes().fields().map(|it| OsStr::from_bytes(it).into()).collect();
+    let refused = ["-c", "-d", "-f", "-k", "-l", "-t", "-r", "-S"];
+    if scan(OPTIONS, &words)
+        .is_none_or(|scan| !scan.operands.is_empty() || scan.last_of(&refused).is_some())
+    {
+        return Err(Error::usage(format!(
+            "{}: not valid in the GZIP environment variable",
+            text.display()
+        )));
+    }
+    let is_given = !words.is_empty();
+    Parser::new(OPTIONS).apply(words, args).map(|_| is_given)
+}

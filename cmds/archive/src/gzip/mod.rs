@@ -1,10 +1,11 @@
 //! `gzip`, `gunzip` and `zcat`: one program, which names itself `gzip` when it reports on a file.
 
 mod args;
+mod convert;
 mod members;
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
@@ -12,19 +13,21 @@ use agentbox_tool::input::Input;
 use agentbox_tool::options::Parser;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::Lock;
 use agentbox_tool::text::cause;
+use agentbox_tool::time::Zone;
 use agentbox_tool::{Call, Error, Exit, Result};
 use bstr::ByteSlice;
-use flate2::{Compression, GzBuilder};
+use flate2::GzBuilder;
 use rustix::termios::isatty;
 
 use crate::destination::Attributes;
-use crate::{BUFFER, Counted, Fault, as_path, copy, invalid, sorted_names};
+use crate::{Fault, as_path, format_time, sorted_names};
+pub use args::effects;
 use args::{Args, OPTIONS};
+use convert::{Converted, Sizes};
 pub use members::Members;
 
-/// The bytes of a member's header and trailer, apart from the name.
-const FRAMING: u64 = 18;
 const WARNED: Exit = Exit::new(2);
 const SUFFIXES: [&str; 7] = [".gz", ".z", ".taz", ".tgz", "-gz", "-z", "_z"];
 
@@ -47,9 +50,15 @@ pub fn zcat(call: &mut Call) -> Result<Exit> {
 
 fn run(call: &mut Call, mut args: Args) -> Result<Exit> {
     let words = call.args().to_vec();
+    let has_variable = args::read_environment(&mut args)?;
     let mut files = Parser::new(OPTIONS).parse_into(call, words, &mut args)?;
     if args.level == Some(0) {
         return Err(Error::usage("invalid option -- '0'"));
+    }
+    if has_variable && !args.quiet {
+        write_stderr(
+            b"gzip: warning: GZIP environment variable is deprecated; use an alias or script\n",
+        );
     }
     if files.is_empty() {
         files.push("-".into());
@@ -60,29 +69,9 @@ fn run(call: &mut Call, mut args: Args) -> Result<Exit> {
         let sum = |size: fn(&Sizes) -> u64| gzip.listed.iter().map(size).sum();
         let total =
             Sizes { packed: sum(|sizes| sizes.packed), plain: sum(|sizes| sizes.plain), ..*last };
-        gzip.row(total, b"(totals)")?;
+        gzip.row("", total, b"(totals)")?;
     }
     Ok(gzip.exit)
-}
-
-#[derive(Clone, Copy)]
-struct Sizes {
-    packed: u64,
-    plain: u64,
-    framing: u64,
-}
-
-impl Sizes {
-    fn saving(self) -> String {
-        let saved = self.plain as f64 - (self.packed as f64 - self.framing as f64);
-        format!("{:5.1}%", if self.plain == 0 { 0.0 } else { 100.0 * saved / self.plain as f64 })
-    }
-}
-
-/// What came of converting one file.
-struct Converted {
-    sizes: Sizes,
-    has_garbage: bool,
 }
 
 struct Gzip<'a> {
@@ -156,7 +145,12 @@ impl Gzip<'_> {
         let is_missing = args.decompress
             && self.split(name).is_none()
             && as_path(name).symlink_metadata().is_err();
-        let name = &[name, if is_missing { self.suffix() } else { b"" }].concat();
+        let suffixes =
+            [self.suffix(), b".gz", b".z", b"-z", b".Z"].into_iter().filter(|_| is_missing);
+        let guesses: Vec<_> = suffixes.map(|suffix| [name, suffix].concat()).collect();
+        let guess =
+            guesses.iter().find(|it| as_path(it).symlink_metadata().is_ok()).or(guesses.first());
+        let name = guess.map_or(name, Vec::as_slice);
         // Opening a pipe that is then refused must not wait for a writer.
         let flags = match (self.is_in_place(), args.force) {
             (false, _) => 0,
@@ -188,6 +182,13 @@ impl Gzip<'_> {
             Ok((stat, _)) if !stat.is_file() => {
                 self.warn("gzip: {} is not a directory or a regular file - ignored", name)
             }
+            Ok((stat, _)) if stat.mode() & 0o6000 != 0 => {
+                let whose = if stat.mode() & libc::S_ISUID != 0 { "user" } else { "group" };
+                self.warn(&format!("gzip: {{}} is set-{whose}-ID on execution - ignored"), name)
+            }
+            Ok((stat, _)) if stat.mode() & libc::S_ISVTX != 0 && !args.force => {
+                self.warn("gzip: {} has the sticky bit set - file ignored", name)
+            }
             Ok((stat, _)) if stat.nlink() > 1 && !args.force => {
                 let (others, plural) = (stat.nlink() - 1, if stat.nlink() > 2 { "s" } else { "" });
                 self.warn(
@@ -195,7 +196,10 @@ impl Gzip<'_> {
                     name,
                 );
             }
-            Ok((stat, file)) => self.in_place(name, file, &stat),
+            Ok(_) => match Lock::open(as_path(name)).and_then(|lock| Ok((lock.reader()?, lock))) {
+                Ok((file, lock)) => self.in_place(name, file, lock.metadata()),
+                Err(error) => self.fail(name, &error),
+            },
         }
         Ok(())
     }
@@ -203,32 +207,68 @@ impl Gzip<'_> {
     /// Converts a file to standard output, or only reads it.
     fn stream(&mut self, name: &[u8], input: Input, stat: Option<&Metadata>) -> Result<()> {
         let args = self.args;
+        let time = self.saved_time(name, &input);
         let out: &mut dyn Write =
             if args.test || args.list { &mut io::sink() } else { &mut self.call.out };
-        match convert(args, input, stat.map(|stat| (name, stat)), out) {
+        match convert(args, input, stat.map(|stat| (name, stat)), time, out) {
             Err(Fault::Write(error)) => return Err(error.into()),
             Err(Fault::Read(error)) => self.fail(name, &error),
             Ok(converted) => {
                 self.note_garbage(&converted, name);
                 if args.list {
-                    let shown = if stat.is_none() {
-                        b"stdout".to_vec()
-                    } else {
-                        self.plain_name(name).unwrap_or(name.to_vec())
-                    };
-                    self.row(converted.sizes, &shown)?;
-                    self.listed.push(converted.sizes);
+                    self.list(name, stat, &converted)?;
                 } else if args.verbose {
-                    self.tell(
-                        &format!(
-                            "{{}}:\t{}",
-                            if args.test { " OK".into() } else { converted.sizes.saving() }
-                        ),
-                        name,
-                    );
+                    let saving = converted.sizes.saving();
+                    match (stat, args.test) {
+                        (None, true) => self.tell(" OK", name),
+                        (None, false) if args.decompress => {}
+                        (None, false) => self.tell(&saving, name),
+                        (_, true) => self.tell("{}:\t OK", name),
+                        _ => self.tell(&format!("{{}}:\t{saving} -- replaced with stdout"), name),
+                    }
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The time for a header, in which 0 stands for none.
+    fn saved_time(&mut self, name: &[u8], input: &Input) -> u32 {
+        let is_saved = !self.args.decompress && self.args.names != Some(false);
+        let stat = is_saved.then(|| rustix::fs::fstat(input).ok()).flatten();
+        match stat
+            .filter(|stat| stat.st_mode & libc::S_IFMT == libc::S_IFREG)
+            .map(|it| it.st_mtime.try_into())
+        {
+            Some(Ok(time @ 1..)) => return time,
+            Some(_) => {
+                self.warn("gzip: {}: warning: file timestamp out of range for gzip format", name)
+            }
+            None => {}
+        }
+        0
+    }
+
+    fn list(
+        &mut self,
+        name: &[u8],
+        stat: Option<&Metadata>,
+        converted: &Converted,
+    ) -> io::Result<()> {
+        let header = converted.header.as_ref().filter(|_| self.args.names == Some(true));
+        let saved = header.and_then(|header| as_path(header.filename()?).file_name());
+        let shown = match (saved, stat) {
+            (Some(saved), _) => as_path(name).with_file_name(saved).as_os_str().as_bytes().to_vec(),
+            (None, Some(_)) => self.plain_name(name).unwrap_or(name.to_vec()),
+            (None, None) => b"stdout".to_vec(),
+        };
+        let time = header.map(|header| header.mtime().into()).filter(|&time| time > 0);
+        let time =
+            time.or(stat.map(Metadata::mtime)).unwrap_or_else(|| agentbox_tool::time::now().0);
+        let details =
+            format!("defla {:08x} {}", converted.crc, format_time(Zone::Local, time, "%b %e %R"));
+        self.row(&details, converted.sizes, &shown)?;
+        self.listed.push(converted.sizes);
         Ok(())
     }
 
@@ -238,10 +278,14 @@ impl Gzip<'_> {
         }
     }
 
-    fn row(&mut self, sizes: Sizes, name: &[u8]) -> io::Result<()> {
+    fn row(&mut self, details: &str, sizes: Sizes, name: &[u8]) -> io::Result<()> {
         let out = &mut self.call.out;
         if self.listed.is_empty() && !self.args.quiet {
+            out.write_all(if self.args.verbose { b"method  crc     date  time  " } else { b"" })?;
             writeln!(out, "{:>19} {:>19}  ratio uncompressed_name", "compressed", "uncompressed")?;
+        }
+        if self.args.verbose {
+            write!(out, "{details:28}")?;
         }
         write!(out, "{:19} {:19} {} ", sizes.packed, sizes.plain, sizes.saving())?;
         out.write_all(&[name, b"\n"].concat())
@@ -281,20 +325,26 @@ impl Gzip<'_> {
         let attributes = Attributes {
             mode: stat.mode(),
             modified: Some(modified),
+            accessed: Some((stat.atime(), stat.atime_nsec() as u32)),
             owner: Some((stat.uid(), stat.gid())),
         };
-        let written =
-            Replacement::new(as_path(&target)).map_err(Fault::Write).and_then(|mut new| {
-                Attributes { modified: None, ..attributes }
-                    .apply(new.file())
-                    .map_err(Fault::Write)?;
-                let converted = convert(args, file.into(), Some((name, stat)), &mut new)?;
-                new.flush()
-                    .and_then(|()| attributes.apply(new.file()))
-                    .and_then(|()| new.commit())
-                    .map_err(Fault::Write)?;
-                Ok(converted)
-            });
+        let input = Input::from(file);
+        let time = self.saved_time(name, &input);
+        let new = Replacement::with_mode(as_path(&target), 0o600).map_err(Fault::Write);
+        let written = new.and_then(|mut new| {
+            let converted = convert(args, input, Some((name, stat)), time, &mut new)?;
+            let finish = || {
+                new.flush()?;
+                attributes.apply(new.file())?;
+                if !args.synchronous {
+                    return new.commit();
+                }
+                new.file().sync_all()?;
+                new.commit()?;
+                File::open(as_path(&target).with_file_name("."))?.sync_all()
+            };
+            finish().map(|()| converted).map_err(Fault::Write)
+        });
         match written {
             Err(Fault::Read(error)) => self.fail(name, &error),
             Err(Fault::Write(error)) => self.fail(&target, &error),
@@ -325,40 +375,19 @@ fn convert(
     args: &Args,
     input: Input,
     origin: Option<(&[u8], &Metadata)>,
+    time: u32,
     out: &mut dyn Write,
 ) -> Result<Converted, Fault> {
-    let framing = |name: Option<&[u8]>| FRAMING + name.map_or(0, |name| name.len() as u64 + 1);
-    let mut input = Counted::new(input);
-    if !args.decompress {
-        let origin = origin.filter(|(_, stat)| stat.is_file() && args.names != Some(false));
-        let name = origin.and_then(|(name, _)| name.rsplit_str("/").next());
-        let header =
-            builder().mtime(origin.map_or(0, |(_, stat)| stat.mtime().try_into().unwrap_or(0)));
-        let header = name.into_iter().fold(header, GzBuilder::filename);
-        let mut encoder =
-            header.write(Counted::new(out), Compression::new(args.level.unwrap_or(6)));
-        let plain = copy(&mut BufReader::with_capacity(BUFFER, input), &mut encoder)?;
-        let packed = encoder.finish().map_err(Fault::Write)?.count;
-        return Ok(Converted {
-            sizes: Sizes { packed, plain, framing: framing(name) },
-            has_garbage: false,
-        });
+    if args.decompress {
+        let passes = args.force && (args.stdout || args.test || origin.is_none()) && !args.list;
+        return convert::decompress(input, passes, out);
     }
-    let mut start = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut start).map_err(Fault::Read)?;
-    let mut source = BufReader::with_capacity(BUFFER, start.chain(&mut input));
-    let (plain, framing, has_garbage) = match &*start {
-        [0x1f, 0x8b] => {
-            let members = Members::new(source);
-            let framing = framing(members.header().and_then(|header| header.filename()));
-            let mut reader = BufReader::with_capacity(BUFFER, members);
-            (copy(&mut reader, out)?, framing, reader.get_ref().has_garbage)
-        }
-        _ if args.force && (args.stdout || origin.is_none()) && !args.test => {
-            (copy(&mut source, out)?, 0, false)
-        }
-        [_, _] => return Err(Fault::Read(invalid("not in gzip format"))),
-        _ => return Err(Fault::Read(invalid("unexpected end of file"))),
-    };
-    Ok(Converted { sizes: Sizes { packed: input.count, plain, framing }, has_garbage })
+    let origin = origin.filter(|_| args.names != Some(false));
+    convert::compress(
+        args,
+        input,
+        origin.and_then(|(name, _)| name.rsplit_str("/").next()),
+        time,
+        out,
+    )
 }

@@ -1,29 +1,42 @@
-//! The options of `tar`, in all three of their styles.
+//! The settings of `tar`, from all three styles of command line, `TAR_OPTIONS` and lists of names.
 
+use std::collections::HashMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use agentbox_tool::listing::Accounts;
-use agentbox_tool::options::{self, Opt, Parser};
+use agentbox_tool::effects::{Effects, Scan};
+use agentbox_tool::options::{Opt, Parser};
+use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Error, Result, input};
+use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 
-use super::names::{Matcher, Matching, Name, Transform};
+use super::encode::{Format, PaxOptions};
+use super::exclude::Exclusion;
+use super::filter::Filter;
+use super::header::Time;
+use super::mode::ModeChange;
+use super::names::{Matcher, Matching, Name};
+use super::options::{GENERAL, POSITIONAL, VALUED};
+use super::progress::Action;
+use super::report::Quoting;
+use super::transform::Transforms;
+use super::values::{self, Backup, Owner};
+use super::xattrs::Xattrs;
 use crate::codec::Codec;
-use crate::set;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Create,
     Append,
     Update,
+    Concatenate,
+    Delete,
     List,
     Extract,
+    Compare,
 }
 
 /// What extraction does about a file that exists.
@@ -31,6 +44,7 @@ pub enum Operation {
 pub enum Clash {
     #[default]
     Replace,
+    Overwrite,
     Fail,
     Skip,
     SkipIfNewer,
@@ -40,265 +54,283 @@ pub enum Clash {
 pub struct Args {
     pub operations: Vec<Operation>,
     pub archive: Option<OsString>,
-    pub codec: Codec,
+    pub filters: Vec<Filter>,
     pub codec_from_name: bool,
-    pub verbosity: u8,
+
     /// Where the `-C` options so far lead.
     pub directory: PathBuf,
     pub names: Vec<Name>,
-    /// Whether `-T` was given, so that having no names means no files.
-    pub has_list: bool,
-    null: bool,
-    matching: Matching,
-    pub excluded: Vec<Matcher>,
-    pub transforms: Vec<Transform>,
+    /// The lists of names that were read. With one, having no names means no files.
+    pub lists: Vec<OsString>,
+    pub null: bool,
+    pub verbatim: bool,
+    pub no_unquote: bool,
+    pub matching: Matching,
+    pub exclusions: Vec<Exclusion>,
+    /// The options since the last name that apply only to names after them.
+    pub idle_options: Vec<String>,
+    pub occurrence: Option<u64>,
+    pub starting_file: Option<Vec<u8>>,
+    /// The threshold, and whether a change of status counts too.
+    pub newer: Option<(Time, bool)>,
+    pub transforms: Transforms,
     pub strip: usize,
+    pub absolute_names: bool,
+
+    pub top_level: Option<Vec<u8>>,
     pub to_stdout: bool,
+    pub to_command: Option<OsString>,
+    pub ignore_command_error: bool,
     pub clash: Clash,
+    pub keep_directories: bool,
+    pub keep_directory_links: bool,
+    pub recursive_unlink: bool,
+    pub backup: Option<Backup>,
+    pub suffix: Option<OsString>,
     pub same_permissions: Option<bool>,
     pub same_owner: Option<bool>,
     pub numeric_owner: bool,
     pub touch: bool,
-    pub dereference: bool,
-    pub absolute_names: bool,
     pub ignore_zeros: bool,
+
+    pub dereference: bool,
+    pub hard_dereference: bool,
+    pub check_links: bool,
     pub ignore_failed_read: bool,
     pub one_file_system: bool,
+    pub remove_files: bool,
+    pub verify: bool,
+    pub sparse: bool,
+    pub keep_access_times: bool,
+    /// The user and the group to record.
+    pub owners: [Option<Owner>; 2],
+    pub owner_maps: [HashMap<u32, Owner>; 2],
+    pub mode: Option<ModeChange>,
+    pub time: Option<Time>,
+    pub clamp_time: bool,
+    pub sort_by_inode: bool,
+    pub format: Option<Format>,
+    pub is_old: bool,
+    pub pax: PaxOptions,
+    pub xattrs: Xattrs,
+    pub acls: bool,
+    pub label: Option<Vec<u8>>,
+    /// An archive's length is a multiple of this.
+    pub record: u64,
+
+    pub verbosity: u8,
     pub full_time: bool,
-    /// The user and the group to record, each as a name and perhaps a number.
-    pub owners: [Option<(Vec<u8>, Option<u32>)>; 2],
-    pub time: Option<i64>,
+    pub utc: bool,
+    pub block_numbers: bool,
+    pub show_transformed: bool,
+    pub quoting: Quoting,
+    pub index_file: Option<OsString>,
+    pub totals: bool,
+    pub checkpoint: Option<u64>,
+    pub checkpoint_actions: Vec<Action>,
+    pub warnings: Vec<(&'static str, bool)>,
 }
 
-const VCS_NAMES: &str = "CVS .cvsignore RCS SCCS .svn .git .gitignore .gitattributes .gitmodules .arch-ids {arch} \
-                         .bzr .bzrignore .bzrtags .hg .hgignore .hgtags _darcs";
-
-/// The letters that take a value.
-const VALUED: &[u8] = b"fCTXIH";
-
-const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-c --create", "make an archive", |a| a.operations.push(Operation::Create)),
-    Opt::flag("-t --list", "list its members", |a| {
-        a.operations.push(Operation::List);
-        a.be_more_verbose();
-    }),
-    Opt::flag("-x --extract --get", "extract them", |a| a.operations.push(Operation::Extract)),
-    Opt::flag("-r --append", "add files to its end", |a| a.operations.push(Operation::Append)),
-    Opt::flag("-u --update", "add those that are newer", |a| a.operations.push(Operation::Update)),
-    Opt::value("-f --file", "ARCHIVE", "use ARCHIVE, not standard input or output", |a, v| {
-        set(&mut a.archive, Some(v))
-    }),
-    Opt::value("-C --directory", "DIR", "go to DIR for the names that follow", |a, v| {
-        a.directory.push(v);
-        Ok(())
-    }),
-    Opt::flag("-v --verbose", "name each member; twice, with details", Args::be_more_verbose),
-    Opt::flag("--full-time", "show seconds", |a| a.full_time = true),
-    Opt::flag("-z --gzip --gunzip --ungzip", "compress with gzip", |a| a.codec = Codec::Gzip),
-    Opt::flag("-j --bzip2", "compress with bzip2", |a| a.codec = Codec::Bzip2),
-    Opt::flag("-J --xz", "compress with xz", |a| a.codec = Codec::Xz),
-    Opt::flag("--zstd", "compress with zstd", |a| a.codec = Codec::Zstd),
-    Opt::flag("-a --auto-compress", "compress as the archive's suffix says", |a| {
-        a.codec_from_name = true
-    }),
-    Opt::value(
-        "-I --use-compress-program",
-        "NAME",
-        "gzip, bzip2, xz or zstd, run in process",
-        |a, v| match Codec::from_word(v.as_bytes()) {
-            Codec::None => {
-                Err(Error::usage(format!("--use-compress-program: {} is not supported", quote(v))))
-            }
-            codec => set(&mut a.codec, codec),
-        },
-    ),
-    Opt::value("-T --files-from", "FILE", "read names from FILE", |a, v| {
-        a.has_list = true;
-        a.lines(&v)?.into_iter().try_for_each(|name| {
-            match name.strip_prefix(b"-").filter(|_| !a.null) {
-                Some(_) => Err(Error::usage(format!(
-                    "options in a list of files are not supported: {}",
-                    name.as_bstr()
-                ))),
-                None => a.name(OsString::from_vec(name)),
-            }
-        })
-    }),
-    Opt::flag("--null", "such names end in NUL", |a| a.null = true),
-    Opt::value("--exclude", "GLOB", "leave out what matches", |a, v| {
-        a.exclude(v.as_bytes());
-        Ok(())
-    }),
-    Opt::value("-X --exclude-from", "FILE", "leave out what matches a line of FILE", |a, v| {
-        a.lines(&v).map(|lines| lines.iter().for_each(|line| a.exclude(line.trim_ascii_end())))
-    }),
-    Opt::flag("--exclude-vcs", "leave out version control's files", |a| {
-        VCS_NAMES.split(' ').for_each(|name| a.exclude(name.as_bytes()))
-    }),
-    Opt::flag("--wildcards", "take member names as globs", |a| a.matching.wildcards = Some(true)),
-    Opt::flag("--no-wildcards", "take exclusions as plain names", |a| {
-        a.matching.wildcards = Some(false)
-    }),
-    Opt::flag("--anchored", "match from the start of a name", |a| a.matching.anchored = Some(true)),
-    Opt::flag("--no-anchored", "match after any slash too", |a| a.matching.anchored = Some(false)),
-    Opt::flag("--ignore-case", "match in either case", |a| a.matching.ignore_case = true),
-    Opt::flag("--wildcards-match-slash", "", |a| a.matching.wildcards_stop_at_slash = false),
-    Opt::flag("--no-wildcards-match-slash", "let no wildcard match a slash", |a| {
-        a.matching.wildcards_stop_at_slash = true
-    }),
-    Opt::flag("--recursion", "", |a| a.matching.no_recursion = false),
-    Opt::flag("--no-recursion", "take a directory without its content", |a| {
-        a.matching.no_recursion = true
-    }),
-    Opt::value("--strip-components", "NUM", "drop NUM leading parts of each name", |a, v| {
-        set(&mut a.strip, options::number(&v, "number of elements")?)
-    }),
-    Opt::value("--transform --xform", "EXPR", "change names with s/OLD/NEW/", |a, v| {
-        Transform::parse_all(v.as_bytes()).map(|transforms| a.transforms.extend(transforms))
-    }),
-    Opt::flag("-O --to-stdout", "extract to standard output", |a| a.to_stdout = true),
-    Opt::flag("-k --keep-old-files", "fail rather than replace a file", |a| a.clash = Clash::Fail),
-    Opt::flag("--skip-old-files", "quietly replace no file", |a| a.clash = Clash::Skip),
-    Opt::flag("--keep-newer-files", "replace only older files", |a| a.clash = Clash::SkipIfNewer),
-    Opt::flag("--overwrite -U --unlink-first", "", |a| a.clash = Clash::Replace),
-    Opt::flag("-p --preserve-permissions --same-permissions", "ignore the umask", |a| {
-        a.same_permissions = Some(true)
-    }),
-    Opt::flag("--no-same-permissions", "apply it, even as root", |a| {
-        a.same_permissions = Some(false)
-    }),
-    Opt::flag("--same-owner", "restore owners", |a| a.same_owner = Some(true)),
-    Opt::flag("-o --no-same-owner", "do not, even as root", |a| a.same_owner = Some(false)),
-    Opt::flag("--numeric-owner", "use numbers for users and groups", |a| a.numeric_owner = true),
-    Opt::flag("-m --touch", "do not restore times", |a| a.touch = true),
-    Opt::flag("-i --ignore-zeros", "read on past the end of an archive", |a| a.ignore_zeros = true),
-    Opt::flag("-h --dereference", "archive what links point to", |a| a.dereference = true),
-    Opt::flag("-P --absolute-names", "archive names with their leading / and ..", |a| {
-        a.absolute_names = true
-    }),
-    Opt::flag("--ignore-failed-read", "only warn of unreadable files", |a| {
-        a.ignore_failed_read = true
-    }),
-    Opt::flag("--one-file-system", "stay on one file system", |a| a.one_file_system = true),
-    Opt::value("--owner", "NAME[:ID]", "record this user", |a, v| {
-        set(&mut a.owners[0], Some(owner(&v, &Accounts::users())))
-    }),
-    Opt::value("--group", "NAME[:ID]", "record this group", |a, v| {
-        set(&mut a.owners[1], Some(owner(&v, &Accounts::groups())))
-    }),
-    Opt::value("--mtime", "TIME", "record @SECONDS or an ISO date as the time", |a, v| {
-        let time = v
-            .to_str()
-            .and_then(time)
-            .ok_or_else(|| Error::usage(format!("unsupported date {}", quote(&v))))?;
-        set(&mut a.time, Some(time))
-    }),
-    Opt::value("--sort", "name", "sort directories, as always", |_, v| {
-        only(&v, "--sort", &["name", "none"])
-    }),
-    Opt::value("-H --format", "gnu", "write GNU's format, as always", |_, v| {
-        only(&v, "--format", &["gnu"])
-    }),
-];
-
-fn only(value: &OsStr, option: &str, allowed: &[&str]) -> Result<()> {
-    let is_allowed = allowed.iter().any(|word| value == *word);
-    if is_allowed {
-        Ok(())
-    } else {
-        Err(Error::usage(format!("{option}={} is not supported", value.display())))
-    }
+fn all_options() -> Vec<Opt<Args>> {
+    [GENERAL, POSITIONAL].concat()
 }
 
-fn owner(value: &OsStr, accounts: &Accounts) -> (Vec<u8>, Option<u32>) {
-    let number = |text: &[u8]| text.to_str().ok()?.parse().ok();
-    match (value.as_bytes().split_once_str(":"), number(value.as_bytes())) {
-        (Some((name, id)), _) => (name.to_vec(), number(id)),
-        (None, Some(id)) => (accounts.name(id).unwrap_or_default().into(), Some(id)),
-        (None, None) => (value.as_bytes().to_vec(), accounts.id(value.as_bytes())),
+/// In the old style the first word is letters, whose values follow it in their order.
+fn modernised(words: &[OsString]) -> Result<Vec<OsString>> {
+    let (mut given, mut words) = (words.iter().cloned().peekable(), Vec::new());
+    let letters = given.next_if(|word| !word.as_bytes().starts_with(b"-")).unwrap_or_default();
+    for &letter in letters.as_bytes() {
+        words.push(OsString::from_vec(vec![b'-', letter]));
+        if VALUED.contains(&letter) {
+            let missing = format!("Old option '{}' requires an argument.", char::from(letter));
+            words.push(given.next().ok_or_else(|| Error::usage(missing))?);
+        }
     }
+    words.extend(given);
+    Ok(words)
 }
 
-fn time(text: &str) -> Option<i64> {
-    if let Some(seconds) = text.strip_prefix('@') {
-        return seconds.parse().ok();
-    }
-    let zone = if text.contains("UTC") || text.ends_with('Z') {
-        TimeZone::UTC
-    } else {
-        TimeZone::system()
-    };
-    let civil = || text.replace("UTC", "").trim_matches([' ', 'Z']).parse::<DateTime>().ok();
-    Some(text.parse::<Timestamp>().ok().or_else(|| zone.to_timestamp(civil()?).ok())?.as_second())
+pub fn effects(_name: &str, words: &[OsString]) -> Option<Effects> {
+    Some(effects_of(&Parser::new(&all_options()).scan(&modernised(words).ok()?)?))
+}
+
+fn effects_of(scan: &Scan) -> Effects {
+    let any = |options: &[&str]| options.iter().any(|option| scan.has(option));
+    let has_file = scan.values("-f").any(|name| name != "-");
+    let extracts = scan.has("-x") && !any(&["-O", "--to-command"]);
+    let is_program = |text: &OsStr| matches!(Filter::parse(text.as_bytes()), Filter::Program(_));
+    let is_command = |text: &OsStr| text.as_bytes().starts_with(b"exec");
+    Effects::READS
+        .writes_if(any(&["-r", "-u", "-A", "--atime-preserve"]))
+        .destroys_if(extracts || any(&["--remove-files", "--index-file"]))
+        .destroys_if(has_file && any(&["-c", "--delete"]))
+        .spawns_if(scan.has("--to-command") || scan.values("-I").any(is_program))
+        .spawns_if(scan.values("--checkpoint-action").any(is_command))
 }
 
 impl Args {
     pub fn parse(call: &mut Call) -> Result<Self> {
-        let mut given = call.args().iter().cloned().peekable();
-        let mut words = Vec::new();
-        // In the old style the first word is letters, whose values follow it in their order.
-        let letters = given.next_if(|word| !word.as_bytes().starts_with(b"-")).unwrap_or_default();
-        for &letter in letters.as_bytes() {
-            words.push(OsString::from_vec(vec![b'-', letter]));
-            if VALUED.contains(&letter) {
-                let missing = || {
-                    Error::usage(format!(
-                        "Old option '{}' requires an argument.",
-                        char::from(letter)
-                    ))
-                };
-                words.push(given.next().ok_or_else(missing)?);
+        let options = all_options();
+        let parser = Parser::new(&options).usage_exit(64).on_operand(Self::name);
+        let words = modernised(call.args())?;
+        let mut args = Self { directory: ".".into(), record: 20 * 512, ..Self::default() };
+        if let Some(text) = env::var_os("TAR_OPTIONS") {
+            let defaults = values::words(text.as_bytes());
+            let given = parser.scan(&words).map(|scan| effects_of(&scan));
+            let whole = parser.scan(&[&defaults[..], &words].concat());
+            // Rules judge a call by its arguments alone.
+            if agentbox_tool::start::gate().is_some()
+                && given.zip(whole).is_some_and(|(given, whole)| given != effects_of(&whole))
+            {
+                return Err(Error::new("TAR_OPTIONS changes what the call can write or start"));
             }
+            parser.parse_into(call, defaults, &mut args)?;
+            args.idle_options.clear();
         }
-        words.extend(given);
-        let mut args = Self { directory: ".".into(), ..Self::default() };
-        Parser::new(OPTIONS)
-            .usage_exit(64)
-            .on_operand(Self::name)
-            .parse_into(call, words, &mut args)?;
-        args.operations.dedup();
-        args.archive = args.archive.filter(|name| name != "-");
-        Ok(args)
+        parser.parse_into(call, words, &mut args)?;
+        args.settle()
     }
 
-    pub fn excludes(&self, name: &[u8]) -> bool {
-        self.excluded.iter().any(|matcher| matcher.matches(name))
+    /// Fills in what depends on several options, and refuses those that do not go together.
+    fn settle(mut self) -> Result<Self> {
+        self.operations.dedup();
+        self.filters.dedup();
+        let is_creating = self.operations == [Operation::Create];
+        if self.archive.is_none() && env::var_os("TAPE").is_some_and(|name| name != "-") {
+            return Err(Error::usage("TAPE is not supported; name the archive with -f"));
+        }
+        self.archive = self.archive.filter(|name| name != "-");
+        self.verbosity = if self.utc { 2 } else { self.verbosity };
+        let needs_pax = self.pax.is_given || self.xattrs.is_on || self.acls;
+        let implied = (self.is_old && is_creating).then_some(Format::V7);
+        self.format = self.format.or(implied).or(needs_pax.then_some(Format::Pax));
+        if let Some(top) = self.top_level.as_mut().filter(|top| top.is_empty()) {
+            let name = self.archive.as_deref().unwrap_or_default().as_bytes();
+            *top = values::archive_stem(name).map(Vec::from).ok_or_else(|| {
+                Error::usage("Cannot deduce top-level directory name; use --one-top-level=DIR")
+            })?;
+        }
+        let has_no_extensions = matches!(self.format, Some(Format::Ustar | Format::V7));
+        let problem = if self.filters.len() > 1 {
+            "Conflicting compression options"
+        } else if self.clamp_time && self.time.is_none() {
+            "--clamp-mtime needs a date specified using --mtime"
+        } else if self.occurrence.is_some() && self.names.is_empty() {
+            "--occurrence is meaningless without a file list"
+        } else if needs_pax && is_creating && self.format != Some(Format::Pax) {
+            "--pax-option, --acls and --xattrs can be used only on POSIX archives"
+        } else if has_no_extensions && (self.sparse || self.label.is_some()) {
+            "GNU features wanted on incompatible archive format"
+        } else if self.verify && (self.archive.is_none() || !self.filters.is_empty()) {
+            "Cannot verify compressed archives, or standard output"
+        } else if self.top_level.is_some() && self.absolute_names {
+            "'--one-top-level' cannot be used with '--absolute-names'"
+        } else {
+            return Ok(self);
+        };
+        Err(Error::usage(problem))
     }
 
-    /// A name, or the target of a symbolic link, after `--transform`.
-    pub fn transformed(&self, name: &[u8], is_symlink_target: bool) -> Result<Vec<u8>> {
-        let mut transforms =
-            self.transforms.iter().filter(|each| each.applies_to_symlinks || !is_symlink_target);
-        transforms.try_fold(name.to_vec(), |name, transform| transform.apply(&name))
+    pub fn warns_of(&self, kind: &str) -> bool {
+        let last = self.warnings.iter().rfind(|(given, _)| [kind, "all"].contains(given));
+        let needs_verbosity = ["cachedir", "file-unchanged", "existing-file", "xdev"];
+        last.is_none_or(|&(_, is_on)| is_on)
+            && (self.verbosity > 0 || !needs_verbosity.contains(&kind))
     }
 
-    fn be_more_verbose(&mut self) {
+    pub fn be_more_verbose(&mut self) {
         self.verbosity = self.verbosity.saturating_add(1);
     }
 
-    fn name(&mut self, name: OsString) -> Result<()> {
-        self.names.push(Name {
-            text: name.into_vec(),
-            directory: self.directory.clone(),
-            matching: self.matching,
-        });
+    pub fn compress(&mut self, codec: Codec) {
+        self.filters.push(Filter::Codec(codec, None));
+    }
+
+    pub fn name(&mut self, name: OsString) -> Result<()> {
+        let name = name.into_vec();
+        self.add_name(if self.no_unquote { name } else { values::unquote(&name) });
         Ok(())
     }
 
-    fn exclude(&mut self, pattern: &[u8]) {
+    fn add_name(&mut self, text: Vec<u8>) {
+        let (directory, exclusions) = (self.directory.clone(), self.exclusions.len());
+        self.names.push(Name { text, directory, matching: self.matching, exclusions });
+        self.idle_options.clear();
+    }
+
+    pub fn note_positional(&mut self, option: &str, value: Option<&OsStr>) -> &mut Self {
+        let value = value.map_or(String::new(), |value| format!(" {}", quote(value)));
+        self.idle_options.push(format!("{option}{value}"));
+        self
+    }
+
+    pub fn exclude(&mut self, pattern: &[u8]) {
         // A trailing slash is compared with names that have none, so such a pattern matches nothing.
         if !pattern.ends_with(b"/") {
-            self.excluded.push(Matcher::excluding(pattern, self.matching));
+            self.exclusions.push(Exclusion::Pattern(Matcher::excluding(pattern, self.matching)));
         }
     }
 
-    fn lines(&self, file: &OsStr) -> Result<Vec<Vec<u8>>> {
-        let text = input::read(file).map_err(|error| Error::io(file, &error))?;
-        let terminator = if self.null { 0 } else { b'\n' };
-        Ok(text
-            .split(|&byte| byte == terminator)
-            .filter(|line| !line.is_empty())
-            .map(Vec::from)
-            .collect())
+    pub fn exclude_all(&mut self, patterns: &str) {
+        patterns.split(' ').for_each(|pattern| self.exclude(pattern.as_bytes()));
+    }
+
+    /// Takes in the names of a file, and the positional options among them.
+    pub fn read_list(&mut self, file: OsString) -> Result<()> {
+        if self.lists.contains(&file) {
+            return Err(Error::new(format!("{}: file list already read", file.display())));
+        }
+        let mut lines = values::lines(&file, if self.null { 0 } else { b'\n' })?;
+        let has_nuls = lines.iter().any(|line| line.contains(&0));
+        if has_nuls {
+            write_stderr(
+                format!("tar: {}: file name read contains nul character\n", file.display())
+                    .as_bytes(),
+            );
+            let text = lines.join(&b'\n');
+            lines = text.split_str("\0").filter(|it| !it.is_empty()).map(Vec::from).collect();
+        }
+        self.lists.push(file);
+        for line in lines {
+            if self.verbatim || has_nuls {
+                self.add_name(line);
+            } else if line.trim_ascii_start().starts_with(b"-") {
+                let parser = Parser::new(POSITIONAL).on_operand(Self::name);
+                parser.apply(values::words(&line), self)?;
+            } else {
+                self.name(OsString::from_vec(line))?;
+            }
+        }
+        self.idle_options.clear();
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn effects_follow_the_operation_and_its_destination() {
+        let reads = Effects::READS;
+        for (line, expected) in [
+            ("tvf a", reads),
+            ("-df a", reads),
+            ("xOf a", reads),
+            ("-cz d", reads),
+            ("cf - d -I pigz", reads),
+            ("rf a d", reads.writes_if(true)),
+            ("cf a d", reads.destroys_if(true)),
+            ("--extr", reads.destroys_if(true)),
+            ("--delete -f a d", reads.destroys_if(true)),
+            ("-c --remove-files d", reads.destroys_if(true)),
+            ("-t --index-file=f", reads.destroys_if(true)),
+            ("-x --to-command=cat", reads.spawns_if(true)),
+            ("tI lz4", reads.spawns_if(true)),
+            ("-t --checkpoint-action=exec=date", reads.spawns_if(true)),
+        ] {
+            let words: Vec<_> = line.split(' ').map(OsString::from).collect();
+            assert_eq!(effects("tar", &words), Some(expected), "{line}");
+        }
     }
 }

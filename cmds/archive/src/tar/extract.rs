@@ -1,31 +1,31 @@
-//! Listing and extracting the members of an archive.
+//! Making the file that a member describes, or handing its content on.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_tool::listing::Accounts;
+use agentbox_tool::start::Command;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Error, Result};
-use bstr::ByteSlice;
+use agentbox_tool::{Call, Error, Result, process};
 
-use super::args::{Args, Clash, Operation};
-use super::header::{BLOCK, Header, Kind};
-use super::names::{Matcher, split_unsafe_prefix, strip_components};
-use super::reader::{Item, Reader};
+use super::args::{Args, Clash};
+use super::header::{Header, Kind, show_time};
+use super::names::{split_unsafe_prefix, without_trailing_slashes};
+use super::reader::Reader;
 use super::report::{Report, cannot, escaped};
-use crate::codec::Codec;
+use super::{acl, filter, sparse};
 use crate::destination::{Attributes, Destination, Place, umask};
 use crate::{Fault, as_path, copy};
 
-struct Extractor<'a> {
-    call: &'a mut Call,
+pub struct Extractor<'a> {
     args: &'a Args,
-    report: Report<'a>,
+    accounts: &'a [Accounts; 2],
     destinations: HashMap<&'a Path, Destination>,
-    accounts: [Accounts; 2],
     /// The bits of a mode that are restored.
     mode_mask: u32,
     restores_owners: bool,
@@ -33,210 +33,241 @@ struct Extractor<'a> {
     is_unverified: bool,
 }
 
-/// An error is one that ends the reading.
-pub fn read(call: &mut Call, args: &Args, operation: Operation) -> Result<()> {
-    let (mut reader, codec) = super::open(args)?;
-    let is_root = rustix::process::geteuid().is_root();
-    let mut extractor = Extractor {
-        call,
-        args,
-        report: Report::new(args, args.to_stdout),
-        destinations: HashMap::new(),
-        accounts: [Accounts::users(), Accounts::groups()],
-        mode_mask: if args.same_permissions.unwrap_or(is_root) { 0o7777 } else { 0o777 & !umask() },
-        restores_owners: args.same_owner.unwrap_or(is_root),
-        is_unverified: codec != Codec::None
-            && args.archive.as_ref().is_some_and(|name| Path::new(name).is_file()),
-    };
-    let result = extractor.members(&mut reader, operation);
-    for (path, error) in extractor.destinations.into_values().flat_map(Destination::finish) {
-        extractor.call.report(cannot("change mode", path.as_os_str().as_bytes(), &error));
-    }
-    result?;
-    if codec != Codec::None {
-        reader.drain()?;
-    }
-    Ok(())
-}
-
 impl<'a> Extractor<'a> {
-    fn members(&mut self, reader: &mut Reader<impl Read>, operation: Operation) -> Result<()> {
-        let args = self.args;
-        let matchers: Vec<_> =
-            args.names.iter().map(|name| Matcher::selecting(&name.text, name.matching)).collect();
-        let mut found = vec![false; matchers.len()];
-        loop {
-            let header = match reader.next()? {
-                Item::Member(header) => header,
-                Item::End if args.ignore_zeros && !reader.is_exhausted()? => continue,
-                Item::End => break,
-                Item::Damage => {
-                    if reader.offset == BLOCK as u64 {
-                        self.call.report(Error::new("This does not look like a tar archive"));
-                    }
-                    if !reader.is_exhausted()? {
-                        self.call.report(Error::new("Skipping to next header"));
-                    }
-                    continue;
-                }
-            };
-            let mut directory = matchers.is_empty().then_some(&args.directory);
-            for index in (0..matchers.len()).filter(|&index| matchers[index].matches(&header.name))
+    pub fn new(args: &'a Args, accounts: &'a [Accounts; 2], is_compressed: bool) -> Self {
+        let is_root = rustix::process::geteuid().is_root();
+        Self {
+            args,
+            accounts,
+            destinations: HashMap::new(),
+            mode_mask: if args.same_permissions.unwrap_or(is_root) {
+                0o7777
+            } else {
+                0o777 & !umask()
+            },
+            restores_owners: args.same_owner.unwrap_or(is_root),
+            is_unverified: is_compressed
+                && args.archive.as_ref().is_some_and(|name| Path::new(name).is_file()),
+        }
+    }
+
+    pub fn finish(self, call: &mut Call) {
+        for (path, error) in self.destinations.into_values().flat_map(Destination::finish) {
+            call.report(cannot("change mode", path.as_os_str().as_bytes(), &error));
+        }
+    }
+
+    /// Reports a member that cannot be extracted under any name.
+    pub fn accepts(&self, call: &mut Call, header: &Header) -> bool {
+        let refusal = match header.kind {
+            _ if !self.args.absolute_names
+                && split_unsafe_prefix(&header.name).0.contains(&b'.') =>
             {
-                found[index] = true;
-                directory = directory.or(Some(&args.names[index].directory));
+                "Member name contains '..'"
             }
-            match directory.filter(|_| !args.excludes(&header.name)) {
-                Some(directory) if operation == Operation::Extract => {
-                    self.extract(reader, &header, directory)?
-                }
-                Some(_) => {
-                    self.report.relative(self.call, &header.name, "member names");
-                    self.report.member(self.call, &header.name, &header)?;
-                }
-                None => {}
-            }
-        }
-        let mut has_advised = false;
-        for (name, _) in args.names.iter().zip(found).filter(|(_, found)| !found) {
-            let looks_wild =
-                name.matching.wildcards.is_none() && name.text.find_byteset("*?[").is_some();
-            if looks_wild && !std::mem::replace(&mut has_advised, true) {
-                self.call.warn("Pattern matching characters used in file names");
-                self.call.warn("Use --wildcards to enable pattern matching, or --no-wildcards to suppress this warning");
-            }
-            self.call.report(Error::new(format!("{}: Not found in archive", escaped(&name.text))));
-        }
-        Ok(())
+            Kind::FILE | Kind::DIRECTORY | Kind::SYMLINK | Kind::HARD_LINK => return true,
+            Kind::FIFO | Kind::LABEL => return true,
+            _ if self.args.to_stdout || self.args.to_command.is_some() => return true,
+            _ if header.is_device() => "Cannot mknod: Operation not permitted",
+            _ => "Cannot extract: unknown file type",
+        };
+        call.report(Error::new(format!("{}: {refusal}", escaped(&header.name))));
+        false
     }
 
-    /// The name to extract to, or `None` if all of it is stripped.
-    fn target(&mut self, name: &[u8], what: &str) -> Result<Option<Vec<u8>>> {
-        let name = self.report.relative(self.call, name, what);
-        strip_components(name, self.args.strip)
-            .map(|name| self.args.transformed(name, false))
-            .transpose()
-    }
-
-    fn extract(
+    pub fn extract(
         &mut self,
+        call: &mut Call,
+        report: &mut Report,
         reader: &mut Reader<impl Read>,
         header: &Header,
         directory: &'a Path,
     ) -> Result<()> {
-        let Some(name) = self.target(&header.name, "member names")? else { return Ok(()) };
-        let refusal = match header.kind {
-            _ if split_unsafe_prefix(&header.name).0.contains(&b'.') => {
-                Some("Member name contains '..'")
-            }
-            Kind::FILE | Kind::DIRECTORY | Kind::SYMLINK | Kind::HARD_LINK | Kind::FIFO => None,
-            Kind::SPARSE => Some("Cannot extract: sparse files are not supported"),
-            _ if header.is_device() => Some("Cannot mknod: Operation not permitted"),
-            _ => Some("Cannot extract: unknown file type"),
-        };
-        if let Some(refusal) = refusal {
-            self.call.report(Error::new(format!("{}: {refusal}", escaped(&header.name))));
+        let (args, name) = (self.args, without_trailing_slashes(&header.name));
+        if args.to_stdout {
+            let copied = reader.copy_content(header, &mut call.out);
+            return copied.map_err(|(Fault::Read(error) | Fault::Write(error))| error.into());
+        } else if let Some(script) = &args.to_command {
+            return self.pipe(
+                call,
+                reader,
+                header,
+                Command::script(script.as_bytes()).dir(directory),
+            );
+        } else if header.kind == Kind::LABEL {
             return Ok(());
         }
-        self.report.member(self.call, &header.name, header)?;
-        if self.args.to_stdout {
-            return copy(reader, &mut self.call.out)
-                .map(drop)
-                .map_err(|(Fault::Read(error) | Fault::Write(error))| error.into());
+        let action = match header.kind {
+            Kind::DIRECTORY => "mkdir".into(),
+            Kind::FIFO => "mkfifo".into(),
+            Kind::SYMLINK => format!("create symlink to {}", quote(as_path(&header.link))),
+            Kind::HARD_LINK => format!("hard link to {}", quote(as_path(&header.link))),
+            _ => "open".into(),
+        };
+        let place = self.destination(directory).place(as_path(name)).map_err(Fault::Write);
+        let made = place.and_then(|place| match self.make_way(call, report, &place, header)? {
+            true => self.create(call, reader, header, directory, place),
+            false => Ok(()),
+        });
+        match made {
+            Ok(()) => {}
+            Err(Fault::Read(error)) => return Err(error.into()),
+            Err(Fault::Write(error)) => call.report(cannot(&action, name, &error)),
         }
-        if !self.destinations.contains_key(directory) {
-            let given = directory.strip_prefix(".").unwrap_or(directory).as_os_str().as_bytes();
-            directory.join(".").metadata().map_err(|error| cannot("open", given, &error))?;
+        Ok(())
+    }
+
+    fn pipe(
+        &self,
+        call: &mut Call,
+        reader: &mut Reader<impl Read>,
+        header: &Header,
+        command: Command,
+    ) -> Result<()> {
+        if header.kind != Kind::FILE {
+            return Ok(());
         }
-        let action = if header.kind == Kind::DIRECTORY { "mkdir" } else { "open" };
-        match self.destination(directory).place(as_path(&name)) {
-            Err(error) => self.call.report(cannot(action, &name, &error)),
-            Ok(place) if self.may_replace(&place, &name, header)? => {
-                self.create(reader, header, directory, place, &name)?
+        let [accessed, changed] = header.other_times.unwrap_or([header.modified; 2]);
+        let facts: [(&str, Vec<u8>); 13] = [
+            ("ARCHIVE", super::archive_name(self.args).into()),
+            ("FILETYPE", "f".into()),
+            ("FILENAME", header.name.clone()),
+            ("REALNAME", header.name.clone()),
+            ("MODE", format!("0{:o}", header.mode).into()),
+            ("SIZE", header.size.to_string().into()),
+            ("UID", header.ids[0].to_string().into()),
+            ("GID", header.ids[1].to_string().into()),
+            ("UNAME", header.owners[0].clone()),
+            ("GNAME", header.owners[1].clone()),
+            ("MTIME", show_time(header.modified).into()),
+            ("ATIME", show_time(accessed).into()),
+            ("CTIME", show_time(changed).into()),
+        ];
+        for (key, value) in facts {
+            process::set_variable(format!("TAR_{key}"), OsStr::from_bytes(&value));
+        }
+        call.out.flush()?;
+        match filter::feed(command, |pipe| reader.copy_content(header, pipe)) {
+            Ok(Err(Fault::Read(error))) => return Err(error.into()),
+            Err(error) if !self.args.ignore_command_error => {
+                call.report(Error::io(as_path(&header.name), &error))
             }
-            Ok(_) => {}
+            _ => {}
         }
         Ok(())
     }
 
     fn destination(&mut self, directory: &'a Path) -> &mut Destination {
-        self.destinations.entry(directory).or_insert_with(|| Destination::new(directory.to_owned()))
+        let new = if self.args.absolute_names { Destination::unconfined } else { Destination::new };
+        self.destinations.entry(directory).or_insert_with(|| new(directory.to_owned()))
     }
 
-    fn may_replace(&mut self, place: &Place, name: &[u8], header: &Header) -> Result<bool> {
-        let has_nothing_to_check = self.args.clash == Clash::Replace && !self.is_unverified;
-        let Some(stat) = (!has_nothing_to_check).then(|| place.existing()).flatten() else {
-            return Ok(true);
-        };
-        match self.args.clash {
-            clash if stat.is_dir() && header.kind == Kind::DIRECTORY => {
-                return Ok(clash == Clash::Replace);
-            }
-            Clash::Fail => {
-                self.call.report(cannot("open", name, &io::Error::from_raw_os_error(libc::EEXIST)))
-            }
-            Clash::Skip => {}
-            Clash::SkipIfNewer if stat.mtime() >= header.modified.0 => {
-                self.call.warn(format!("Current {} is newer or same age", quote(as_path(name))));
-            }
-            _ => {
-                // A checksum comes last, too late for the good files that bad data has replaced.
-                if std::mem::take(&mut self.is_unverified) {
-                    super::open(self.args)?.0.drain()?;
+    /// Deals with what is at `place`, and says whether the member is to be made.
+    fn make_way(
+        &mut self,
+        call: &mut Call,
+        report: &mut Report,
+        place: &Place,
+        header: &Header,
+    ) -> Result<bool, Fault> {
+        let (args, name) = (self.args, without_trailing_slashes(&header.name));
+        let is_plain =
+            args.clash == Clash::Replace && args.backup.is_none() && !args.recursive_unlink;
+        let needs_look = !is_plain || self.is_unverified || header.kind == Kind::DIRECTORY;
+        let Some(stat) = needs_look.then(|| place.existing()).flatten() else { return Ok(true) };
+        let empties = args.recursive_unlink && stat.is_dir() && as_path(name).file_name().is_some();
+        let keeps_link = args.keep_directory_links || args.dereference;
+        match args.clash {
+            Clash::Skip => {
+                if args.warns_of("existing-file") {
+                    call.warn(format!("{}: skipping existing file", escaped(name)));
                 }
-                return Ok(true);
+                return Ok(false);
+            }
+            clash if header.kind == Kind::DIRECTORY && stat.is_dir() && !empties => {
+                return Ok(
+                    matches!(clash, Clash::Replace | Clash::Overwrite) && !args.keep_directories
+                );
+            }
+            _ if header.kind == Kind::DIRECTORY
+                && keeps_link
+                && stat.is_symlink()
+                && place.path().is_dir() =>
+            {
+                return Ok(false);
+            }
+            Clash::Fail => return Err(Fault::Write(io::Error::from_raw_os_error(libc::EEXIST))),
+            Clash::SkipIfNewer if !stat.is_dir() && stat.mtime() >= header.modified.0 => {
+                if args.warns_of("ignore-newer") {
+                    call.warn(format!("Current {} is newer or same age", quote(as_path(name))));
+                }
+                return Ok(false);
+            }
+            _ => {}
+        }
+        // A checksum comes last, too late for the good files that bad data has replaced.
+        if std::mem::take(&mut self.is_unverified) {
+            let (mut again, _) =
+                super::open(args).map_err(|error| Fault::Read(io::Error::other(error)))?;
+            io::copy(&mut again, &mut io::sink()).map_err(Fault::Read)?;
+        }
+        if empties {
+            fs::remove_dir_all(place.path()).map_err(Fault::Write)?;
+        } else if let Some(style) = args.backup.filter(|_| !stat.is_dir()) {
+            let backup = style.name(place.path(), args.suffix.clone());
+            fs::rename(place.path(), &backup).map_err(Fault::Write)?;
+            if args.verbosity > 0 {
+                let shown = as_path(name).with_file_name(backup.file_name().unwrap_or_default());
+                let line = format!("Renaming {} to {}\n", quote(as_path(name)), quote(shown));
+                report.say(call, line.as_bytes()).map_err(Fault::Read)?;
             }
         }
-        Ok(false)
+        Ok(true)
     }
 
     fn create(
         &mut self,
+        call: &mut Call,
         reader: &mut Reader<impl Read>,
         header: &Header,
         directory: &'a Path,
         place: Place,
-        name: &[u8],
-    ) -> Result<()> {
-        let attributes = self.attributes(header);
-        let (action, made) = match header.kind {
-            Kind::DIRECTORY => {
-                ("mkdir".into(), self.destination(directory).directory(place, attributes))
-            }
-            Kind::FIFO => ("mkfifo".into(), self.destination(directory).fifo(&place, attributes)),
-            Kind::SYMLINK => {
-                let target = self.args.transformed(&header.link, true)?;
-                let made =
-                    self.destination(directory).symlink(&place, as_path(&target), attributes);
-                (format!("create symlink to {}", quote(as_path(&target))), made)
-            }
-            Kind::HARD_LINK => {
-                let original = self.target(&header.link, "hard link targets")?.unwrap_or_default();
-                let made = self.destination(directory).hard_link(&place, as_path(&original));
-                (format!("hard link to {}", quote(as_path(&original))), made)
-            }
-            _ => match self.destination(directory).file(&place, reader, attributes) {
-                Ok(()) => return Ok(()),
-                Err(Fault::Read(error)) => return Err(error.into()),
-                Err(Fault::Write(error)) => ("open".into(), Err(error)),
-            },
+    ) -> Result<(), Fault> {
+        let (args, link) = (self.args, as_path(&header.link));
+        let attributes = Attributes {
+            mode: header.mode & self.mode_mask,
+            modified: (!args.touch).then_some(header.modified),
+            accessed: None,
+            owner: self.restores_owners.then_some(header.ids.into()),
         };
-        if let Err(error) = made {
-            self.call.report(cannot(&action, name, &error));
+        let path = (args.xattrs.is_on || args.acls).then(|| place.path().to_owned());
+        let destination = self.destination(directory);
+        let is_shared = || place.existing().is_some_and(|stat| stat.is_file() && stat.nlink() > 1);
+        match header.kind {
+            Kind::DIRECTORY => destination.directory(place, attributes).map_err(Fault::Write),
+            Kind::FIFO => destination.fifo(&place, attributes).map_err(Fault::Write),
+            Kind::SYMLINK => destination.symlink(&place, link, attributes).map_err(Fault::Write),
+            Kind::HARD_LINK => destination.hard_link(&place, link).map_err(Fault::Write),
+            _ if args.clash == Clash::Overwrite && is_shared() => {
+                place.overwrite(attributes, |out| reader.copy_content(header, out))
+            }
+            _ => destination.file(&place, attributes, |mut file: &File| match &header.pieces {
+                Some(pieces) => sparse::restore(reader, pieces, header.size, file),
+                None => copy(reader, &mut file).map(drop),
+            }),
+        }?;
+        let Some(path) = path.filter(|_| header.kind != Kind::HARD_LINK) else { return Ok(()) };
+        if let Err(error) = args.xattrs.restore(&path, &header.xattrs)
+            && args.warns_of("xattr-write")
+        {
+            call.warn(cannot("set extended attributes", &header.name, &error).message());
+        }
+        // Without its list, the file's group would have the rights of the list's mask.
+        if args.acls
+            && let Err(error) = acl::restore(&path, &header.acls, self.accounts)
+        {
+            call.report(cannot("set ACLs", &header.name, &error));
         }
         Ok(())
-    }
-
-    fn attributes(&self, header: &Header) -> Attributes {
-        let id = |which: usize| {
-            let named =
-                (!self.args.numeric_owner).then(|| self.accounts[which].id(&header.owners[which]));
-            named.flatten().unwrap_or(header.ids[which])
-        };
-        Attributes {
-            mode: header.mode & self.mode_mask,
-            modified: (!self.args.touch).then_some(header.modified),
-            owner: self.restores_owners.then(|| (id(0), id(1))),
-        }
     }
 }

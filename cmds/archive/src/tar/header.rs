@@ -1,28 +1,37 @@
-//! The headers of a tar archive: written in GNU's format, and read in that, ustar, pax and v7.
+//! The headers of a tar archive: their layout, and reading them in every format.
 
-use std::io::{self, Write};
 use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::acl::{self, Acls};
+use super::sparse::Piece;
+use super::xattrs::Xattr;
+
 pub const BLOCK: usize = 512;
 pub type Block = [u8; BLOCK];
 
-const NAME: Range<usize> = 0..100;
-const MODE: Range<usize> = 100..108;
-const UID: Range<usize> = 108..116;
-const GID: Range<usize> = 116..124;
-const SIZE: Range<usize> = 124..136;
-const TIME: Range<usize> = 136..148;
-const CHECKSUM: Range<usize> = 148..156;
-const KIND: usize = 156;
-const LINK: Range<usize> = 157..257;
-const MAGIC: Range<usize> = 257..265;
-const USER: Range<usize> = 265..297;
-const GROUP: Range<usize> = 297..329;
-const MAJOR: Range<usize> = 329..337;
-const MINOR: Range<usize> = 337..345;
-const PREFIX: Range<usize> = 345..500;
+pub const NAME: Range<usize> = 0..100;
+pub const MODE: Range<usize> = 100..108;
+pub const UID: Range<usize> = 108..116;
+pub const GID: Range<usize> = 116..124;
+pub const SIZE: Range<usize> = 124..136;
+pub const TIME: Range<usize> = 136..148;
+pub const CHECKSUM: Range<usize> = 148..156;
+pub const KIND: usize = 156;
+pub const LINK: Range<usize> = 157..257;
+pub const MAGIC: Range<usize> = 257..265;
+pub const USER: Range<usize> = 265..297;
+pub const GROUP: Range<usize> = 297..329;
+pub const MAJOR: Range<usize> = 329..337;
+pub const MINOR: Range<usize> = 337..345;
+pub const PREFIX: Range<usize> = 345..500;
+
+/// What starts the key of an extended attribute in a pax header.
+pub const XATTR: &[u8] = b"SCHILY.xattr.";
+
+/// Seconds since the epoch, and nanoseconds past them.
+pub type Time = (i64, u32);
 
 /// The type flag of a header.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +46,7 @@ impl Kind {
     pub const DIRECTORY: Self = Self(b'5');
     pub const FIFO: Self = Self(b'6');
     pub const SPARSE: Self = Self(b'S');
+    pub const LABEL: Self = Self(b'V');
     pub const LONG_LINK: Self = Self(b'K');
     pub const LONG_NAME: Self = Self(b'L');
     pub const PAX: Self = Self(b'x');
@@ -52,8 +62,17 @@ pub struct Header {
     /// Of the user and the group.
     pub ids: [u32; 2],
     pub owners: [Vec<u8>; 2],
+    /// With any holes.
     pub size: u64,
-    pub modified: (i64, u32),
+    /// Where a sparse file has its data.
+    pub pieces: Option<Vec<Piece>>,
+    pub modified: Time,
+    /// Of the last access, and the last change of status.
+    pub other_times: Option<[Time; 2]>,
+    pub xattrs: Vec<Xattr>,
+    pub acls: Acls,
+    /// The archive's own name, if a pax header gave it.
+    pub label: Option<Vec<u8>>,
     pub device: (u32, u32),
 }
 
@@ -62,7 +81,7 @@ pub fn before_nul(field: &[u8]) -> Vec<u8> {
 }
 
 /// A field in octal, or in base 256 after a high bit.
-fn number(field: &[u8]) -> Option<i64> {
+pub fn number(field: &[u8]) -> Option<i64> {
     match field {
         [first @ (0x80 | 0xff), rest @ ..] => {
             rest.iter().try_fold(-i64::from(*first == 0xff), |sum, &byte| {
@@ -76,22 +95,36 @@ fn number(field: &[u8]) -> Option<i64> {
     }
 }
 
-fn put_number(field: &mut [u8], value: i64) {
-    let width = field.len() - 1;
-    if (0..1 << (3 * width)).contains(&value) {
-        field[..width]
-            .iter_mut()
-            .rev()
-            .enumerate()
-            .for_each(|(place, digit)| *digit = b'0' + (value >> (3 * place) & 7) as u8);
-    } else {
-        field.copy_from_slice(&i128::from(value).to_be_bytes()[15 - width..]);
-        field[0] |= 0x80;
+/// A time as a decimal number of seconds.
+pub fn show_time((seconds, nanoseconds): Time) -> String {
+    let total = i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds);
+    let (sign, size) = (if total < 0 { "-" } else { "" }, total.abs());
+    let text = format!("{sign}{}.{:09}", size / 1_000_000_000, size % 1_000_000_000);
+    text.trim_end_matches('0').trim_end_matches('.').into()
+}
+
+fn parse_time(text: &str) -> Option<Time> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    match (whole.parse::<i64>().ok()?, format!("{fraction:0<9.9}").parse().ok()?) {
+        (seconds, part @ 1..) if whole.starts_with('-') => {
+            Some((seconds.checked_sub(1)?, 1_000_000_000 - part))
+        }
+        time => Some(time),
     }
 }
 
+/// What pax headers say of a sparse file.
+#[derive(Default)]
+pub struct SparseRecords {
+    pub name: Option<Vec<u8>>,
+    pub size: Option<u64>,
+    /// Offsets and lengths by turns.
+    pub numbers: Vec<u64>,
+    pub map_is_in_data: bool,
+}
+
 /// Some old programs summed the bytes as signed.
-fn checksum(block: &Block, value: fn(u8) -> i64) -> i64 {
+pub fn checksum(block: &Block, value: fn(u8) -> i64) -> i64 {
     block[..CHECKSUM.start]
         .iter()
         .chain(b"        ")
@@ -101,6 +134,20 @@ fn checksum(block: &Block, value: fn(u8) -> i64) -> i64 {
 }
 
 impl Header {
+    pub fn of(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// The numbers that can outgrow their fields, each with its key in a pax header.
+    pub fn numbers(&self) -> [(&'static str, Range<usize>, i64); 4] {
+        [
+            ("uid", UID, self.ids[0].into()),
+            ("gid", GID, self.ids[1].into()),
+            ("size", SIZE, self.size as i64),
+            ("mtime", TIME, self.modified.0),
+        ]
+    }
+
     /// `None` if the block is not a header.
     pub fn parse(block: &Block) -> Option<Self> {
         let stated = number(&block[CHECKSUM])?;
@@ -124,11 +171,12 @@ impl Header {
             size: number(&block[SIZE])?.try_into().ok()?,
             modified: (number(&block[TIME])?, 0),
             device: (small(MAJOR), small(MINOR)),
+            ..Self::default()
         })
     }
 
     /// Takes in the records of a pax header. `None` if they are malformed.
-    pub fn extend(&mut self, mut records: &[u8]) -> Option<()> {
+    pub fn extend(&mut self, mut records: &[u8], sparse: &mut SparseRecords) -> Option<()> {
         while !matches!(records, [] | [0, ..]) {
             let (length, _) = records.split_once_str(" ")?;
             let (record, rest) = records.split_at_checked(length.to_str().ok()?.parse().ok()?)?;
@@ -136,65 +184,42 @@ impl Header {
                 record.get(length.len() + 1..)?.strip_suffix(b"\n")?.split_once_str("=")?;
             let text = || value.to_str().ok();
             match key {
-                b"path" | b"GNU.sparse.name" => self.name = before_nul(value),
+                b"path" => self.name = before_nul(value),
+                b"GNU.sparse.name" => sparse.name = Some(before_nul(value)),
                 b"linkpath" => self.link = before_nul(value),
-                b"uname" => self.owners[0] = value.to_vec(),
-                b"gname" => self.owners[1] = value.to_vec(),
+                b"uname" => self.owners[0] = before_nul(value),
+                b"gname" => self.owners[1] = before_nul(value),
                 b"uid" => self.ids[0] = text()?.parse().ok()?,
                 b"gid" => self.ids[1] = text()?.parse().ok()?,
                 b"size" => self.size = text()?.parse::<i64>().ok()?.try_into().ok()?,
-                b"mtime" => {
-                    let (seconds, fraction) = text()?.split_once('.').unwrap_or((text()?, ""));
-                    self.modified =
-                        (seconds.parse().ok()?, format!("{fraction:0<9.9}").parse().ok()?);
+                b"mtime" => self.modified = parse_time(text()?)?,
+                b"atime" | b"ctime" => {
+                    let times = self.other_times.get_or_insert([self.modified; 2]);
+                    times[usize::from(key == b"ctime")] =
+                        text().and_then(parse_time).unwrap_or_default();
                 }
-                _ => {}
-            }
-            if key.starts_with(b"GNU.sparse.") {
-                self.kind = Kind::SPARSE;
+                _ if acl::KEYS.contains(&key) => {
+                    self.acls[usize::from(key == acl::KEYS[1])] = Some(value.to_vec())
+                }
+                b"GNU.volume.label" => self.label = Some(value.to_vec()),
+                b"GNU.sparse.major" => sparse.map_is_in_data = value != b"0",
+                b"GNU.sparse.size" | b"GNU.sparse.realsize" => {
+                    sparse.size = Some(text()?.parse().ok()?)
+                }
+                b"GNU.sparse.map" | b"GNU.sparse.offset" | b"GNU.sparse.numbytes" => {
+                    for number in text()?.split(',') {
+                        sparse.numbers.push(number.parse().ok()?);
+                    }
+                }
+                _ => self
+                    .xattrs
+                    .extend(key.strip_prefix(XATTR).map(|name| {
+                        (name.replace("%3D", "=").replace("%25", "%"), value.to_vec())
+                    })),
             }
             records = rest;
         }
         Some(())
-    }
-
-    /// Writes the header, after those that carry its long names.
-    pub fn write(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
-        for (kind, text) in [(Kind::LONG_LINK, &self.link), (Kind::LONG_NAME, &self.name)] {
-            if text.len() > NAME.len() {
-                let (name, size) = (b"././@LongLink".into(), text.len() as u64 + 1);
-                let root = if self.owners.iter().all(Vec::is_empty) { "" } else { "root" };
-                let owners = [root.into(), root.into()];
-                Self { name, kind, mode: 0o644, size, owners, ..Self::default() }.write(out)?;
-                out.write_all(text)?;
-                out.write_all(&[0; BLOCK][text.len() % BLOCK..])?;
-            }
-        }
-        let mut block = [0; BLOCK];
-        let [user, group] =
-            self.owners.each_ref().map(|name| &name[..name.len().min(USER.len() - 1)]);
-        for (field, text) in [
-            (NAME, &*self.name),
-            (LINK, &self.link),
-            (MAGIC, b"ustar  "),
-            (USER, user),
-            (GROUP, group),
-        ] {
-            block[field].iter_mut().zip(text).for_each(|(slot, &byte)| *slot = byte);
-        }
-        for (field, value) in [(MODE, self.mode), (UID, self.ids[0]), (GID, self.ids[1])] {
-            put_number(&mut block[field], value.into());
-        }
-        put_number(&mut block[SIZE], self.size as i64);
-        put_number(&mut block[TIME], self.modified.0);
-        if self.is_device() {
-            put_number(&mut block[MAJOR], self.device.0.into());
-            put_number(&mut block[MINOR], self.device.1.into());
-        }
-        block[KIND] = self.kind.0;
-        let sum = format!("{:06o}\0 ", checksum(&block, i64::from));
-        block[CHECKSUM].copy_from_slice(sum.as_bytes());
-        out.write_all(&block)
     }
 
     pub fn is_device(&self) -> bool {

@@ -1,48 +1,87 @@
 //! `tar`: open the archive, and carry out the operation on it.
 
+mod acl;
 mod args;
+mod compare;
 mod create;
+mod edit;
+mod encode;
+mod exclude;
 mod extract;
+mod filter;
 mod header;
+mod mode;
 mod names;
+mod options;
+mod progress;
 mod reader;
 mod report;
+mod select;
+mod sparse;
+mod transform;
+mod values;
+mod visit;
+mod xattrs;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_tool::input::Input;
+use agentbox_tool::output::write_stderr;
+use agentbox_tool::rewrite::Lock;
 use agentbox_tool::{Call, Error, Exit, Result};
 use rustix::termios::isatty;
 
 use crate::codec::Codec;
+pub use args::effects;
 use args::{Args, Operation};
-use create::Existing;
+use create::{Existing, Written};
+use filter::{Decoded, Filter};
 use header::{BLOCK, Header};
-use reader::{Item, Reader};
-use report::cannot;
+use progress::Metered;
+use report::{Report, cannot};
 
 pub fn run(call: &mut Call) -> Result<Exit> {
     let args = Args::parse(call)?;
     let operation = match *args.operations {
-        [] => return Err(Error::usage("You must specify one of the '-ctxru' options")),
-        [Operation::Create] if args.names.is_empty() && !args.has_list => {
+        [] => {
+            return Err(Error::usage(
+                "You must specify one of the '-Acdtrux' or '--delete' options",
+            ));
+        }
+        [Operation::Create] if args.names.is_empty() && args.lists.is_empty() => {
             return Err(Error::usage("Cowardly refusing to create an empty archive"));
         }
-        [Operation::Extract] if args.absolute_names => {
-            return Err(Error::usage("--absolute-names is not supported when extracting"));
-        }
         [operation] => operation,
-        _ => return Err(Error::usage("You may not specify more than one '-ctxru' option")),
-    };
-    let result = match operation {
-        Operation::List | Operation::Extract => {
-            extract::read(call, &args, operation).map(|()| Exit::SUCCESS)
+        _ => {
+            return Err(Error::usage(
+                "You may not specify more than one '-Acdtrux' or '--delete' option",
+            ));
         }
-        _ => write(call, &args, operation),
     };
+    let is_writing = matches!(operation, Operation::Create | Operation::Append | Operation::Update);
+    let is_stdout_taken = args.to_stdout || (is_writing && args.archive.is_none());
+    let result = Report::new(&args, is_stdout_taken).and_then(|mut report| match operation {
+        Operation::List | Operation::Extract | Operation::Compare => {
+            visit::read(call, &args, &mut report, operation)
+        }
+        Operation::Delete if !args.filters.is_empty() => Err(edit::compressed()),
+        Operation::Delete => edit::delete(call, &args).map(|()| Exit::SUCCESS),
+        _ => write(call, &args, &mut report, operation),
+    });
+    if is_writing && result.is_ok() && !args.idle_options.is_empty() && !args.names.is_empty() {
+        call.warn(
+            "The following options were used after any non-optional arguments in archive create or \
+             update mode.  These options are positional and affect only arguments that follow them.  \
+             Please, rearrange them properly.",
+        );
+        args.idle_options
+            .iter()
+            .for_each(|it| call.report(Error::new(format!("{it} has no effect"))));
+    }
     match result {
         Err(error) => {
             call.report(error);
@@ -59,8 +98,9 @@ fn archive_name(args: &Args) -> &[u8] {
     args.archive.as_ref().map_or(b"-", |name| name.as_bytes())
 }
 
-/// Opens the archive for reading, through the codec that its first bytes call for.
-fn open(args: &Args) -> Result<(Reader<Box<dyn Read>>, Codec)> {
+/// Opens the archive for reading, through the codec that its first bytes call for, and says
+/// whether it is compressed.
+fn open(args: &Args) -> Result<(Box<dyn Read>, bool)> {
     let name = archive_name(args);
     if args.archive.is_none() && isatty(rustix::stdio::stdin()) {
         return Err(Error::new(
@@ -69,92 +109,97 @@ fn open(args: &Args) -> Result<(Reader<Box<dyn Read>>, Codec)> {
     }
     let mut input =
         Input::open(crate::as_path(name)).map_err(|error| cannot("open", name, &error))?;
+    if let [Filter::Program(script)] = &args.filters[..] {
+        return Ok((Box::new(Decoded::start(script, input)?), true));
+    }
     let mut start = Vec::new();
-    input
-        .by_ref()
-        .take(BLOCK as u64)
-        .read_to_end(&mut start)
-        .map_err(|error| cannot("read", name, &error))?;
+    let first = input.by_ref().take(BLOCK as u64).read_to_end(&mut start);
+    first.map_err(|error| cannot("read", name, &error))?;
+    if start.is_empty() {
+        return Err(Error::new("This does not look like a tar archive"));
+    }
     let is_plain = start.first_chunk().and_then(Header::parse).is_some();
     let codec = if is_plain { Codec::None } else { Codec::from_signature(&start) };
-    if args.codec != Codec::None && args.codec != codec {
+    if let [Filter::Codec(wanted, _)] = args.filters[..]
+        && wanted != codec
+        // Debian's tar writes xz's format for `--lzma`.
+        && (wanted, codec) != (Codec::Lzma, Codec::Xz)
+    {
         return Err(Error::new(format!(
             "{}: not in {} format",
             report::escaped(name),
-            args.codec.name()
+            wanted.name()
         )));
     }
-    Ok((Reader::new(codec.decoder(io::Cursor::new(start).chain(input))), codec))
+    Ok((codec.decoder(io::Cursor::new(start).chain(input))?, codec != Codec::None))
 }
 
-fn write(call: &mut Call, args: &Args, operation: Operation) -> Result<Exit> {
-    let name = archive_name(args);
-    let suffix = args
-        .archive
-        .as_ref()
-        .filter(|_| args.codec_from_name)
-        .and_then(|name| Path::new(name).extension());
-    let by_name = suffix.map(|suffix| Codec::from_word(suffix.as_bytes()));
-    let codec = by_name.filter(|&codec| codec != Codec::None).unwrap_or(args.codec);
-    for operand in &args.names {
-        let given = operand
-            .directory
-            .strip_prefix(".")
-            .unwrap_or(&operand.directory)
-            .as_os_str()
-            .as_bytes();
-        operand.directory.metadata().map_err(|error| cannot("open", given, &error))?;
+/// Fails unless a `-C` option leads to a directory.
+fn require_directory(directory: &Path) -> Result<()> {
+    let given = directory.strip_prefix(".").unwrap_or(directory).as_os_str().as_bytes();
+    directory.join(".").metadata().map(drop).map_err(|error| cannot("open", given, &error))
+}
+
+fn output_filter(args: &Args) -> Result<Filter> {
+    let name = args.archive.as_ref().filter(|_| args.codec_from_name);
+    let suffix = name.and_then(|name| Path::new(name).extension()).unwrap_or_default();
+    match (Codec::from_word(suffix.as_bytes()), args.filters.first()) {
+        _ if suffix == "lzo" => Err(Error::new("lzop is not supported; name a command with -I")),
+        (Codec::Compress, _) | (Codec::None, Some(Filter::Codec(Codec::Compress, _))) => {
+            Err(Error::new("the format of compress is only read; name a command with -I"))
+        }
+        (Codec::None, given) => Ok(given.cloned().unwrap_or(Filter::NONE)),
+        (codec, _) => Ok(Filter::Codec(codec, None)),
     }
-    let mut existing = Existing::default();
-    if operation != Operation::Create {
-        existing = survey(args, codec, operation)?;
-    }
+}
+
+fn write(call: &mut Call, args: &Args, report: &mut Report, operation: Operation) -> Result<Exit> {
+    let (name, filter, is_new) =
+        (archive_name(args), output_filter(args)?, operation == Operation::Create);
+    args.names.iter().try_for_each(|name| require_directory(&name.directory))?;
     let opened = match &args.archive {
+        _ if !is_new && filter != Filter::NONE => return Err(edit::compressed()),
+        None if !is_new => return Err(Error::new("Options '-Aru' are incompatible with '-f -'")),
         None if isatty(rustix::stdio::stdout()) => {
             return Err(Error::new(
                 "Refusing to write archive contents to terminal (missing -f option?)",
             ));
         }
         None => rustix::stdio::stdout().try_clone_to_owned().map(File::from),
-        Some(path) => File::options()
-            .write(true)
-            .create(true)
-            .truncate(operation == Operation::Create)
-            .open(path),
+        Some(path) => {
+            File::options().append(!is_new).write(true).create(true).truncate(is_new).open(path)
+        }
     };
     let mut file = opened.map_err(|error| cannot("open", name, &error))?;
-    let stat =
-        rustix::fs::fstat(&file).ok().filter(|stat| stat.st_mode & libc::S_IFMT == libc::S_IFREG);
-    existing.identity = stat.map(|stat| (stat.st_dev, stat.st_ino));
-    if existing.length > 0 {
+    let (mut existing, mut _lock) = (Existing::default(), None);
+    if !is_new {
+        let lock =
+            Lock::open(crate::as_path(name)).map_err(|error| cannot("open", name, &error))?;
+        existing = edit::survey(&lock.reader()?, operation)?;
+        // The name may have passed to another file while the lock was waited for.
+        file = File::options().write(true).open(crate::as_path(name))?;
         file.seek(SeekFrom::Start(existing.length))?;
+        _lock = Some(lock);
     }
-    codec
-        .encode(file, |out| create::write(call, args, &existing, out))
-        .map_err(|error| cannot("write", name, &error))
-}
-
-/// Reads an archive that is to be added to.
-fn survey(args: &Args, codec: Codec, operation: Operation) -> Result<Existing> {
-    let compressed = || Error::new("Cannot update compressed archives");
-    let mut existing = Existing::default();
-    let mut reader = match &args.archive {
-        None => return Err(Error::new("Options '-ru' are incompatible with '-f -'")),
-        Some(_) if codec != Codec::None => return Err(compressed()),
-        Some(path) if !Path::new(path).exists() => return Ok(existing),
-        Some(_) => {
-            Some(open(args)?).filter(|(_, codec)| *codec == Codec::None).ok_or_else(compressed)?.0
+    let stat = file.metadata().ok().filter(|stat| stat.is_file());
+    existing.identity = stat.map(|stat| (stat.dev(), stat.ino()));
+    let written = filter.encode(file, |out| {
+        let (mut out, mut written) = (Metered::new(out, args, true), Written::default());
+        match operation {
+            Operation::Concatenate => edit::concatenate(call, args, existing.length, &mut out)?,
+            _ => written = create::write(call, args, report, &existing, &mut out)?,
         }
-    };
-    loop {
-        match reader.next()? {
-            Item::Member(header) if operation == Operation::Update => {
-                let time = existing.times.entry(header.name).or_insert(i64::MIN);
-                *time = header.modified.0.max(*time);
-            }
-            Item::Member(_) => {}
-            Item::Damage => return Err(Error::new("This does not look like a tar archive")),
-            Item::End => return Ok(Existing { length: reader.offset, ..existing }),
+        if args.totals {
+            write_stderr(out.totals().as_bytes());
         }
+        Ok(written)
+    });
+    let written = written.map_err(|error| cannot("write", name, &error))?;
+    if args.verify && !visit::verify(call, args, report, existing.length, &written.sources)? {
+        return Ok(Exit::FAILURE);
     }
+    if args.remove_files {
+        create::remove(call, &written.sources);
+    }
+    Ok(Exit::new(written.has_changed.into()))
 }

@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
 use std::os::unix::fs::FileExt;
 
+use agentbox_tool::time::{self, Zone};
 use bstr::ByteSlice;
 use flate2::Crc;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 
 use crate::{BUFFER, invalid};
 
@@ -27,6 +26,8 @@ pub const UTF8_NAME: u16 = 1 << 11;
 
 pub const ZIP64_FIELD: u64 = 1;
 pub const TIME_FIELD: u64 = 0x5455;
+pub const OWNER_FIELD: u64 = 0x7875;
+const UNICODE_NAME_FIELD: u64 = 0x7075;
 /// A size or offset of this value is really in the zip64 field.
 pub const OVERFLOWED: u64 = u32::MAX as u64;
 pub const UNIX: u16 = 3;
@@ -139,32 +140,45 @@ impl Entry {
         Some(self.attributes >> 16).filter(|&mode| mode != 0 && self.made_by >> 8 == UNIX)
     }
 
+    fn field(&self, wanted: u64) -> Option<Fields<'_>> {
+        Fields(&self.extra).tagged().find(|(tag, _)| *tag == wanted).map(|(_, field)| field)
+    }
+
+    pub fn owner(&self) -> Option<(u32, u32)> {
+        let mut field = self.field(OWNER_FIELD)?;
+        field.bytes(1)?;
+        let mut id = || field.number(1).and_then(|size| field.number(size)?.try_into().ok());
+        id().zip(id())
+    }
+
+    /// The name in UTF-8, if an extra field has that for the name as it now is.
+    pub fn unicode_name(&self) -> Option<Vec<u8>> {
+        let (mut field, mut crc) = (self.field(UNICODE_NAME_FIELD)?, Crc::new());
+        crc.update(&self.name);
+        (field.numbers([1, 4])? == [1, crc.sum().into()] && !field.0.is_empty())
+            .then(|| field.0.to_vec())
+    }
+
     pub fn modified(&self) -> i64 {
-        let exact = Fields(&self.extra)
-            .tagged()
-            .find(|(tag, _)| *tag == TIME_FIELD)
-            .and_then(|(_, mut field)| field.numbers([1, 4]));
+        let exact = self.field(TIME_FIELD).and_then(|mut field| field.numbers([1, 4]));
         if let Some([_, seconds]) = exact.filter(|[flags, _]| flags & 1 == 1) {
             return seconds as i64;
         }
-        let bits = |low: u32, count: u32| (self.dos_time >> low & ((1 << count) - 1)) as i8;
-        let time = DateTime::new(
-            1980 + i16::from(bits(25, 7)),
-            bits(21, 4).max(1),
-            bits(16, 5).max(1),
-            bits(11, 5),
-            bits(5, 6),
-            2 * bits(0, 5),
-            0,
-        );
-        time.and_then(|time| TimeZone::system().to_timestamp(time))
-            .map_or(0, |time| time.as_second())
+        let bits = |low: u32, count: u32| (self.dos_time >> low & ((1 << count) - 1)) as i32;
+        let mut parts = time::blank();
+        (parts.tm_year, parts.tm_mon, parts.tm_mday) =
+            (80 + bits(25, 7), bits(21, 4).max(1) - 1, bits(16, 5).max(1));
+        (parts.tm_hour, parts.tm_min, parts.tm_sec) = (bits(11, 5), bits(5, 6), 2 * bits(0, 5));
+        parts.tm_isdst = -1;
+        Zone::Local.join(&mut parts)
     }
 }
 
 pub struct Archive {
     file: File,
     pub length: u64,
+    /// The length of what precedes the members, such as a program that runs them.
+    prefix: u64,
     pub entries: Vec<Entry>,
     pub comment: Vec<u8>,
 }
@@ -203,7 +217,11 @@ impl Archive {
         {
             return Err(invalid("invalid zip file with overlapped components (possible zip bomb)"));
         }
-        Ok(Some(Self { file, length, entries, comment: comment.to_vec() }))
+        Ok(Some(Self { file, length, prefix: spans[0].0, entries, comment: comment.to_vec() }))
+    }
+
+    pub fn prefix(&self) -> io::Result<BufReader<Take<&File>>> {
+        (&self.file).rewind().map(|()| BufReader::new((&self.file).take(self.prefix)))
     }
 
     /// A member's bytes as they are stored.

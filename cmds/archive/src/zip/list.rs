@@ -3,17 +3,80 @@
 use std::io::{self, Write};
 
 use agentbox_tool::listing::mode_letters;
+use agentbox_tool::time::Zone;
 
 use super::directory::{BZIP2, DEFLATED, ENCRYPTED, Entry, HAS_DESCRIPTOR, STORED};
 use super::{saving, shown};
-use crate::local_time;
+use crate::format_time;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Listing {
     Short,
     Verbose,
     Info,
+    InfoWithSaving,
+    InfoWithSize,
     Names,
+    FramedNames,
+}
+
+/// What the options after `-Z` ask for.
+#[derive(Clone, Copy, Default)]
+pub struct Info {
+    pub listing: Option<Listing>,
+    pub heading: bool,
+    pub totals: bool,
+    pub sortable_times: bool,
+}
+
+impl Info {
+    /// With what is shown by default, which depends on whether members are named.
+    pub fn settled(self, has_patterns: bool) -> Self {
+        let is_bare = !self.heading && !self.totals;
+        match self.listing {
+            Some(Listing::Names) => Self { heading: false, totals: false, ..self },
+            Some(Listing::FramedNames) => self,
+            None if !is_bare && !has_patterns => self,
+            listing => Self {
+                listing: listing.or(Some(Listing::Info)),
+                heading: self.heading || !has_patterns,
+                totals: self.totals || !has_patterns,
+                ..self
+            },
+        }
+    }
+
+    pub fn print(self, out: &mut impl Write, entries: &[&Entry]) -> io::Result<()> {
+        self.listing.map_or(Ok(()), |listing| rows(out, listing, entries, self.sortable_times))?;
+        let (size, packed, files) = totals(entries);
+        let saved = saving(size, packed, 1000) as f64 / 10.0;
+        let line = format!(
+            "{files}, {size} bytes uncompressed, {packed} bytes compressed:  {saved:.1}%\n"
+        );
+        out.write_all(if self.totals { line.as_bytes() } else { b"" })
+    }
+}
+
+fn rows(
+    out: &mut impl Write,
+    listing: Listing,
+    entries: &[&Entry],
+    sortable_times: bool,
+) -> io::Result<()> {
+    entries.iter().try_for_each(|entry| {
+        out.write_all(
+            &[columns(listing, entry, sortable_times).as_bytes(), &shown(&entry.name), b"\n"]
+                .concat(),
+        )
+    })
+}
+
+fn totals(entries: &[&Entry]) -> (u64, u64, String) {
+    let sum = |part: fn(&Entry) -> u64| {
+        entries.iter().fold(0u64, |sum, entry| sum.saturating_add(part(entry)))
+    };
+    let files = format!("{} file{}", entries.len(), if entries.len() == 1 { "" } else { "s" });
+    (sum(|entry| entry.size), sum(|entry| entry.packed), files)
 }
 
 /// `is_framed` adds the headings and the totals.
@@ -31,17 +94,11 @@ pub fn print(
             " Length   Method    Size  Cmpr    Date    Time   CRC-32   Name\n",
             "--------  ------  ------- ---- ---------- ----- --------  ----\n"
         ),
-        Listing::Info | Listing::Names => "",
+        _ => "",
     };
     out.write_all(if is_framed { heading.as_bytes() } else { b"" })?;
-    for entry in entries {
-        out.write_all(&[columns(listing, entry).as_bytes(), &shown(&entry.name), b"\n"].concat())?;
-    }
-    let sum = |part: fn(&Entry) -> u64| {
-        entries.iter().fold(0u64, |sum, entry| sum.saturating_add(part(entry)))
-    };
-    let (size, packed) = (sum(|entry| entry.size), sum(|entry| entry.packed));
-    let files = format!("{} file{}", entries.len(), if entries.len() == 1 { "" } else { "s" });
+    rows(out, listing, entries, false)?;
+    let (size, packed, files) = totals(entries);
     match listing {
         Listing::Short if is_framed => {
             writeln!(out, "---------{:21}-------\n{size:9}{:21}{files}", "", "")
@@ -55,13 +112,6 @@ pub fn print(
                 ""
             )
         }
-        Listing::Info if is_framed => {
-            let saved = saving(size, packed, 1000) as f64 / 10.0;
-            writeln!(
-                out,
-                "{files}, {size} bytes uncompressed, {packed} bytes compressed:  {saved:.1}%"
-            )
-        }
         _ => Ok(()),
     }
 }
@@ -72,9 +122,9 @@ fn percent(size: u64, packed: u64) -> i128 {
 }
 
 /// What comes before a member's name.
-fn columns(listing: Listing, entry: &Entry) -> String {
+fn columns(listing: Listing, entry: &Entry, sortable_times: bool) -> String {
     let Entry { size, packed, crc, .. } = *entry;
-    let time = |format: &str| local_time(entry.modified()).strftime(format).to_string();
+    let time = |format: &str| format_time(Zone::Local, entry.modified(), format);
     let effort = char::from(b"NXFS"[usize::from(entry.flags >> 1 & 3)]);
     let (method, brief) = match entry.method {
         STORED => ("Stored".into(), "stor".into()),
@@ -83,14 +133,19 @@ fn columns(listing: Listing, entry: &Entry) -> String {
         other => (format!("Unk:{other:03}"), format!("u{other:03}")),
     };
     match listing {
-        Listing::Names => String::new(),
+        Listing::Names | Listing::FramedNames => String::new(),
         Listing::Short => format!("{size:9}  {}   ", time("%F %R")),
         Listing::Verbose => format!(
             "{size:8}  {method:7}{packed:8} {:3}% {} {crc:08x}  ",
             percent(size, packed),
             time("%F %R")
         ),
-        Listing::Info => {
+        Listing::Info | Listing::InfoWithSaving | Listing::InfoWithSize => {
+            let more = match listing {
+                Listing::InfoWithSaving => format!("{:3}%", (saving(size, packed, 1000) + 5) / 10),
+                Listing::InfoWithSize => format!(" {packed:8}"),
+                _ => String::new(),
+            };
             let dos = if entry.is_directory() { "drwx---   " } else { "-rw----   " };
             let (mode, system) =
                 entry.mode().map_or((dos.into(), "fat"), |mode| (mode_letters(mode), "unx"));
@@ -103,8 +158,8 @@ fn columns(listing: Listing, entry: &Entry) -> String {
             );
             let (major, minor) = ((entry.made_by & 255) / 10, (entry.made_by & 255) % 10);
             format!(
-                "{mode} {major:2}.{minor} {system} {size:8} {text}{extra} {brief} {} ",
-                time("%y-%b-%d %R")
+                "{mode} {major:2}.{minor} {system} {size:8} {text}{extra}{more} {brief} {} ",
+                time(if sortable_times { "%Y%m%d.%H%M%S" } else { "%y-%b-%d %R" })
             )
         }
     }

@@ -1,17 +1,21 @@
-//! `zip` and `unzip`, and what they share: the naming of archives and the matching of members.
+//! `zip` and `unzip`.
+//!
+//! The format is read and written here. The `zip` crate (9.10) keys an archive's members by name, so
+//! of two with one name, as appending leaves them, it shows one and would drop the other on a rewrite.
 
+mod args;
 mod directory;
+mod gather;
 mod list;
+mod newlines;
+mod patterns;
 pub mod unzip;
+mod unzip_args;
 pub mod update;
 mod writer;
 
-use agentbox_regex::glob::{Options, Pattern};
-
-/// A pattern whose wildcards match slashes too.
-fn pattern(text: &[u8], ignore_case: bool) -> Pattern {
-    Pattern::new(text, Options { ignore_case, ..Options::default() })
-}
+pub use args::effects;
+pub use unzip_args::effects as unzip_effects;
 
 /// A name with its control characters as `^X`.
 fn shown(name: &[u8]) -> Vec<u8> {

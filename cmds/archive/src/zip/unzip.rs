@@ -1,13 +1,12 @@
 //! `unzip`: list, test or extract the members of an archive.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use agentbox_tool::options::{Opt, Parser};
+use agentbox_regex::glob::{Options, Pattern};
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Error, Exit, Result};
@@ -15,9 +14,12 @@ use bstr::ByteSlice;
 
 use super::directory::{Archive, BZIP2, DEFLATED, ENCRYPTED, Entry, STORED};
 use super::list::{self, Listing};
-use super::{pattern, shown};
+use super::newlines::{Conversion, Converted};
+use super::patterns::Patterns;
+use super::shown;
+use super::unzip_args::{self, Action, Args};
 use crate::destination::{Attributes, Destination, Place, umask};
-use crate::{Fault, as_path, copy, set};
+use crate::{Fault, as_path, copy, sorted_names};
 
 const WARNED: u8 = 1;
 const BAD_MEMBER: u8 = 2;
@@ -27,125 +29,109 @@ const NO_MATCH: u8 = 11;
 const CANNOT_WRITE: u8 = 50;
 const UNSUPPORTED: u8 = 81;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Action {
-    #[default]
-    Extract,
-    List(Listing),
-    Test,
-    Print,
-    Comment,
-}
-
-#[derive(Default)]
-struct Args {
-    action: Action,
-    quiet: u8,
-    overwrite: bool,
-    never_overwrite: bool,
-    only_newer: bool,
-    only_existing: bool,
-    junk_paths: bool,
-    ignore_case: bool,
-    directory: Option<PathBuf>,
-    is_excluding: bool,
-    /// The archive and the patterns to take, then those to leave.
-    operands: [Vec<Vec<u8>>; 2],
-}
-
-const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-l", "list the members", |a| a.list(Listing::Short)),
-    Opt::flag("-v", "list them with their compression", |a| a.list(Listing::Verbose)),
-    Opt::flag("-Z", "list them with their modes", |a| a.list(Listing::Info)),
-    Opt::flag("-1", "with -Z, list only their names", |a| {
-        (a.action, a.quiet) = (Action::List(Listing::Names), 2)
-    }),
-    Opt::flag("-t", "test them", |a| a.action = Action::Test),
-    Opt::flag("-p", "print their content", |a| (a.action, a.quiet) = (Action::Print, 2)),
-    Opt::flag("-c", "print their names and content", |a| a.action = Action::Print),
-    Opt::flag("-z", "print the archive's comment", |a| a.action = Action::Comment),
-    Opt::value("-d", "DIR", "extract into DIR", |a, v| set(&mut a.directory, Some(v.into()))),
-    Opt::flag("-x", "leave out what the globs after it match", |a| a.is_excluding = true),
-    Opt::flag("-o", "replace files that exist", |a| a.overwrite = true),
-    Opt::flag("-n", "quietly keep them", |a| a.never_overwrite = true),
-    Opt::flag("-u", "extract only what is new or newer", |a| a.only_newer = true),
-    Opt::flag("-f", "extract only what is newer", |a| {
-        (a.only_newer, a.only_existing) = (true, true)
-    }),
-    Opt::flag("-j", "make no directories", |a| a.junk_paths = true),
-    Opt::flag("-C", "match in either case", |a| a.ignore_case = true),
-    Opt::flag("-q", "say less; twice, still less", |a| a.quiet = a.quiet.saturating_add(1)),
-    Opt::help("-h --help"),
-];
-
-impl Args {
-    fn list(&mut self, listing: Listing) {
-        if !matches!(self.action, Action::List(Listing::Verbose | Listing::Info)) {
-            self.action = Action::List(listing);
-        }
-    }
-
-    fn operand(&mut self, word: OsString) -> Result<()> {
-        let excludes = self.is_excluding && !self.operands[0].is_empty();
-        self.operands[usize::from(excludes)].push(word.into_vec());
-        Ok(())
-    }
-}
-
 pub fn run(call: &mut Call) -> Result<Exit> {
-    let (args, _) = Parser::new(OPTIONS).on_operand(Args::operand).parse(call)?;
-    let Some((given, wanted)) = args.operands[0].split_first() else {
-        return Err(Error::usage("missing archive"));
-    };
-    let mut names =
-        ["", ".zip", ".ZIP"].map(|suffix| [given, suffix.as_bytes()].concat()).into_iter();
-    let opened = names.find_map(|name| {
-        Some((File::open(as_path(&name)).ok().filter(|_| as_path(&name).is_file())?, name))
-    });
-    let Some((file, name)) = opened else {
+    let args = unzip_args::parse(call)?;
+    let given = args.operands[0].first().ok_or_else(|| Error::usage("missing archive"))?;
+    let mut guesses =
+        ["", ".zip", ".ZIP"].into_iter().map(|it| archives(&[given, it.as_bytes()].concat()));
+    let names = guesses.find(|names| !names.is_empty()).ok_or_else(|| {
         let given = given.as_bstr();
-        return Err(Error::new(format!(
-            " cannot find or open {given}, {given}.zip or {given}.ZIP."
-        ))
-        .with_exit(NO_ARCHIVE));
-    };
-    if args.quiet == 0 {
-        call.out.write_all(&[b"Archive:  ", &name[..], b"\n"].concat())?;
+        Error::new(format!(" cannot find or open {given}, {given}.zip or {given}.ZIP."))
+            .with_exit(NO_ARCHIVE)
+    })?;
+    let (mut exits, mut answer) = (Vec::new(), None);
+    for name in &names {
+        if !exits.is_empty() && args.quiet == 0 {
+            writeln!(call.out)?;
+        }
+        let exit = process(call, &args, name, &mut answer).unwrap_or_else(|error| {
+            call.report(error);
+            call.status().code()
+        });
+        exits.push(exit);
     }
-    let archive = Archive::read(file).map_err(|error| Error::io(as_path(&name), &error).with_exit(BAD_ARCHIVE))?.ok_or_else(|| {
+    let good = exits.iter().filter(|&&exit| exit == 0).count();
+    if names.len() > 1 && args.quiet < 3 && args.action != Action::Print {
+        call.out.flush()?;
+        let verb = if good == 1 { " was" } else { "s were" };
+        write_stderr(format!("\n{good} archive{verb} successfully processed.\n").as_bytes());
+    }
+    Ok(Exit::new(exits.into_iter().max().unwrap_or(0)))
+}
+
+/// The file of this name, or else those that its last part matches.
+fn archives(name: &[u8]) -> Vec<Vec<u8>> {
+    let (directory, last) = name.split_at(name.rfind_byte(b'/').map_or(0, |slash| slash + 1));
+    if as_path(name).is_file() {
+        return vec![name.to_vec()];
+    } else if last.find_byteset("*?[").is_none() {
+        return Vec::new();
+    }
+    let pattern = Pattern::new(last, Options::default());
+    let entries = sorted_names(&as_path(directory).join(".")).unwrap_or_default();
+    let matching =
+        entries.iter().map(|entry| entry.as_bytes()).filter(|entry| pattern.matches(entry));
+    matching
+        .map(|entry| [directory, entry].concat())
+        .filter(|name| as_path(name).is_file())
+        .collect()
+}
+
+fn open(args: &Args, name: &[u8]) -> Result<Archive> {
+    let failure = |error, exit| Error::io(as_path(name), &error).with_exit(exit);
+    let file = File::open(as_path(name)).map_err(|error| failure(error, NO_ARCHIVE))?;
+    let mut archive = Archive::read(file).map_err(|error| failure(error, BAD_ARCHIVE))?.ok_or_else(|| {
         let problem = "End-of-central-directory signature not found: it is not a zip archive, or is cut short";
         Error::new(format!("{}: {problem}", name.as_bstr())).with_exit(NO_ARCHIVE)
     })?;
-    if args.action == Action::List(Listing::Info) && wanted.is_empty() {
-        writeln!(
-            call.out,
-            "Zip file size: {} bytes, number of entries: {}",
-            archive.length,
-            archive.entries.len()
-        )?;
-    } else if args.quiet == 0 || args.action == Action::Comment {
-        archive
-            .comment
-            .lines()
+    for entry in &mut archive.entries {
+        entry.name = entry.unicode_name().unwrap_or(std::mem::take(&mut entry.name));
+        if args.lowercase > u8::from(entry.made_by >> 8 != 0) {
+            entry.name.make_ascii_lowercase();
+        }
+    }
+    Ok(archive)
+}
+
+/// Does the work on one archive, and returns its exit code.
+fn process(call: &mut Call, args: &Args, name: &[u8], answer: &mut Option<bool>) -> Result<u8> {
+    let [wanted, unwanted] =
+        [&args.operands[0][1..], &args.operands[1]].map(|it| Patterns::new(it, args.matching));
+    let info = args.info.map(|info| info.settled(!wanted.is_empty() || !unwanted.is_empty()));
+    if info.map_or(args.quiet == 0, |info| info.heading) {
+        call.out.write_all(&[b"Archive:  ", name, b"\n"].concat())?;
+    }
+    let archive = open(args, name)?;
+    if info.is_some_and(|info| info.heading) {
+        let (length, count) = (archive.length, archive.entries.len());
+        writeln!(call.out, "Zip file size: {length} bytes, number of entries: {count}")?;
+    } else if info.is_none() && (args.quiet == 0 || args.action == Action::Comment) {
+        ByteSlice::lines(&archive.comment[..])
             .try_for_each(|line| call.out.write_all(&[&shown(line)[..], b"\n"].concat()))?;
     }
-    let (entries, unmatched) = select(&archive, [wanted, &args.operands[1]], args.ignore_case);
-    let mut unzip = Unzip { call, args: &args, archive: &archive, exit: 0 };
-    match args.action {
-        Action::Comment => return Ok(Exit::SUCCESS),
-        Action::List(listing) => {
+    let is_chosen = |entry: &&Entry| {
+        (wanted.is_empty() || wanted.matches(&entry.name)) && !unwanted.matches(&entry.name)
+    };
+    let entries: Vec<_> = archive.entries.iter().filter(is_chosen).collect();
+    let mut unzip = Unzip { call, args, archive: &archive, answer, exit: 0 };
+    match (info, args.action) {
+        (Some(info), _) => info.print(&mut unzip.call.out, &entries)?,
+        (_, Action::Comment) => return Ok(0),
+        (_, Action::List(listing)) => {
             list::print(&mut unzip.call.out, listing, &entries, args.quiet < 2)?
         }
-        Action::Extract => unzip.extract(&entries)?,
-        Action::Test | Action::Print => entries.iter().try_for_each(|entry| unzip.read(entry))?,
+        (_, Action::Extract) => unzip.extract(&entries)?,
+        (_, Action::Test | Action::Print) => {
+            entries.iter().try_for_each(|entry| unzip.read(entry))?
+        }
     }
     if !matches!(args.action, Action::List(Listing::Short | Listing::Verbose)) {
-        for (which, (kind, exit)) in
-            [("filename", NO_MATCH), ("excluded filename", 0)].into_iter().enumerate()
+        for (patterns, kind, exit) in
+            [(wanted, "filename", NO_MATCH), (unwanted, "excluded filename", 0)]
         {
-            unmatched[which].iter().for_each(|text| {
-                unzip.complain(exit, format!("caution: {kind} not matched:  {}", text.as_bstr()))
-            });
+            for text in patterns.unmatched() {
+                unzip.complain(exit, format!("caution: {kind} not matched:  {}", text.as_bstr()));
+            }
         }
     }
     if archive.entries.is_empty() {
@@ -154,41 +140,17 @@ pub fn run(call: &mut Call) -> Result<Exit> {
         unzip.exit = NO_MATCH;
     }
     if args.action == Action::Test {
-        unzip.summarize(&name, entries.len())?;
+        unzip.summarize(name, entries.len())?;
     }
-    Ok(Exit::new(unzip.exit))
-}
-
-/// The members that the first patterns take and the second leave, and the patterns that match none.
-fn select<'a>(
-    archive: &'a Archive,
-    texts: [&'a [Vec<u8>]; 2],
-    ignore_case: bool,
-) -> (Vec<&'a Entry>, [Vec<&'a Vec<u8>>; 2]) {
-    let mut patterns = texts.map(|texts| {
-        Vec::from_iter(texts.iter().map(|text| (pattern(text, ignore_case), Some(text))))
-    });
-    let mut matches = |which: usize, entry: &Entry| {
-        let matching =
-            patterns[which].iter_mut().filter(|(pattern, _)| pattern.matches(&entry.name));
-        matching.map(|(_, unmatched)| unmatched.take()).count() > 0
-    };
-    let entries = archive
-        .entries
-        .iter()
-        .filter(|entry| (texts[0].is_empty() || matches(0, entry)) && !matches(1, entry))
-        .collect();
-    (
-        entries,
-        patterns
-            .map(|patterns| patterns.into_iter().filter_map(|(_, unmatched)| unmatched).collect()),
-    )
+    Ok(unzip.exit)
 }
 
 struct Unzip<'a> {
     call: &'a mut Call,
     args: &'a Args,
     archive: &'a Archive,
+    /// Whether files are replaced, once that has been said for all of them.
+    answer: &'a mut Option<bool>,
     exit: u8,
 }
 
@@ -199,7 +161,44 @@ fn padded(name: &[u8]) -> Vec<u8> {
     text
 }
 
-impl Unzip<'_> {
+impl<'a> Unzip<'a> {
+    fn is_text(&self, entry: &Entry) -> bool {
+        self.args.text > u8::from(!entry.is_text)
+    }
+
+    fn content<'e>(&self, entry: &'e Entry) -> Result<Box<dyn BufRead + 'e>, Fault>
+    where
+        'a: 'e,
+    {
+        let content = self.archive.content(entry).map_err(Fault::Read)?;
+        Ok(match self.is_text(entry) {
+            true => Box::new(BufReader::new(Converted::new(content, Conversion::FromAny))),
+            false => Box::new(content),
+        })
+    }
+
+    /// Asks on standard input, unless that is a terminal, whether to replace a file.
+    fn may_replace(&mut self, path: &[u8]) -> bool {
+        let mut input = self.call.stdin();
+        let is_asked = self.answer.is_none() && !rustix::termios::isatty(rustix::stdio::stdin());
+        let mut byte = [0];
+        let bytes = std::iter::from_fn(|| {
+            (is_asked && input.read(&mut byte).ok()? == 1).then_some(byte[0])
+        });
+        match (*self.answer, &Vec::from_iter(bytes.take(80).take_while(|&byte| byte != b'\n'))[..])
+        {
+            (Some(answer), _) => return answer,
+            (_, b"y" | b"Y" | b"yes") => return true,
+            (_, b"n" | b"no") => {}
+            (_, all @ (b"A" | b"N")) => return *self.answer.insert(all == b"A"),
+            _ => self.complain(
+                WARNED,
+                [b"unzip: ", &shown(path)[..], b" exists and was kept; -o replaces it"].concat(),
+            ),
+        }
+        false
+    }
+
     fn complain(&mut self, exit: u8, text: impl AsRef<[u8]>) {
         let _ = self.call.out.flush();
         write_stderr(&[text.as_ref(), b"\n"].concat());
@@ -235,13 +234,9 @@ impl Unzip<'_> {
         let (verb, start, end) =
             if is_test { (&b"    testing: "[..], "  ", " OK\n") } else { (verb, "  \n", "\n") };
         self.progress(&[verb, &padded(&entry.name), start.as_bytes()])?;
+        let content = self.content(entry);
         let out: &mut dyn Write = if is_test { &mut io::sink() } else { &mut self.call.out };
-        match self
-            .archive
-            .content(entry)
-            .map_err(Fault::Read)
-            .and_then(|mut content| copy(&mut content, out))
-        {
+        match content.and_then(|mut content| copy(&mut content, out)) {
             Ok(_) => self.progress(&[end.as_bytes()]),
             Err(Fault::Write(error)) => Err(error),
             Err(Fault::Read(error)) if is_test => {
@@ -291,9 +286,13 @@ impl Unzip<'_> {
                 continue;
             }
             let usual = if entry.is_directory() { 0o777 } else { 0o666 } & !mask;
-            let mode = entry.mode().map_or(usual, |mode| mode & 0o777);
-            let attributes =
-                Attributes { mode, modified: Some((entry.modified(), 0)), owner: None };
+            let mode = entry
+                .mode()
+                .map_or(usual, |mode| mode & if self.args.special_bits { 0o7777 } else { 0o777 });
+            let has_time = self.args.no_times <= u8::from(!entry.is_directory());
+            let modified = has_time.then(|| (entry.modified(), 0));
+            let owner = entry.owner().filter(|_| self.args.owners);
+            let attributes = Attributes { mode, modified, accessed: modified, owner };
             let path = given.join(as_path(&name)).into_os_string().into_vec();
             let place = destination.place(as_path(&name)).map_err(Fault::Write);
             match place
@@ -326,7 +325,8 @@ impl Unzip<'_> {
     /// A member's name without whatever would lead out of the destination.
     fn safe_name(&mut self, entry: &Entry) -> Vec<u8> {
         let is_from_dos = entry.made_by >> 8 == 0 && !entry.name.contains(&b'/');
-        let name = if is_from_dos { entry.name.replace("\\", "/") } else { entry.name.clone() };
+        let mut name = if is_from_dos { entry.name.replace("\\", "/") } else { entry.name.clone() };
+        name.retain(|byte| !byte.is_ascii_control());
         let mut parts: Vec<&[u8]> =
             name.split_str("/").filter(|part| !matches!(*part, b"" | b".")).collect();
         if self.args.junk_paths {
@@ -367,14 +367,7 @@ impl Unzip<'_> {
             {
                 return Ok(None);
             }
-            Some(_) if !args.overwrite => {
-                self.complain(
-                    WARNED,
-                    [b"unzip: ", &shown(path)[..], b" exists and was kept; -o replaces it"]
-                        .concat(),
-                );
-                return Ok(None);
-            }
+            Some(_) if !args.overwrite && !self.may_replace(path) => return Ok(None),
             None if args.only_existing => return Ok(None),
             _ => {}
         }
@@ -383,8 +376,8 @@ impl Unzip<'_> {
             return destination.directory(place, attributes).map(|()| None).map_err(Fault::Write);
         }
         let Some(verb) = self.verb(entry) else { return Ok(None) };
-        let mut content = self.archive.content(entry).map_err(Fault::Read)?;
         if entry.mode().is_some_and(|mode| mode & libc::S_IFMT == libc::S_IFLNK) {
+            let content = self.archive.content(entry).map_err(Fault::Read)?;
             let mut target = Vec::new();
             content.take(libc::PATH_MAX as u64).read_to_end(&mut target).map_err(Fault::Read)?;
             self.progress(&[b"    linking: ", &padded(path), b"  -> ", &shown(&target), b" \n"])
@@ -394,8 +387,15 @@ impl Unzip<'_> {
                 .map(|()| Some(target))
                 .map_err(Fault::Write);
         }
-        self.progress(&[verb, &padded(path), b"  "]).map_err(Fault::Write)?;
-        destination.file(&place, &mut content, attributes)?;
+        let kind = match args.text {
+            0 => "",
+            _ if entry.size == 0 => "[empty] ",
+            _ if self.is_text(entry) => "[text]  ",
+            _ => "[binary]",
+        };
+        self.progress(&[verb, &padded(path), b"  ", kind.as_bytes()]).map_err(Fault::Write)?;
+        let mut content = self.content(entry)?;
+        destination.file(&place, attributes, |mut file| copy(&mut content, &mut file).map(drop))?;
         self.progress(&[b"\n"]).map(|()| None).map_err(Fault::Write)
     }
 }

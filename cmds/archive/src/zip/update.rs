@@ -1,26 +1,28 @@
 //! `zip`: add files to an archive, replace its members, or delete them.
 
-use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata};
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
-use agentbox_regex::glob::Pattern;
-use agentbox_tool::input::{self, Input};
-use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::replace::Replacement;
+use agentbox_tool::rewrite::Lock;
 use agentbox_tool::text::cause;
-use agentbox_tool::{Call, Error, Exit, Result};
+use agentbox_tool::{Call, Error, Exit, Result, input};
 use bstr::ByteSlice;
 
+use super::args::{self, Args, member_name};
 use super::directory::{Archive, Entry, STORED};
-use super::writer::Writer;
-use super::{pattern, saving, shown};
-use crate::{Fault, as_path, copy, sorted_names};
+use super::gather::{Gatherer, Source, Trouble};
+use super::patterns::Patterns;
+use super::writer::{Writer, dos_time};
+use super::{saving, shown};
+use crate::{Fault, as_path, copy};
 
 const BAD_ARCHIVE: u8 = 3;
 const FAILED_TEST: u8 = 8;
@@ -29,103 +31,12 @@ const CANNOT_WRITE: u8 = 15;
 const BAD_ARGUMENTS: u8 = 16;
 const CANNOT_READ: u8 = 18;
 
-#[derive(Default)]
-struct Args {
-    recursive: bool,
-    junk_paths: bool,
-    quiet: bool,
-    only_newer: bool,
-    only_existing: bool,
-    delete: bool,
-    remove_files: bool,
-    test: bool,
-    keep_links: bool,
-    no_directories: bool,
-    no_extra: bool,
-    names_from_stdin: bool,
-    level: Option<u32>,
-    excluded: Vec<Pattern>,
-    included: Vec<Pattern>,
-}
-
-const OPTIONS: &[Opt<Args>] = &[
-    Opt::flag("-r --recurse-paths", "go into directories", |a| a.recursive = true),
-    Opt::flag("-j --junk-paths", "store names without their directories", |a| a.junk_paths = true),
-    Opt::flag("-D --no-dir-entries", "store no entries for directories", |a| {
-        a.no_directories = true
-    }),
-    Opt::flag("-y --symlinks", "store symbolic links as links", |a| a.keep_links = true),
-    Opt::flag("-X --strip-extra", "store no exact times", |a| a.no_extra = true),
-    Opt::flag("-u --update", "add only what is new or newer", |a| a.only_newer = true),
-    Opt::flag("-f --freshen", "add only what is newer", |a| {
-        (a.only_newer, a.only_existing) = (true, true)
-    }),
-    Opt::flag("-d --delete", "delete the members that match", |a| a.delete = true),
-    Opt::flag("-m --move", "remove the files afterwards", |a| a.remove_files = true),
-    Opt::flag("-T --test", "test the archive", |a| a.test = true),
-    Opt::flag("-@ --names-stdin", "read names from standard input", |a| a.names_from_stdin = true),
-    Opt::value("-x --exclude", "GLOB...", "leave out what matches", |a, v| {
-        add_patterns(&mut a.excluded, &v)
-    }),
-    Opt::value("-i --include", "GLOB...", "take only what matches", |a, v| {
-        add_patterns(&mut a.included, &v)
-    }),
-    Opt::digits("store (0), or compress faster (1) or better (9)", |a, level| {
-        a.level = Some((level % 10) as u32)
-    }),
-    Opt::flag("-q --quiet", "do not name each file", |a| a.quiet = true),
-    Opt::help("-h --help"),
-];
-
-fn add_patterns(patterns: &mut Vec<Pattern>, value: &OsStr) -> Result<()> {
-    let compile = |text: &[u8]| pattern(member_name(text), false);
-    match value.as_bytes().strip_prefix(b"@").map(as_path) {
-        Some(file) => patterns.extend(
-            input::read(file).map_err(|error| Error::io(file, &error))?.lines().map(compile),
-        ),
-        None => patterns.push(compile(value.as_bytes())),
-    }
-    Ok(())
-}
-
-/// Repeats `-x` or `-i` before each word of its list, which the next option or a lone `@` ends.
-fn spell_out_lists(given: &[OsString]) -> Vec<OsString> {
-    let (mut words, mut list) = (Vec::new(), None);
-    for word in given {
-        match (word.as_bytes(), list) {
-            (b"-x" | b"--exclude" | b"-i" | b"--include", _) => list = Some(word),
-            (b"@", Some(_)) => list = None,
-            ([b'-', ..], _) | (_, None) => {
-                words.push(word.clone());
-                list = None;
-            }
-            (_, Some(option)) => words.extend([option.clone(), word.clone()]),
-        }
-    }
-    words.extend(list.filter(|&option| given.last() == Some(option)).cloned());
-    words
-}
-
-fn member_name(mut path: &[u8]) -> &[u8] {
-    while let Some(rest) = path.strip_prefix(b"/").or_else(|| path.strip_prefix(b"./")) {
-        path = rest;
-    }
-    path
-}
-
-/// A file that is to be stored.
-struct Source {
-    name: Vec<u8>,
-    path: PathBuf,
-    /// `None` for standard input.
-    stat: Option<Metadata>,
-}
-
 /// What becomes of a member of the old archive, or of a new one.
 enum Step<'a> {
     Keep(&'a Entry),
     Delete(&'a Entry),
-    Store(&'static str, &'a Source),
+    /// With the member that it replaces.
+    Store(Option<&'a Entry>, &'a Source),
 }
 
 struct Zip<'a> {
@@ -137,18 +48,23 @@ struct Zip<'a> {
 }
 
 pub fn run(call: &mut Call) -> Result<Exit> {
-    let (mut args, words) = (Args::default(), spell_out_lists(call.args()));
-    let mut operands = Parser::new(OPTIONS).parse_into(call, words, &mut args)?.into_iter();
-    let mut path = PathBuf::from(operands.next().ok_or_else(|| Error::usage("missing archive"))?);
-    if path != Path::new("-") && !path.file_name().unwrap_or_default().as_bytes().contains(&b'.') {
-        path.set_extension("zip");
+    let (args, mut operands) = args::parse(call)?;
+    if operands.is_empty() && rustix::termios::isatty(rustix::stdio::stdout()) {
+        return Err(Error::usage("missing archive"));
+    } else if operands.len() < 2 && !args.names_from_stdin && operands.iter().all(|it| it == "-") {
+        operands = vec!["-".into(); 2];
+    } else if operands.is_empty() {
+        operands.push("-".into());
     }
-    let mut names: Vec<Vec<u8>> = operands.map(OsString::into_vec).collect();
+    if args.copy && args.output.is_none() {
+        return Err(Error::usage("-U needs -O"));
+    }
+    let path = Some(args::with_suffix(operands.remove(0))).filter(|path| path != Path::new("-"));
+    let mut names: Vec<Vec<u8>> = operands.into_iter().map(OsString::into_vec).collect();
     if args.names_from_stdin {
         names.extend(input::read("-")?.lines().filter(|line| !line.is_empty()).map(Vec::from));
     }
-    let mut zip =
-        Zip { call, args: &args, path: Some(path).filter(|path| path != Path::new("-")), exit: 0 };
+    let mut zip = Zip { call, args: &args, path, exit: 0 };
     zip.update(&names)?;
     Ok(Exit::new(zip.exit))
 }
@@ -174,12 +90,13 @@ impl Zip<'_> {
         Error::silent(exit)
     }
 
+    /// The archive stays locked for as long as it lives.
     fn open(&mut self) -> Result<Option<Archive>> {
-        match self.path.as_ref().map(|path| File::open(path).and_then(Archive::read)) {
+        match self.path.as_ref().map(|path| Archive::read(Lock::open(path)?.reader()?)) {
             None => Ok(None),
             Some(Ok(Some(archive))) => Ok(Some(archive)),
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Some(Err(error)) if error.raw_os_error().is_some() => {
+            Some(Err(error)) if error.kind() != ErrorKind::InvalidData => {
                 Err(self.fatal(CANNOT_WRITE, &cause(&error)))
             }
             Some(_) => Err(self.fatal(BAD_ARCHIVE, "Zip file structure invalid")),
@@ -187,60 +104,52 @@ impl Zip<'_> {
     }
 
     fn update(&mut self, names: &[Vec<u8>]) -> Result<()> {
-        let args = self.args;
-        let old = self.open()?;
+        let (args, old) = (self.args, self.open()?);
         let entries = old.as_ref().map_or(&[][..], |old| &old.entries);
-        let mut sources = Vec::new();
-        let steps = if args.delete {
-            self.deletions(entries, names)
+        let mut gatherer = Gatherer::new(args);
+        let steps = if args.delete || args.copy || (names.is_empty() && args.output.is_some()) {
+            self.choices(entries, names, &gatherer)
         } else {
-            let everything = entries
-                .iter()
-                .filter(|_| names.is_empty() && args.only_newer)
-                .map(|entry| &entry.name);
-            for name in names.iter().chain(everything) {
-                self.gather(name, &mut Vec::new(), &mut sources);
-            }
-            let own = identity(&self.path.as_ref().and_then(|path| path.metadata().ok()));
-            sources.retain(|source| own.is_none() || identity(&source.stat) != own);
-            self.additions(entries, &sources)?
+            gatherer.operands(names, entries);
+            gatherer.troubles.iter().try_for_each(|(name, trouble)| self.note(name, trouble))?;
+            let own = self
+                .path
+                .as_ref()
+                .and_then(|path| path.metadata().ok())
+                .map(|it| (it.dev(), it.ino()));
+            gatherer.sources.retain(|source| own.is_none() || source.identity() != own);
+            self.additions(entries, &gatherer.sources)?
         };
-        if steps.iter().any(|step| !matches!(step, Step::Keep(_))) {
-            let written = match self.path.clone() {
-                Some(path) => Replacement::new(path.canonicalize().unwrap_or(path))
-                    .map_err(Fault::Write)
-                    .and_then(|mut file| {
-                        self.write(&mut file, old.as_ref(), &steps)?;
-                        file.commit().map_err(Fault::Write)
-                    }),
-                None => {
-                    rustix::stdio::stdout().try_clone_to_owned().map_err(Fault::Write).and_then(
-                        |stdout| self.write(io::BufWriter::new(File::from(stdout)), None, &steps),
-                    )
-                }
-            };
-            written.map_err(|fault| match fault {
-                Fault::Read(error) => {
-                    self.fatal(CANNOT_READ, &format!("Input file read failure: {}", cause(&error)))
-                }
-                Fault::Write(error) => self.fatal(
-                    CANNOT_WRITE,
-                    &format!("Could not create output file: {}", cause(&error)),
-                ),
-            })?;
+        if args.show_files {
+            self.show(&steps, names.is_empty());
+            return Ok(());
+        }
+        let rewrites =
+            args.comment_from_stdin || args.keeps_prefix.is_some() || args.output.is_some();
+        let only_looks = (args.test || args.latest_time) && names.is_empty();
+        if args.sync && gatherer.sources.is_empty() {
+            return Err(self.fatal(NOTHING_TO_DO, "Nothing to do!"));
+        } else if steps.iter().any(|step| !matches!(step, Step::Keep(_)))
+            || (rewrites && old.is_some())
+        {
+            self.path = args.output.clone().or(self.path.take());
+            self.save(old.as_ref(), &steps)?;
+        } else if args.sync {
+            self.progress(&[b"Archive is current\n"]);
         } else if args.only_newer && old.is_some() {
             self.exit = NOTHING_TO_DO;
-        } else if !(args.test && names.is_empty() && old.is_some()) {
+        } else if !(only_looks && old.is_some()) {
             return Err(self.fatal(NOTHING_TO_DO, "Nothing to do!"));
         }
-        if args.test {
-            self.test()?;
-        }
+        let members: HashSet<_> =
+            entries.iter().filter(|_| args.only_existing).map(|entry| entry.name.clone()).collect();
+        drop(steps);
+        drop(old);
+        self.check()?;
+        let stored =
+            gatherer.sources.iter().filter(|it| !args.only_existing || members.contains(&it.name));
         if args.remove_files && self.exit == 0 {
-            let is_stored = |source: &&Source| {
-                !args.only_existing || entries.iter().any(|entry| entry.name == source.name)
-            };
-            for source in sources.iter().rev().filter(is_stored) {
+            for source in stored.rev() {
                 match &source.stat {
                     Some(stat) if stat.is_dir() => drop(fs::remove_dir(&source.path)),
                     Some(_) => fs::remove_file(&source.path)
@@ -252,56 +161,66 @@ impl Zip<'_> {
         Ok(())
     }
 
-    fn takes(&self, name: &[u8]) -> bool {
-        let matches = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
-        !matches(&self.args.excluded)
-            && (self.args.included.is_empty() || matches(&self.args.included))
+    fn save(&mut self, old: Option<&Archive>, steps: &[Step]) -> Result<()> {
+        let written = match self.path.clone() {
+            Some(path) => {
+                let is_new = old.is_none() && self.args.output.is_none() && !path.is_symlink();
+                let new =
+                    Replacement::new(path.canonicalize().unwrap_or(path)).map_err(Fault::Write);
+                new.and_then(|mut file| {
+                    self.write(&mut file, old, steps)?;
+                    // An archive that another process has made meanwhile must not be lost.
+                    if is_new { file.commit_new() } else { file.commit() }.map_err(Fault::Write)
+                })
+            }
+            None => (rustix::stdio::stdout().try_clone_to_owned().map_err(Fault::Write))
+                .and_then(|stdout| self.write(io::BufWriter::new(File::from(stdout)), None, steps)),
+        };
+        written.map_err(|fault| match fault {
+            Fault::Read(error) => {
+                self.fatal(CANNOT_READ, &format!("Input file read failure: {}", cause(&error)))
+            }
+            Fault::Write(error) => self
+                .fatal(CANNOT_WRITE, &format!("Could not create output file: {}", cause(&error))),
+        })
+    }
+
+    fn show(&mut self, steps: &[Step], is_whole: bool) {
+        let item = |step: &Step| match step {
+            Step::Keep(entry) => {
+                (is_whole || self.args.copy).then(|| (shown(&entry.name), entry.size))
+            }
+            Step::Delete(entry) => self.args.delete.then(|| (shown(&entry.name), entry.size)),
+            Step::Store(_, it) => Some((
+                shown(&it.name),
+                it.stat.as_ref().filter(|it| !it.is_dir()).map_or(0, |it| it.len()),
+            )),
+        };
+        let items: Vec<_> = steps.iter().filter_map(item).collect();
+        self.progress(&[match (is_whole, self.args.delete) {
+            (true, _) => b"Archive contains:\n",
+            (_, true) => b"Would Delete:\n",
+            _ => b"Would Add/Update:\n",
+        }]);
+        items.iter().for_each(|(name, _)| self.progress(&[b"  ", name, b"\n"]));
+        let size = items.iter().fold(0u64, |sum, item| sum.saturating_add(item.1));
+        self.say(format!("Total {} entries ({size} bytes)\n", items.len()));
     }
 
     fn warn(&mut self, problem: &str, name: &[u8]) {
         self.progress(&[b"\tzip warning: ", problem.as_bytes(), b": ", &shown(name), b"\n"]);
     }
 
-    /// Finds the files at and below `name`. `ancestors` are the directories that lead to it.
-    fn gather(&mut self, name: &[u8], ancestors: &mut Vec<(u64, u64)>, sources: &mut Vec<Source>) {
-        let (args, path) = (self.args, as_path(name));
-        if name == b"-" {
-            return sources.push(Source { name: name.into(), path: path.into(), stat: None });
+    fn note(&mut self, name: &[u8], trouble: &Trouble) -> Result<()> {
+        match trouble {
+            Trouble::Unmatched => self.warn("name not matched", name),
+            Trouble::Ignored(why) => self.warn(why, name),
+            Trouble::Unreadable(error) => self.unreadable(name, error),
         }
-        let Ok(stat) = (if args.keep_links { path.symlink_metadata() } else { path.metadata() })
-        else {
-            return self.warn("name not matched", name);
-        };
-        let (identity, is_directory) = ((stat.dev(), stat.ino()), stat.is_dir());
-        if !(is_directory || stat.is_file() || stat.is_symlink()) {
-            return self.warn("ignoring special file", name);
-        } else if ancestors.contains(&identity) {
-            return self.warn("ignoring a loop of directories", name);
+        if self.args.must_match && !matches!(trouble, Trouble::Ignored(_)) {
+            return Err(self.fatal(CANNOT_READ, "File not found or no read permission"));
         }
-        let whole = [name, if is_directory && !name.ends_with(b"/") { b"/" } else { b"" }].concat();
-        let member = member_name(&whole);
-        let stored = if args.junk_paths {
-            member.rsplit_str("/").next().unwrap_or_default()
-        } else {
-            member
-        };
-        let is_left_out = stored.is_empty() || (is_directory && args.no_directories);
-        if !is_left_out && self.takes(member) {
-            sources.push(Source { name: stored.into(), path: path.into(), stat: Some(stat) });
-        }
-        if is_directory && args.recursive {
-            let entries = sorted_names(path).unwrap_or_else(|error| {
-                self.unreadable(name, &error);
-                Vec::new()
-            });
-            ancestors.push(identity);
-            let prefix =
-                whole.strip_prefix(b"./").filter(|rest| !rest.is_empty()).unwrap_or(&whole);
-            entries.iter().for_each(|entry| {
-                self.gather(&[prefix, entry.as_bytes()].concat(), ancestors, sources)
-            });
-            ancestors.pop();
-        }
+        Ok(())
     }
 
     fn unreadable(&mut self, name: &[u8], error: &io::Error) {
@@ -309,21 +228,23 @@ impl Zip<'_> {
         self.exit = CANNOT_READ;
     }
 
-    fn deletions<'s>(&mut self, entries: &'s [Entry], names: &[Vec<u8>]) -> Vec<Step<'s>> {
-        let patterns: Vec<Pattern> =
-            names.iter().map(|name| pattern(member_name(name), false)).collect();
-        for (pattern, name) in patterns.iter().zip(names) {
-            if !entries.iter().any(|entry| pattern.matches(&entry.name)) {
-                self.warn("name not matched", name);
-            }
-        }
-        let is_doomed = |entry: &Entry| {
-            self.takes(&entry.name) && patterns.iter().any(|pattern| pattern.matches(&entry.name))
+    /// The steps that delete the members which are named, or else all the others.
+    fn choices<'s>(
+        &mut self,
+        entries: &'s [Entry],
+        names: &[Vec<u8>],
+        gatherer: &Gatherer,
+    ) -> Vec<Step<'s>> {
+        let names: Vec<_> = names.iter().map(|name| member_name(name).to_vec()).collect();
+        let (patterns, deletes) = (Patterns::new(&names, self.args.matching), self.args.delete);
+        let step = |entry: &'s Entry| {
+            let is_named = patterns.matches(&entry.name) || (names.is_empty() && !deletes);
+            let is_chosen = is_named && gatherer.takes(&entry.name, entry.modified());
+            if is_chosen == deletes { Step::Delete(entry) } else { Step::Keep(entry) }
         };
-        entries
-            .iter()
-            .map(|entry| if is_doomed(entry) { Step::Delete(entry) } else { Step::Keep(entry) })
-            .collect()
+        let steps = entries.iter().map(step).collect();
+        patterns.unmatched().for_each(|name| self.warn("name not matched", name));
+        steps
     }
 
     fn additions<'s>(
@@ -336,7 +257,7 @@ impl Zip<'_> {
         for source in sources {
             if by_name
                 .insert(&source.name, source)
-                .is_some_and(|other| identity(&other.stat) != identity(&source.stat))
+                .is_some_and(|other| other.identity() != source.identity())
             {
                 self.warn("name in zip file repeated", &source.name);
                 return Err(self.fatal(
@@ -345,21 +266,24 @@ impl Zip<'_> {
                 ));
             }
         }
-        let is_newer = |source: &Source, entry: &Entry| {
-            source.stat.as_ref().is_none_or(|stat| stat.mtime() > entry.modified())
-        };
-        let verb = if args.only_existing { "freshening: " } else { "updating: " };
-        let step = |entry: &'s Entry| match by_name.remove(&*entry.name) {
-            Some(source) if !args.only_newer || is_newer(source, entry) => {
-                Step::Store(verb, source)
+        let is_due = |source: &Source, entry: &Entry| {
+            let Some(stat) = &source.stat else { return true };
+            let (now, then) = (dos_time(stat.mtime()), dos_time(entry.modified()));
+            match args.sync {
+                true => now != then || (!stat.is_dir() && stat.len() != entry.size),
+                false => !args.only_newer || stat.mtime() > entry.modified(),
             }
+        };
+        let step = |entry: &'s Entry| match by_name.remove(&*entry.name) {
+            Some(source) if is_due(source, entry) => Step::Store(Some(entry), source),
+            None if args.sync => Step::Delete(entry),
             _ => Step::Keep(entry),
         };
         let mut steps: Vec<Step> = entries.iter().map(step).collect();
         let new = sources
             .iter()
             .filter_map(|source| by_name.remove(&*source.name).filter(|_| !args.only_existing));
-        steps.extend(new.map(|source| Step::Store("  adding: ", source)));
+        steps.extend(new.map(|source| Step::Store(None, source)));
         Ok(steps)
     }
 
@@ -369,21 +293,33 @@ impl Zip<'_> {
         old: Option<&Archive>,
         steps: &[Step],
     ) -> Result<(), Fault> {
-        let mut writer = Writer::new(out);
+        let (args, mut writer) = (self.args, Writer::new(out));
+        let copies = args.output.is_some()
+            && !args.delete
+            && !steps.iter().any(|it| matches!(it, Step::Store(..)));
+        if let Some(old) = old.filter(|_| args.keeps_prefix != Some(false)) {
+            writer.add_prefix(&mut old.prefix().map_err(Fault::Read)?)?;
+        }
         for step in steps {
             let kept = match *step {
+                Step::Keep(entry) if copies => {
+                    self.progress(&[b" copying: ", &shown(&entry.name), b"\n"]);
+                    Some(entry)
+                }
                 Step::Keep(entry) => Some(entry),
+                Step::Delete(_) if copies => None,
                 Step::Delete(entry) => {
                     self.progress(&[b"deleting: ", &shown(&entry.name), b"\n"]);
                     None
                 }
-                Step::Store(verb, source) => match content(source) {
-                    Ok(content) => self.store(&mut writer, verb, source, content).map(|()| None)?,
+                Step::Store(replaced, source) => match source.content(args.conversion) {
+                    Ok(content) => {
+                        self.store(&mut writer, replaced, source, content).map(|()| None)?
+                    }
+                    Err(error) if args.must_match => return Err(Fault::Read(error)),
                     Err(error) => {
                         self.unreadable(&source.name, &error);
-                        old.and_then(|old| {
-                            old.entries.iter().find(|entry| entry.name == source.name)
-                        })
+                        replaced
                     }
                 },
             };
@@ -391,21 +327,44 @@ impl Zip<'_> {
                 writer.add_raw(entry.clone(), &mut old.raw(entry).map_err(Fault::Read)?)?;
             }
         }
-        writer.finish(old.map_or(&[], |old| &old.comment)).map_err(Fault::Write)
+        let mut comment = old.map_or(Vec::new(), |old| old.comment.clone());
+        if args.comment_from_stdin {
+            self.progress(&[b"enter new zip file comment (end with .):\n"]);
+            let text = input::read("-").map_err(Fault::Read)?;
+            comment =
+                Vec::from_iter(text.lines().take_while(|line| *line != b".")).join(&b"\r\n"[..]);
+        }
+        if comment.len() > u16::MAX.into() {
+            return Err(Fault::Read(crate::invalid("a comment holds at most 65535 bytes")));
+        }
+        writer.finish(&comment).map_err(Fault::Write)
     }
 
     fn store(
         &mut self,
         writer: &mut Writer<impl Write>,
-        verb: &str,
+        replaced: Option<&Entry>,
         source: &Source,
         content: impl Read,
     ) -> Result<(), Fault> {
-        let piped = || (libc::S_IFREG | 0o600, jiff::Timestamp::now().as_second(), 0);
+        let piped = || (libc::S_IFREG | 0o600, agentbox_tool::time::now().0, 0);
         let (mode, modified, size) =
             source.stat.as_ref().map_or_else(piped, |stat| (stat.mode(), stat.mtime(), stat.len()));
-        let entry = Entry::new(source.name.clone(), mode, modified, !self.args.no_extra);
-        let level = if source.name.ends_with(b".zip") { 0 } else { self.args.level.unwrap_or(6) };
+        let args = self.args;
+        let owner = source.stat.as_ref().map_or([0; 2], |stat| [stat.uid(), stat.gid()]);
+        let mut entry =
+            Entry::new(source.name.clone(), mode, modified, (!args.no_extra).then_some(owner));
+        entry.comment = replaced.map(|old| old.comment.clone()).unwrap_or_default();
+        let suffixes = args.stored_suffixes.as_deref().unwrap_or(b".Z:.zip:.zoo:.arc:.lzh:.arj");
+        let mut suffixes = suffixes.split(|byte| b":;".contains(byte)).filter(|it| !it.is_empty());
+        let is_packed =
+            args.level != Some(9) && suffixes.any(|suffix| source.name.ends_with(suffix));
+        let level = if is_packed { 0 } else { args.level.unwrap_or(6) };
+        let verb = match replaced {
+            None => "  adding: ",
+            Some(_) if args.only_existing => "freshening: ",
+            Some(_) => "updating: ",
+        };
         let entry = writer.add(entry, content, size, level)?;
         let method = if entry.method == STORED { "stored" } else { "deflated" };
         let outcome = format!(" ({method} {}%)\n", saving(entry.size, entry.packed, 100));
@@ -413,8 +372,21 @@ impl Zip<'_> {
         Ok(())
     }
 
-    fn test(&mut self) -> Result<()> {
+    /// Dates and tests the finished archive, if asked to.
+    fn check(&mut self) -> Result<()> {
+        if !self.args.test && !self.args.latest_time {
+            return Ok(());
+        }
         let (Some(archive), Some(path)) = (self.open()?, self.path.clone()) else { return Ok(()) };
+        let times =
+            archive.entries.iter().filter(|entry| !entry.is_directory()).map(Entry::modified);
+        if let Some(latest) = times.max().filter(|_| self.args.latest_time) {
+            File::open(&path)?
+                .set_modified(UNIX_EPOCH + Duration::from_secs(latest.max(0) as u64))?;
+        }
+        if !self.args.test {
+            return Ok(());
+        }
         let is_sound = |entry| {
             archive
                 .content(entry)
@@ -426,19 +398,4 @@ impl Zip<'_> {
         self.progress(&[b"test of ", path.as_os_str().as_bytes(), b" OK\n"]);
         Ok(())
     }
-}
-
-fn identity(stat: &Option<Metadata>) -> Option<(u64, u64)> {
-    stat.as_ref().map(|stat| (stat.dev(), stat.ino()))
-}
-
-fn content(source: &Source) -> io::Result<Box<dyn Read>> {
-    Ok(match &source.stat {
-        None => Box::new(Input::stdin()),
-        Some(stat) if stat.is_dir() => Box::new(io::empty()),
-        Some(stat) if stat.is_symlink() => {
-            Box::new(io::Cursor::new(source.path.read_link()?.into_os_string().into_vec()))
-        }
-        Some(_) => Box::new(File::open(&source.path)?),
-    })
 }

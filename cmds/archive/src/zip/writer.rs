@@ -2,11 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
+use agentbox_tool::time::Zone;
 use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc, CrcReader};
 
 use super::directory::*;
-use crate::{BUFFER, Counted, Fault, copy, local_time};
+use crate::{BUFFER, Counted, Fault, copy};
 
 /// A file up to this size is compressed in memory, and stored if that gains nothing. The sizes of
 /// a larger one follow its data.
@@ -19,30 +20,36 @@ pub struct Writer<W> {
     entries: Vec<Entry>,
 }
 
+/// DOS counts pairs of seconds, from 1980.
+pub fn dos_time(seconds: i64) -> u32 {
+    let Some(time) = Zone::Local
+        .split(seconds.saturating_add(1) & !1)
+        .filter(|it| (80..208).contains(&it.tm_year))
+    else {
+        return 1 << 21 | 1 << 16;
+    };
+    let date = (time.tm_year - 80) << 9 | (time.tm_mon + 1) << 5 | time.tm_mday;
+    (date as u32) << 16 | (time.tm_hour << 11 | time.tm_min << 5 | (time.tm_sec / 2)) as u32
+}
+
 impl Entry {
-    pub fn new(name: Vec<u8>, mode: u32, modified: i64, has_extra: bool) -> Self {
+    /// Without an owner, it gets no extra fields.
+    pub fn new(name: Vec<u8>, mode: u32, modified: i64, owner: Option<[u32; 2]>) -> Self {
         const DOS_DIRECTORY: u32 = 0x10;
-        // DOS counts pairs of seconds, from 1980.
-        let time = local_time(modified.saturating_add(1));
-        let parts = [
-            (time.month(), 21),
-            (time.day(), 16),
-            (time.hour(), 11),
-            (time.minute(), 5),
-            (time.second() / 2, 0),
-        ];
-        let dos_time = match time.year() {
-            year @ 1980..2108 => parts
-                .iter()
-                .fold((year as u32 - 1980) << 25, |sum, &(part, low)| sum | (part as u32) << low),
-            _ => 1 << 21 | 1 << 16,
-        };
+        const DOS_READ_ONLY: u32 = 1;
         let mut extra = Vec::new();
-        if has_extra && let Ok(seconds) = u32::try_from(modified) {
-            put(&mut extra, &[(TIME_FIELD, 2), (5, 2), (1, 1), (seconds.into(), 4)]);
+        if let Some([user, group]) = owner {
+            if let Ok(seconds) = u32::try_from(modified) {
+                put(&mut extra, &[(TIME_FIELD, 2), (5, 2), (1, 1), (seconds.into(), 4)]);
+            }
+            put(&mut extra, &[(OWNER_FIELD, 2), (11, 2), (1, 1)]);
+            put(&mut extra, &[(4, 1), (user.into(), 4), (4, 1), (group.into(), 4)]);
         }
+        let dos_time = dos_time(modified);
         let flags = if !name.is_ascii() && str::from_utf8(&name).is_ok() { UTF8_NAME } else { 0 };
-        let attributes = mode << 16 | if name.ends_with(b"/") { DOS_DIRECTORY } else { 0 };
+        let attributes = mode << 16
+            | if name.ends_with(b"/") { DOS_DIRECTORY } else { 0 }
+            | if mode & 0o200 == 0 { DOS_READ_ONLY } else { 0 };
         Self {
             name,
             made_by: UNIX << 8 | 30,
@@ -99,6 +106,10 @@ impl<W: Write> Writer<W> {
         Self { out: Counted::new(out), entries: Vec::new() }
     }
 
+    pub fn add_prefix(&mut self, bytes: &mut impl BufRead) -> Result<(), Fault> {
+        copy(bytes, &mut self.out).map(drop)
+    }
+
     /// Adds a file that is expected to have `size` bytes, and returns its finished entry.
     pub fn add(
         &mut self,
@@ -109,7 +120,8 @@ impl<W: Write> Writer<W> {
     ) -> Result<&Entry, Fault> {
         let mut held = Vec::with_capacity(size.min(LARGEST_HELD) as usize);
         content.by_ref().take(LARGEST_HELD).read_to_end(&mut held).map_err(Fault::Read)?;
-        entry.is_text = !held.is_empty() && !held.contains(&0);
+        entry.is_text = !held.is_empty()
+            && !held.iter().take(BUFFER).any(|byte| matches!(byte, 0..=6 | 14..=25 | 28..=31));
         if held.len() as u64 == LARGEST_HELD {
             self.stream(&mut entry, held.chain(content), size, level)?;
             self.entries.push(entry);
