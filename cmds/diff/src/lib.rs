@@ -28,6 +28,7 @@ pub const TOOLS: &[Tool] = &[
         .usage("patch [OPTION]... [FILE [PATCH]]")
         .group(Group::Textutils)
         .caps(&[Cap::Destructive, Cap::DryRun])
+        .effects(patch::args::effects)
         .fails_with(TROUBLE),
 ];
 

@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use agentbox_tool::input::Input;
+use agentbox_tool::time::{self, Zone};
 use agentbox_tool::{Error, Result, locale};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use rustix::fs::{FileType, Stat};
 
 use super::args::{Settings, Style};
@@ -109,16 +108,16 @@ impl Operand {
 
     /// The name and time that head a unified or context diff.
     pub fn header(&self, style: Style) -> Vec<u8> {
-        let time = match self.stat {
-            Some(_) if self.is_stdin() => Timestamp::now(),
-            Some(stat) => {
-                Timestamp::new(stat.st_mtime, stat.st_mtime_nsec as i32).unwrap_or_default()
-            }
-            None => Timestamp::UNIX_EPOCH,
+        let (seconds, fraction) = match self.stat {
+            Some(_) if self.is_stdin() => time::now(),
+            Some(stat) => (stat.st_mtime, stat.st_mtime_nsec as i64),
+            None => (0, 0),
         };
-        let is_traditional = style == Style::Context && !locale::is_utf8();
-        let format = if is_traditional { "\t%a %b %e %T %Y" } else { "\t%Y-%m-%d %H:%M:%S.%N %z" };
-        let time = time.to_zoned(TimeZone::system()).strftime(format).to_string();
-        [self.quoted_name(), time.into_bytes()].concat()
+        let format = match style == Style::Context && !locale::is_utf8() {
+            true => "\t%a %b %e %T %Y".into(),
+            false => format!("\t%Y-%m-%d %H:%M:%S.{fraction:09} %z"),
+        };
+        let time = Zone::Local.split(seconds).map(|parts| time::format(format.as_bytes(), &parts));
+        [self.quoted_name(), time.unwrap_or(format!("\t{seconds}.{fraction:09}").into())].concat()
     }
 }

@@ -10,6 +10,8 @@ pub struct Editor<'a> {
     done: isize,
     /// Whether any run of blanks matches any other.
     loose: bool,
+    /// The macro that is to choose between the old lines and the new, both of which then stay.
+    pub condition: Option<&'a [u8]>,
     /// How far from its stated place the last hunk was found.
     pub offset: isize,
     /// How many more lines the hunks so far have added than removed.
@@ -19,7 +21,7 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub fn new(text: &'a [u8], loose: bool) -> Self {
         let (lines, output) = (crate::split_lines(text), Vec::with_capacity(text.len()));
-        Self { lines, output, done: 0, loose, offset: 0, growth: 0 }
+        Self { lines, output, done: 0, loose, condition: None, offset: 0, growth: 0 }
     }
 
     /// The nearest line at which the hunk fits, overlooking `fuzz` lines of context at each end.
@@ -65,18 +67,36 @@ impl<'a> Editor<'a> {
         if at - 1 + hunk.context().0 < self.done {
             return false;
         }
+        let mut last = b' ';
         for (mark, line) in hunk.merged() {
             if mark != b' ' {
                 self.copy_through(at - 1);
             }
+            self.branch(std::mem::replace(&mut last, mark), mark);
             match mark {
                 b'+' => self.push(&line.text),
+                b'-' if self.condition.is_some() => {
+                    self.copy_through(at);
+                    at += 1;
+                }
                 b'-' => (self.done, at) = (at, at + 1),
                 _ => at += 1,
             }
         }
+        self.branch(last, b' ');
         self.growth += hunk.new.lines.len() as isize - hunk.old.lines.len() as isize;
         true
+    }
+
+    /// Writes the directive that lies between lines with these two marks.
+    fn branch(&mut self, from: u8, to: u8) {
+        let Some(name) = self.condition.filter(|_| from != to) else { return };
+        self.push(&match (from, to) {
+            (_, b' ') => b"#endif\n".to_vec(),
+            (b' ', b'+') => [b"#ifdef ", name, b"\n"].concat(),
+            (b' ', _) => [b"#ifndef ", name, b"\n"].concat(),
+            _ => b"#else\n".to_vec(),
+        });
     }
 
     /// Whether the hunk and the text at its stated place disagree on CRLF.

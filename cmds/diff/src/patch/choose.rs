@@ -36,7 +36,7 @@ impl Patcher<'_> {
         }
         let named = [0, 1].map(|side| header.files[side].name.as_ref());
         let mut names: Vec<&PathBuf> = named.into_iter().flatten().collect();
-        names.extend(header.index.as_ref().filter(|_| named == [None; 2]));
+        names.extend(header.index.as_ref().filter(|_| named == [None; 2] || self.args.posix));
         names.dedup();
         let count = names.len();
         names.retain(|name| {
@@ -59,8 +59,11 @@ impl Patcher<'_> {
                 (false, false) => None,
             };
         }
-        let existing =
-            names.iter().copied().filter(|name| exists(name)).min_by_key(|name| plainness(name));
+        let existing = names
+            .iter()
+            .copied()
+            .filter(|name| exists(name))
+            .min_by_key(|name| (!self.args.posix).then(|| plainness(name)));
         let was_doubted = self.check_direction(header, existing.or(names.last().copied())?, course);
         let creates = header.files[course.old_side()].presence != Presence::Unknown;
         let new_directories = |name: &Path| {
@@ -68,7 +71,9 @@ impl Patcher<'_> {
         };
         let new =
             || names.iter().copied().min_by_key(|name| (new_directories(name), plainness(name)));
-        existing.or_else(|| new().filter(|_| creates || was_doubted)).map(in_place)
+        existing
+            .or_else(|| new().filter(|_| (creates || was_doubted) && !self.args.posix))
+            .map(in_place)
     }
 
     /// Doubts a diff that creates a file which exists, or removes one which does not.

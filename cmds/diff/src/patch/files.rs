@@ -6,10 +6,12 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use agentbox_tool::replace::{Replacement, last_backup_number};
 use agentbox_tool::rewrite::{Attributes, Lock};
+use agentbox_tool::time::Moment;
+use rustix::fs::{Timespec, Timestamps, futimens};
 
 use super::args::{Args, Numbering};
 
@@ -21,6 +23,7 @@ pub struct Content {
     pub mode: Option<u32>,
     /// Those of the file that it was read from.
     pub attributes: Option<Attributes>,
+    pub modified: Option<Moment>,
 }
 
 pub fn is_link(mode: Option<u32>) -> bool {
@@ -32,11 +35,13 @@ pub struct Files<'a> {
     args: &'a Args,
     pretended: HashMap<PathBuf, Option<Content>>,
     written: HashSet<PathBuf>,
+    /// Those whose first content is gone, or is in a backup.
+    changed: HashSet<PathBuf>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(args: &'a Args) -> Self {
-        Self { args, pretended: HashMap::new(), written: HashSet::new() }
+        Self { args, pretended: HashMap::new(), written: HashSet::new(), changed: HashSet::new() }
     }
 
     /// The mode and size of a file that exists.
@@ -45,13 +50,16 @@ impl<'a> Files<'a> {
             Some(content) => content
                 .as_ref()
                 .map(|file| (file.mode.unwrap_or(libc::S_IFREG), file.bytes.len() as u64)),
+            None if self.args.follow_links => {
+                path.metadata().ok().map(|stat| (stat.mode(), stat.len()))
+            }
             None => path.symlink_metadata().ok().map(|stat| (stat.mode(), stat.len())),
         }
     }
 
     /// Keeps other tools from rewriting a regular file until the result is dropped.
     pub fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        let is_file = path.symlink_metadata().is_ok_and(|stat| stat.is_file());
+        let is_file = self.stat(path).is_some_and(|(mode, _)| mode & libc::S_IFMT == libc::S_IFREG);
         (is_file && !self.args.dry_run).then(|| Lock::open(path)).transpose()
     }
 
@@ -67,7 +75,7 @@ impl<'a> Files<'a> {
             _ => fs::read(path)?,
         };
         let attributes = if is_link(mode) { None } else { Attributes::at(path).ok() };
-        Ok(Content { bytes, mode, attributes })
+        Ok(Content { bytes, mode, attributes, modified: None })
     }
 
     pub fn write(&mut self, path: &Path, content: Content) -> io::Result<()> {
@@ -76,6 +84,7 @@ impl<'a> Files<'a> {
             return Ok(());
         }
         self.written.insert(path.to_owned());
+        self.changed.insert(path.components().filter(is_named).collect());
         store(path, &content)
     }
 
@@ -103,6 +112,8 @@ impl<'a> Files<'a> {
             self.pretended.insert(path.to_owned(), None);
             return Ok(());
         }
+        self.written.remove(path);
+        self.changed.insert(path.components().filter(is_named).collect());
         unlink(path)?;
         let _ = path.ancestors().skip(1).try_for_each(fs::remove_dir);
         Ok(())
@@ -110,10 +121,11 @@ impl<'a> Files<'a> {
 
     /// Keeps a copy of a file as it was before this run. That of a new file is empty.
     pub fn back_up(&mut self, path: &Path) -> io::Result<()> {
-        if self.args.dry_run || self.written.contains(path) {
+        if self.args.dry_run || !self.changed.insert(path.components().filter(is_named).collect()) {
             return Ok(());
         }
-        store(&self.backup_name(path), &self.read(path)?)
+        let modified = path.metadata().ok().map(|stat| (stat.mtime(), stat.mtime_nsec()));
+        store(&self.backup_name(path), &Content { modified, ..self.read(path)? })
     }
 
     fn backup_name(&self, path: &Path) -> PathBuf {
@@ -125,10 +137,20 @@ impl<'a> Files<'a> {
             return OsString::from_iter([text(prefix), path.with_file_name(name).into()]).into();
         }
         match (numbering, last_backup_number(path)) {
-            (Numbering::Never, _) | (Numbering::IfNumberedAlready, None) => suffixed(path, ".orig"),
+            (Numbering::Never, _) | (Numbering::IfNumberedAlready, None) => {
+                let suffix = std::env::var("SIMPLE_BACKUP_SUFFIX")
+                    .ok()
+                    .filter(|it| !it.is_empty() && !it.contains('/'));
+                suffixed(path, suffix.as_deref().unwrap_or(".orig"))
+            }
             (_, last) => suffixed(path, &format!(".~{}~", last.unwrap_or(0).saturating_add(1))),
         }
     }
+}
+
+/// `f` and `./f` are one file.
+fn is_named(part: &Component) -> bool {
+    *part != Component::CurDir
 }
 
 pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
@@ -161,6 +183,10 @@ fn store(path: &Path, content: &Content) -> io::Result<()> {
         .filter(|&mode| file.file().metadata().is_ok_and(|new| new.mode() & 0o777 != mode & 0o777))
     {
         file.file().set_permissions(Permissions::from_mode(mode & 0o7777))?;
+    }
+    if let Some((tv_sec, tv_nsec)) = content.modified {
+        let time = Timespec { tv_sec, tv_nsec };
+        futimens(file.file(), &Timestamps { last_access: time, last_modification: time })?;
     }
     file.commit()
 }

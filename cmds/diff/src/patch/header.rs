@@ -40,6 +40,7 @@ pub enum Move {
 pub struct Header {
     pub files: [FileInfo; 2],
     pub index: Option<PathBuf>,
+    pub prerequisite: Option<Vec<u8>>,
     /// Whether any line named a file, if only `/dev/null`.
     pub has_names: bool,
     pub is_git: bool,
@@ -68,6 +69,7 @@ impl Header {
             b"Index:" => {
                 (self.index, self.has_names) = (stripped(&split_name(rest).0, strip), true)
             }
+            b"Prereq:" => self.prerequisite = rest.fields().next().map(Vec::from),
             b"From" | b"commit" => self.starts_commit = true,
             b"diff" if rest.starts_with(b"--git ") => {
                 let (old, new) = git_names(&rest[6..]);

@@ -50,6 +50,16 @@ impl<'a> Hunk<'a> {
         }
     }
 
+    /// Marks with `!`, as a context diff does, the lines that are replaced by others.
+    pub fn mark_changes(&mut self) {
+        let [old, new] =
+            [&mut self.old, &mut self.new].map(|side| side.lines.split_mut(Line::is_context));
+        for (removed, added) in old.zip(new).filter(|(old, new)| !old.is_empty() && !new.is_empty())
+        {
+            removed.iter_mut().chain(added).for_each(|line| line.mark = b'!');
+        }
+    }
+
     /// The number of lines of context before the first change, and after the last.
     pub fn context(&self) -> (isize, isize) {
         let is_context = |line: &&Line| line.is_context();

@@ -7,10 +7,10 @@ mod files;
 mod header;
 mod hunk;
 pub mod parse;
+mod save;
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::output::write_stderr;
@@ -18,7 +18,7 @@ use agentbox_tool::text::{cause, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, beneath, input};
 
 use apply::Editor;
-use args::{Args, Verbosity};
+use args::{Args, ReadOnly, Verbosity};
 use choose::Target;
 use files::{Content, Files, is_link};
 use header::{Header, Move, Presence};
@@ -57,6 +57,18 @@ pub fn run(call: &mut Call) -> Result<Exit> {
         count += 1;
     }
     patcher.notice_unfinished_line();
+    if let Some(output) = args.output.as_ref().filter(|_| count == 0) {
+        let mut content = Content::default();
+        if let Some(file) = args.file.as_ref().filter(|_| text.is_empty()) {
+            patcher.remark(format!(
+                "patching file {} (read from {})\n",
+                shell_word(output),
+                shell_word(file)
+            ));
+            content = patcher.files.read(file).map_err(cannot("open file", file))?;
+        }
+        patcher.emit(output, &content.bytes)?;
+    }
     if count == 0 && !text.is_empty() {
         return Err(fatal("Only garbage was found in the patch input."));
     }
@@ -157,7 +169,10 @@ impl Patcher<'_> {
             Some(_) if course.skipped => {}
             Some(target) => match self.objection(header, target) {
                 Some(objection) => self.say(objection),
-                None if self.is_of_its_kind(header, target) => {
+                None if self.is_of_its_kind(header, target)
+                    && self.passes_as_writable(&target.source) =>
+                {
+                    self.check_prerequisite(header, &target.source)?;
                     return self.patch_file(diff, target, course);
                 }
                 None => rejects_beside = Some(&*target.result),
@@ -237,10 +252,8 @@ impl Patcher<'_> {
             None => self.files.read(source).map_err(cannot("open file", source))?,
         };
         let bytes = self.apply_hunks(diff, &before.bytes, &mut course)?;
-        if output == Path::new("-") {
-            self.call.out.write_all(&bytes)?;
-        } else if self.args.output.is_some() {
-            self.files.accumulate(output, &bytes).map_err(cannot("create file", output))?;
+        if self.args.output.is_some() {
+            self.emit(output, &bytes)?;
         } else if !course.skipped {
             let after = Content { bytes, ..before };
             self.save(header, target, after, &course).map_err(cannot("write file", output))?;
@@ -248,9 +261,47 @@ impl Patcher<'_> {
         self.reject(diff, &course, Some(output))
     }
 
+    /// Adds to the file of `-o`.
+    fn emit(&mut self, output: &Path, bytes: &[u8]) -> Result<()> {
+        if output == Path::new("-") {
+            return Ok(self.call.out.write_all(bytes)?);
+        }
+        self.files.accumulate(output, bytes).map_err(cannot("create file", output))
+    }
+
+    /// Whether a file may be patched, as far as its permissions go.
+    fn passes_as_writable(&mut self, path: &Path) -> bool {
+        let is_writable = rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
+            != Err(rustix::io::Errno::ACCESS);
+        if is_writable || self.args.output.is_some() || self.args.read_only == ReadOnly::Ignore {
+            return true;
+        }
+        let passes = self.args.read_only == ReadOnly::Warn;
+        let outcome = if passes { "trying to patch anyway" } else { "refusing to patch" };
+        self.say(format!("File {} is read-only; {outcome}\n", shell_word(path)));
+        passes
+    }
+
+    /// Fails unless the file has the word that a `Prereq:` line asks for.
+    fn check_prerequisite(&mut self, header: &Header, path: &Path) -> Result<()> {
+        let Some(word) = &header.prerequisite else { return Ok(()) };
+        let text = self.files.read(path).map_err(cannot("open file", path))?.bytes;
+        let problem =
+            format!("file doesn't appear to be the {} version", String::from_utf8_lossy(word));
+        if text.split(|&byte| crate::is_space(byte)).any(|found| found == word) {
+            Ok(())
+        } else if self.args.force {
+            self.remark(format!("Warning: this {problem} -- patching anyway.\n"));
+            Ok(())
+        } else {
+            Err(fatal(format!("This {problem} -- aborting.")))
+        }
+    }
+
     /// Applies the diff's hunks to `text`, and gathers those that do not fit.
     fn apply_hunks(&mut self, diff: &Diff, text: &[u8], course: &mut Course) -> Result<Vec<u8>> {
         let mut editor = Editor::new(text, self.args.loose);
+        editor.condition = self.args.condition.as_deref();
         while let Some(mut hunk) = self.reader.next_hunk(diff.format)? {
             course.hunks += 1;
             if course.reversed {
@@ -278,9 +329,15 @@ impl Patcher<'_> {
                 }
             }
             course.failures += 1;
+            if diff.format == Format::Unified {
+                hunk.mark_changes();
+            }
             hunk.print(
                 &mut course.rejects,
-                self.args.reject_format.unwrap_or(diff.format),
+                match (self.args.reject_format, diff.format) {
+                    (Some(Format::Context) | None, Format::Normal) => Format::Normal,
+                    (given, own) => given.unwrap_or(own),
+                },
                 growth,
             )?;
             if course.skipped {
@@ -333,96 +390,6 @@ impl Patcher<'_> {
             }
         }
         None
-    }
-
-    /// Writes, renames or removes the patched file.
-    fn save(
-        &mut self,
-        header: &Header,
-        target: &Target,
-        mut content: Content,
-        course: &Course,
-    ) -> io::Result<()> {
-        let Target { source, result, .. } = target;
-        let [old, new] = [course.old_side(), 1 - course.old_side()].map(|side| &header.files[side]);
-        let deletes = new.presence == Presence::Absent;
-        let is_left_over = deletes && !content.bytes.is_empty();
-        if is_left_over {
-            self.remark(format!(
-                "Not deleting file {} as content differs from patch\n",
-                shell_word(result)
-            ));
-            self.exit = Exit::FAILURE;
-        }
-        let is_inexact = course.inexact || course.failures > 0 || is_left_over;
-        let backs_up = self.args.backup || (is_inexact && !self.args.no_backup_if_mismatch);
-        if backs_up {
-            self.files.back_up(result)?;
-        }
-        if header.is_git
-            && !self.earlier.contains_key(result)
-            && self.files.stat(result).is_some_and(|(mode, _)| mode & libc::S_IFMT == libc::S_IFREG)
-        {
-            self.earlier.insert(result.clone(), self.files.read(result)?);
-        }
-        if content.bytes.is_empty() && (deletes || self.args.remove_empty) {
-            self.detail(format!("Removing file {}\n", shell_word(result)));
-            return self.files.remove(result);
-        }
-        let changes_mode = new.mode.is_some() && new.mode != old.mode;
-        if changes_mode {
-            content.mode = new.mode.map(|mode| mode & (libc::S_IFMT | 0o777));
-        }
-        if course.failures < course.hunks || course.hunks == 0 || changes_mode || source != result {
-            self.files.write(result, content)?;
-        }
-        if source != result {
-            self.arrived.insert(result.clone());
-            if header.moved == Some(Move::Rename) && !self.arrived.contains(source) {
-                if backs_up {
-                    self.files.back_up(source)?;
-                }
-                self.earlier.insert(source.clone(), self.files.read(source)?);
-                self.files.remove(source)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Counts the hunks that were not applied, and saves them if they belong to a file.
-    fn reject(&mut self, diff: &Diff, course: &Course, beside: Option<&Path>) -> Result<()> {
-        let Course { hunks, failures, .. } = *course;
-        if course.skipped || failures > 0 {
-            self.exit = Exit::FAILURE;
-        }
-        if failures == 0 {
-            return Ok(());
-        }
-        let fate = if course.skipped { "ignored" } else { "FAILED" };
-        self.say(format!("{failures} out of {hunks} hunk{} {fate}", plural(hunks == 1)));
-        let path = beside.map(|path| {
-            self.args.reject_file.clone().unwrap_or_else(|| files::suffixed(path, ".rej"))
-        });
-        let Some(path) = path.filter(|path| !self.args.dry_run && path != Path::new("-")) else {
-            self.say("\n");
-            return Ok(());
-        };
-        self.say(format!(" -- saving rejects to file {}\n", shell_word(&path)));
-        let is_unified = self.args.reject_format.unwrap_or(diff.format) == Format::Unified;
-        let mut text = Vec::new();
-        if let Some(index) = &diff.header.index {
-            text.extend([b"Index: ", index.as_os_str().as_bytes(), b"\n"].concat());
-        }
-        for (side, mark) in
-            (if is_unified { [b"--- ", b"+++ "] } else { [b"*** ", b"--- "] }).iter().enumerate()
-        {
-            let file = &diff.header.files[side ^ course.old_side()];
-            let named =
-                file.name.as_ref().map(|name| [name.as_os_str().as_bytes(), &file.time].concat());
-            text.extend([&mark[..], named.as_deref().unwrap_or(b"/dev/null"), b"\n"].concat());
-        }
-        text.extend(&course.rejects);
-        self.files.accumulate(&path, &text).map_err(cannot("create file", &path))
     }
 }
 

@@ -194,8 +194,9 @@ impl<'a> Reader<'a> {
 
     fn context(&mut self, stars: &'a [u8]) -> Result<Hunk<'a>> {
         self.next += 1;
-        let (mut old, old_count) = self.context_side(b"*** ", b"-!")?;
-        let (mut new, new_count) = self.context_side(b"--- ", b"+!")?;
+        let (mut old, old_count) = self.context_side(b"*** ", b"-!", false)?;
+        let needs_new = old.lines.is_empty() || old.lines.iter().any(|line| line.mark == b'!');
+        let (mut new, new_count) = self.context_side(b"--- ", b"+!", needs_new)?;
         let context_of = |side: &Side<'a>| -> Vec<Line<'a>> {
             side.lines.iter().filter(|line| line.is_context()).cloned().collect()
         };
@@ -218,8 +219,14 @@ impl<'a> Reader<'a> {
         Ok(Hunk { old, new, heading: heading(stars.trim_start_with(|c| c == '*')) })
     }
 
-    /// One half of a context hunk, and the number of lines that it claims.
-    fn context_side(&mut self, rule: &[u8], marks: &[u8]) -> Result<(Side<'a>, usize)> {
+    /// One half of a context hunk, and the number of lines that it claims. Where its lines must
+    /// follow, they may lack the space after their mark.
+    fn context_side(
+        &mut self,
+        rule: &[u8],
+        marks: &[u8],
+        is_required: bool,
+    ) -> Result<(Side<'a>, usize)> {
         let numbers = self.take()?.strip_prefix(rule).and_then(range);
         let (first, last, _) = numbers.ok_or_else(|| self.malformed())?;
         let count = (last.unwrap_or(first) - first + 1).max(0) as usize;
@@ -234,6 +241,14 @@ impl<'a> Reader<'a> {
                 }
                 Some(text) if self.is_blank(text) && (rule == b"*** " || !lines.is_empty()) => {
                     (b' ', text)
+                }
+                Some(line @ [mark, text @ ..])
+                    if (is_required
+                        || !lines.is_empty()
+                        || (rule == b"*** " && !line.starts_with(b"---")))
+                        && (*mark == b' ' || marks.contains(mark)) =>
+                {
+                    (*mark, text)
                 }
                 _ => break,
             };
