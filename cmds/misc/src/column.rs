@@ -161,11 +161,17 @@ fn fields<'a>(line: &'a str, args: &Args) -> Vec<&'a str> {
     }
     let (mut fields, mut rest) = (Vec::new(), line);
     loop {
+        let whole = rest;
         rest = rest.trim_start_matches([' ', '\t']);
         if rest.is_empty() {
             return fields;
         }
-        let end = rest.find([' ', '\t']).filter(|_| fields.len() + 1 < limit).unwrap_or(rest.len());
+        if fields.len() + 1 == limit {
+            // The last field starts after the one blank that ended the field before it.
+            fields.push(&whole[usize::from(limit > 1)..]);
+            return fields;
+        }
+        let end = rest.find([' ', '\t']).unwrap_or(rest.len());
         fields.push(&rest[..end]);
         rest = &rest[end..];
     }

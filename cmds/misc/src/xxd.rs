@@ -5,16 +5,22 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_tool::effects::Effects;
 use agentbox_tool::input::{Input, Lines};
-use agentbox_tool::options::{Opt, Parser};
-use agentbox_tool::{Call, Error, Exit, Group, Result, Tool};
+use agentbox_tool::options::{Opt, Parser, scan};
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 
 use crate::common::{is_printable, set, size, skip};
 
 pub const XXD: Tool = Tool::new("xxd", run)
     .synopsis("Make a hex dump, or turn one back into bytes")
     .usage("xxd [OPTION]... [INPUT [OUTPUT]]")
-    .group(Group::Textutils);
+    .group(Group::Textutils)
+    .caps(&[Cap::Destructive])
+    .effects(|_, words| {
+        let operands = scan(OPTIONS, &lengthened(words))?.operands;
+        Some(Effects::READS.destroys_if(operands.get(1).is_some_and(|name| name != "-")))
+    });
 
 const MOST_COLUMNS: usize = 256;
 
@@ -99,7 +105,7 @@ const WORDS: [&str; 18] = [
     "uppercase",
 ];
 
-fn run(call: &mut Call) -> Result<Exit> {
+fn lengthened(words: &[OsString]) -> Vec<OsString> {
     let lengthen = |word: &OsString| match word.as_bytes() {
         [b'-', rest @ ..]
             if rest.len() > 1 && WORDS.iter().any(|long| long.as_bytes().starts_with(rest)) =>
@@ -108,7 +114,11 @@ fn run(call: &mut Call) -> Result<Exit> {
         }
         _ => word.clone(),
     };
-    let (mut args, words) = (Args::default(), call.args().iter().map(lengthen).collect());
+    words.iter().map(lengthen).collect()
+}
+
+fn run(call: &mut Call) -> Result<Exit> {
+    let (mut args, words) = (Args::default(), lengthened(call.args()));
     let operands = Parser::new(OPTIONS).parse_into(call, words, &mut args)?;
     if let Some(extra) = operands.get(2) {
         return Err(Error::usage(format!("extra operand '{}'", extra.display())));
@@ -315,7 +325,8 @@ fn revert<W: Write>(
     let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|value| value as u8);
     let is_plain = args.style == Style::Plain;
     let (mut lines, mut written, mut high) = (Lines::new(input, b'\n'), 0u64, None);
-    let mut offset = 0u64;
+    // `None` until a digit comes, at the start and after a line that was cut short.
+    let (mut offset, mut strays) = (0u64, None);
     while let Some(mut line) = lines.next_line()? {
         if !is_plain {
             let Some(start) = line.iter().position(u8::is_ascii_hexdigit) else { continue };
@@ -323,16 +334,24 @@ fn revert<W: Write>(
             offset = address.clone().fold(0, |sum, digit| sum << 4 | u64::from(digit));
             (line, high) = (line.get(start + address.count() + 1..).unwrap_or_default(), None);
         }
-        // The text at the right of a dump is set off by two characters that are not digits.
-        let (mut strays, mut count) = (0, 0);
-        for byte in line.iter().filter(|byte| !is_plain || !byte.is_ascii_whitespace()) {
-            strays = if byte.is_ascii_hexdigit() { 0 } else { strays + 1 };
-            if !is_plain && (count == columns || (strays == 2 && count > 0)) {
+        // Two characters that are not digits end the data after a whole byte, and three elsewhere.
+        let mut count = 0;
+        strays = if is_plain { strays } else { Some(1) };
+        let is_skipped = |byte: u8| byte == b'\r' || (is_plain && b" \t\n".contains(&byte));
+        for byte in line.iter().filter(|&&byte| !is_skipped(byte)) {
+            strays = match digit(byte) {
+                Some(_) => Some(u8::from(high.is_some())),
+                None => strays.map(|strays| strays + 1),
+            };
+            if strays == Some(3) || (!is_plain && count == columns) {
+                strays = None;
                 break;
             }
             high = match (high, digit(byte)) {
                 (Some(high), Some(low)) => {
-                    let place = offset.saturating_add_signed(args.seek);
+                    let place = offset
+                        .checked_add_signed(args.seek)
+                        .ok_or_else(|| Error::new("Sorry, cannot seek backwards.").with_exit(5))?;
                     if place != written {
                         seek(out, written, place)
                             .map_err(|error| Error::from(error).with_exit(5))?;

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use agentbox_tool::time::{self, Zone};
 use bstr::ByteSlice;
-use jiff::Timestamp;
 
 use super::{Kind, big, c_string, little};
 
@@ -51,6 +51,17 @@ pub fn identify(bytes: &[u8], file: Option<&File>) -> Option<Kind> {
         _ if bytes.get(257..263) == Some(b"ustar\0") => {
             ("POSIX tar archive".into(), "application/x-tar")
         }
+        _ if has_tar_checksum(bytes) => ("tar archive".into(), "application/x-tar"),
+        [b'd', b'e', b'x', b'\n', b'0', _, _, 0, ..] => (
+            format!("Dalvik dex file version {}", c_string(&bytes[4..])),
+            "application/octet-stream",
+        ),
+        [0x1f, 0x9d, flags, ..] => {
+            (format!("compress'd data {} bits", flags & 31), "application/x-compress")
+        }
+        [b'L', b'Z', b'I', b'P', version @ 0..2, ..] => {
+            (format!("lzip compressed data, version: {version}"), "application/x-lzip")
+        }
         [0x1f, 0x8b, 8, ..] => (gzip(bytes, file)?, "application/gzip"),
         [b'B', b'Z', b'h', level @ b'1'..=b'9', ..] => (
             format!("bzip2 compressed data, block size = {}00k", char::from(*level)),
@@ -79,8 +90,13 @@ pub fn identify(bytes: &[u8], file: Option<&File>) -> Option<Kind> {
         [0xde, 0x12, 0x04, 0x95, ..] => (catalogue(bytes)?, "application/x-gettext-translation"),
         [0xca, 0xfe, 0xba, 0xbe, 0, _, 0, 45..=255, ..] => {
             let (major, minor) = (big(bytes, 6, 2)?, big(bytes, 4, 2)?);
+            let release = match major - 44 {
+                ..2 => String::new(),
+                old @ 2..9 => format!(" (Java 1.{old})"),
+                new => format!(" (Java SE {new})"),
+            };
             (
-                format!("compiled Java class data, version {major}.{minor}"),
+                format!("compiled Java class data, version {major}.{minor}{release}"),
                 "application/x-java-applet",
             )
         }
@@ -96,6 +112,14 @@ pub fn identify(bytes: &[u8], file: Option<&File>) -> Option<Kind> {
     Some(Kind::new(words, mime))
 }
 
+/// The oldest tar format has no signature.
+fn has_tar_checksum(bytes: &[u8]) -> bool {
+    let Some(header) = bytes.get(..512) else { return false };
+    let summed = header[..148].iter().chain(b"        ").chain(&header[156..]);
+    u32::from_str_radix(c_string(&header[148..156]).trim(), 8)
+        == Ok(summed.map(|&byte| u32::from(byte)).sum())
+}
+
 fn gzip(bytes: &[u8], file: Option<&File>) -> Option<String> {
     let [_, _, _, flags, _, _, _, _, effort, system] = *bytes.first_chunk()?;
     let mut words = String::from("gzip compressed data");
@@ -103,8 +127,8 @@ fn gzip(bytes: &[u8], file: Option<&File>) -> Option<String> {
         words += &format!(", was \"{}\"", c_string(&bytes[10..]));
     }
     if let seconds @ 1.. = little(bytes, 4, 4)? {
-        let time = Timestamp::from_second(seconds as i64).ok()?;
-        words += &time.strftime(", last modified: %a %b %e %T %Y").to_string();
+        let parts = Zone::Utc.split(seconds as i64)?;
+        words += &time::format(b", last modified: %a %b %e %T %Y", &parts).to_str_lossy();
     }
     words.extend(
         [(2, ", max compression"), (4, ", max speed")]

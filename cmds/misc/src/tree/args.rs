@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::{Call, Error, Result};
 
@@ -128,7 +129,7 @@ const OPTIONS: &[Opt<Args>] = &[
         a.directories_first = Some(false)
     }),
     Opt::flag("-i", "do not indent", |a| a.no_lines = true),
-    Opt::flag("-C", "colour names by their kind, if TERM is set", |a| {
+    Opt::flag("-C", "colour names as LS_COLORS says, if TERM is set", |a| {
         a.color = std::env::var_os("TERM").is_some()
     }),
     Opt::flag("-n", "do not, unless -C is given (the default)", |_| ()),
@@ -138,6 +139,10 @@ const OPTIONS: &[Opt<Args>] = &[
 fn push(list: &mut Vec<OsString>, value: OsString) -> Result<()> {
     list.push(value);
     Ok(())
+}
+
+pub fn effects(_name: &str, words: &[OsString]) -> Option<Effects> {
+    Some(Effects::READS.destroys_if(options::scan(OPTIONS, words)?.has("-o")))
 }
 
 pub fn parse(call: &mut Call) -> Result<(Args, Vec<OsString>)> {

@@ -30,7 +30,8 @@ impl Rule {
         let alternatives = patterns.iter().flat_map(|pattern| pattern.as_bytes().split_str("|"));
         let rules =
             alternatives.filter(|text| !text.is_empty()).map(|text| Self::new(text, ignore_case));
-        rules.map(|rule| Self { anchor: (rule.parts.len() > 1).then_some(0), ..rule }).collect()
+        // These are for a name alone, so one with a slash inside matches nothing.
+        rules.filter(|rule| rule.parts.len() == 1).collect()
     }
 
     pub fn from_gitignore(directory: &Path) -> Vec<Self> {

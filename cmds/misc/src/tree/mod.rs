@@ -1,6 +1,7 @@
 //! `tree`: read directories into a tree of what is to be listed.
 
 mod args;
+mod color;
 mod filter;
 mod print;
 
@@ -21,7 +22,8 @@ pub const TREE: Tool = Tool::new("tree", run)
     .synopsis("List directories as a tree")
     .usage("tree [OPTION]... [DIRECTORY]...")
     .group(Group::Fileutils)
-    .caps(&[Cap::Json]);
+    .caps(&[Cap::Destructive, Cap::Json])
+    .effects(args::effects);
 
 struct Node {
     path: PathBuf,
@@ -165,7 +167,7 @@ impl Walk<'_> {
         let matches = |rule: &Rule| rule.matches(&node.path, is_directory);
         let is_entered = is_directory && (node.link.is_none() || self.args.follow);
         (is_directory || !self.args.directories_only)
-            && (self.wanted.is_empty()
+            && (self.args.wanted.iter().all(|pattern| pattern.is_empty())
                 || is_entered
                 || in_matched_directory
                 || self.wanted.iter().any(matches))

@@ -7,12 +7,11 @@ use std::os::unix::fs::MetadataExt;
 
 use agentbox_tool::listing::{Accounts, mode_letters};
 use agentbox_tool::locale;
+use agentbox_tool::time::{self, Zone};
 use bstr::ByteSlice;
-use jiff::Timestamp;
-use jiff::fmt::strtime::{BrokenDownTime, Config};
-use jiff::tz::TimeZone;
 
 use super::args::{Args, Order};
+use super::color::Colors;
 use super::{Closed, Node, whole};
 use crate::common::{json_string, visible};
 
@@ -22,6 +21,7 @@ struct Printer<'a, W> {
     out: &'a mut W,
     args: &'a Args,
     utf8: bool,
+    colors: Option<Colors>,
     users: Accounts,
     groups: Accounts,
     directories: usize,
@@ -30,8 +30,16 @@ struct Printer<'a, W> {
 
 pub fn print(out: &mut impl Write, args: &Args, roots: &[Node]) -> io::Result<()> {
     let (users, groups) = (Accounts::users(), Accounts::groups());
-    let mut printer =
-        Printer { out, args, utf8: locale::is_utf8(), users, groups, directories: 0, files: 0 };
+    let mut printer = Printer {
+        out,
+        args,
+        utf8: locale::is_utf8(),
+        colors: args.color.then(Colors::from_environment),
+        users,
+        groups,
+        directories: 0,
+        files: 0,
+    };
     for root in roots
         .iter()
         .filter(|root| root.stat.is_some() && (root.closed.is_some() || !root.children.is_empty()))
@@ -115,15 +123,13 @@ impl<W: Write> Printer<'_, W> {
     fn name(&mut self, name: &[u8], stat: Option<&Metadata>, is_broken: bool) -> io::Result<()> {
         let args = self.args;
         let mode = stat.map_or(0, Metadata::mode);
-        let (color, mark) = match mode & libc::S_IFMT {
-            _ if is_broken => ("40;31;01", ""),
-            libc::S_IFDIR => ("01;34", if args.directories_only { "" } else { "/" }),
-            libc::S_IFLNK => ("01;36", ""),
-            libc::S_IFIFO => ("40;33", "|"),
-            libc::S_IFSOCK => ("01;35", "="),
-            libc::S_IFBLK | libc::S_IFCHR => ("40;33;01", ""),
-            _ if mode & 0o111 != 0 => ("01;32", "*"),
-            _ => ("00", ""),
+        let color = self.colors.as_ref().and_then(|colors| colors.of(name, mode, is_broken));
+        let mark = match mode & libc::S_IFMT {
+            libc::S_IFDIR if !args.directories_only => "/",
+            libc::S_IFIFO => "|",
+            libc::S_IFSOCK => "=",
+            libc::S_IFREG if mode & 0o111 != 0 => "*",
+            _ => "",
         };
         let text = if args.raw_names {
             name.to_vec()
@@ -140,14 +146,14 @@ impl<W: Write> Printer<'_, W> {
                 .into()
         };
         let quote: &[u8] = if args.quote { b"\"" } else { b"" };
-        if args.color {
-            write!(self.out, "\x1b[{color}m")?;
+        if let Some(color) = color {
+            write!(self.out, "\x1b[{}m", color.as_bstr())?;
         }
         self.out.write_all(&[quote, &text, quote].concat())?;
         write!(
             self.out,
             "{}{}",
-            if args.color { "\x1b[0m" } else { "" },
+            if color.is_some() { "\x1b[0m" } else { "" },
             if args.classify { mark } else { "" }
         )
     }
@@ -180,14 +186,12 @@ impl<W: Write> Printer<'_, W> {
 
     fn date(&self, stat: &Metadata) -> String {
         let seconds = if self.args.order == Order::Changed { stat.ctime() } else { stat.mtime() };
-        let is_recent =
-            (0..=HALF_A_YEAR).contains(&Timestamp::now().as_second().saturating_sub(seconds));
+        let is_recent = (0..=HALF_A_YEAR).contains(&time::now().0.saturating_sub(seconds));
         let usual = if is_recent { "%b %e %H:%M" } else { "%b %e  %Y" };
         let format =
             self.args.time_format.as_ref().map_or(usual.as_bytes(), |format| format.as_bytes());
-        let time = Timestamp::from_second(seconds).unwrap_or_default().to_zoned(TimeZone::system());
-        let config = Config::new().custom(jiff::fmt::strtime::PosixCustom::new()).lenient(true);
-        BrokenDownTime::from(&time).to_string_with_config(&config, format).unwrap_or_default()
+        let text = Zone::Local.split(seconds).map(|parts| time::format(format, &parts));
+        text.unwrap_or_default().to_str_lossy().into_owned()
     }
 
     fn json_document(&mut self, roots: &[Node], total: u64) -> io::Result<()> {
