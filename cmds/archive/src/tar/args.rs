@@ -201,6 +201,7 @@ impl Args {
         }
         self.archive = self.archive.filter(|name| name != "-");
         self.verbosity = if self.utc { 2 } else { self.verbosity };
+        self.pax.default_to(self.time);
         let needs_pax = self.pax.is_given || self.xattrs.is_on || self.acls;
         let implied = (self.is_old && is_creating).then_some(Format::V7);
         self.format = self.format.or(implied).or(needs_pax.then_some(Format::Pax));

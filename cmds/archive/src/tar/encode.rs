@@ -56,6 +56,11 @@ pub struct PaxOptions {
 }
 
 impl PaxOptions {
+    /// Dates the extended headers of members, unless an option has.
+    pub fn default_to(&mut self, time: Option<Time>) {
+        self.times[0] = self.times[0].or(time.map(|time| time.0));
+    }
+
     pub fn add(&mut self, text: &[u8]) -> Result<()> {
         self.is_given = true;
         for option in text.split_str(",").map(<[u8]>::trim_ascii_start) {

@@ -36,10 +36,10 @@ pub fn read(
     let mut entered = None;
     let mut visit_all = || {
         while let Some((stored, directory)) = selection.next(call, &mut reader)? {
+            let mut header = renamed(call, args, report, &stored)?;
             if operation == Operation::Extract && !extractor.accepts(call, &stored) {
                 continue;
             }
-            let mut header = renamed(call, args, report, &stored)?;
             if header.name.is_empty() && operation != Operation::List {
                 continue;
             }
