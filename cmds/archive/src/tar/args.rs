@@ -161,9 +161,10 @@ fn effects_of(scan: &Scan) -> Effects {
     let is_program = |text: &OsStr| matches!(Filter::parse(text.as_bytes()), Filter::Program(_));
     let is_command = |text: &OsStr| text.as_bytes().starts_with(b"exec");
     Effects::READS
-        .writes_if(any(&["-r", "-u", "-A", "--atime-preserve"]))
+        .writes_if(scan.has("--atime-preserve"))
         .destroys_if(extracts || any(&["--remove-files", "--index-file"]))
-        .destroys_if(has_file && any(&["-c", "--delete"]))
+        // Appending overwrites whatever follows the first block of zeros.
+        .destroys_if(has_file && any(&["-c", "--delete", "-r", "-u", "-A"]))
         .spawns_if(scan.has("--to-command") || scan.values("-I").any(is_program))
         .spawns_if(scan.values("--checkpoint-action").any(is_command))
 }
@@ -320,7 +321,7 @@ mod tests {
             ("xOf a", reads),
             ("-cz d", reads),
             ("cf - d -I pigz", reads),
-            ("rf a d", reads.writes_if(true)),
+            ("rf a d", reads.destroys_if(true)),
             ("cf a d", reads.destroys_if(true)),
             ("--extr", reads.destroys_if(true)),
             ("--delete -f a d", reads.destroys_if(true)),
