@@ -44,6 +44,8 @@ pub enum Operation {
 pub enum Clash {
     #[default]
     Replace,
+    /// The same, but a directory keeps its attributes.
+    KeepDirectories,
     Overwrite,
     Fail,
     Skip,
@@ -82,7 +84,8 @@ pub struct Args {
     pub to_command: Option<OsString>,
     pub ignore_command_error: bool,
     pub clash: Clash,
-    pub keep_directories: bool,
+    /// Each choice of that which was given.
+    pub clashes: Vec<Clash>,
     pub keep_directory_links: bool,
     pub recursive_unlink: bool,
     pub backup: Option<Backup>,
@@ -196,6 +199,8 @@ impl Args {
     fn settle(mut self) -> Result<Self> {
         self.operations.dedup();
         self.filters.dedup();
+        self.clashes.dedup();
+        self.clash = self.clashes.first().copied().unwrap_or_default();
         let is_creating = self.operations == [Operation::Create];
         if self.archive.is_none() && env::var_os("TAPE").is_some_and(|name| name != "-") {
             return Err(Error::usage("TAPE is not supported; name the archive with -f"));
@@ -215,6 +220,8 @@ impl Args {
         let has_no_extensions = matches!(self.format, Some(Format::Ustar | Format::V7));
         let problem = if self.filters.len() > 1 {
             "Conflicting compression options"
+        } else if self.clashes.len() > 1 {
+            "Conflicting options for files that exist"
         } else if self.clamp_time && self.time.is_none() {
             "--clamp-mtime needs a date specified using --mtime"
         } else if self.occurrence.is_some() && self.names.is_empty() {

@@ -280,7 +280,7 @@ impl Writer<'_, '_, '_> {
                 args.owner_maps[which].get(&header.ids[which]).or(args.owners[which].as_ref());
             header.ids[which] = given.and_then(|(_, id)| *id).unwrap_or(header.ids[which]);
             let known = || self.accounts[which].name(header.ids[which]).unwrap_or_default().into();
-            if !args.numeric_owner {
+            if !args.numeric_owner && self.encoder.format != Format::V7 {
                 header.owners[which] = given.map_or_else(known, |(name, _)| name.clone());
             }
         }

@@ -185,9 +185,7 @@ impl<'a> Extractor<'a> {
                 return Ok(false);
             }
             clash if header.kind == Kind::DIRECTORY && stat.is_dir() && !empties => {
-                return Ok(
-                    matches!(clash, Clash::Replace | Clash::Overwrite) && !args.keep_directories
-                );
+                return Ok(matches!(clash, Clash::Replace | Clash::Overwrite));
             }
             _ if header.kind == Kind::DIRECTORY
                 && keeps_link

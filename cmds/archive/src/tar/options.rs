@@ -180,16 +180,20 @@ pub const GENERAL: &[Opt<Args>] = &[
     }),
     Opt::flag("--ignore-command-error", "let it fail", |a| a.ignore_command_error = true),
     Opt::flag("--no-ignore-command-error", "", |a| a.ignore_command_error = false),
-    Opt::flag("-k --keep-old-files", "fail rather than replace a file", |a| a.clash = Clash::Fail),
-    Opt::flag("--skip-old-files", "quietly replace no file", |a| a.clash = Clash::Skip),
-    Opt::flag("--keep-newer-files", "replace only older files", |a| a.clash = Clash::SkipIfNewer),
-    Opt::flag("--overwrite", "write into a file, and so its hard links", |a| {
-        a.clash = Clash::Overwrite
+    Opt::flag("-k --keep-old-files", "fail rather than replace a file", |a| {
+        a.clashes.push(Clash::Fail)
     }),
-    Opt::flag("-U --unlink-first", "", |a| a.clash = Clash::Replace),
-    Opt::flag("--overwrite-dir", "", |a| a.keep_directories = false),
+    Opt::flag("--skip-old-files", "quietly replace no file", |a| a.clashes.push(Clash::Skip)),
+    Opt::flag("--keep-newer-files", "replace only older files", |a| {
+        a.clashes.push(Clash::SkipIfNewer)
+    }),
+    Opt::flag("--overwrite", "write into a file, and so its hard links", |a| {
+        a.clashes.push(Clash::Overwrite)
+    }),
+    Opt::flag("-U --unlink-first", "", |a| a.clashes.push(Clash::Replace)),
+    Opt::flag("--overwrite-dir", "", |a| a.clashes.push(Clash::Replace)),
     Opt::flag("--no-overwrite-dir", "keep the modes and owners of directories", |a| {
-        a.keep_directories = true
+        a.clashes.push(Clash::KeepDirectories)
     }),
     Opt::flag("--keep-directory-symlink", "keep links to directories", |a| {
         a.keep_directory_links = true

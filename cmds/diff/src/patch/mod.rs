@@ -72,7 +72,11 @@ pub fn run(call: &mut Call) -> Result<Exit> {
     if count == 0 && !text.is_empty() {
         return Err(fatal("Only garbage was found in the patch input."));
     }
-    patcher.detail("done\n");
+    patcher.detail(if count == 0 {
+        "Hmm...  I can't seem to find a patch in there anywhere.\n"
+    } else {
+        "done\n"
+    });
     Ok(patcher.exit)
 }
 
@@ -253,7 +257,7 @@ impl Patcher<'_> {
         };
         let bytes = self.apply_hunks(diff, &before.bytes, &mut course)?;
         if self.args.output.is_some() {
-            self.emit(output, &bytes)?;
+            self.emit(output, if course.skipped { &[] } else { &bytes })?;
         } else if !course.skipped {
             let after = Content { bytes, ..before };
             self.save(header, target, after, &course).map_err(cannot("write file", output))?;

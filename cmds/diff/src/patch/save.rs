@@ -32,7 +32,7 @@ impl Patcher<'_> {
         let actual = target.source.metadata().ok().map(|stat| (stat.mtime(), stat.mtime_nsec()));
         let was_other = stated(old).zip(actual).is_some_and(|(stated, actual)| stated != actual);
         let (time, what) = (stated(new)?, if was_other { "time" } else { "contents" });
-        if self.args.force || !(was_other || is_inexact) {
+        if self.args.force || self.args.dry_run || !(was_other || is_inexact) {
             return Some(time);
         }
         self.say(format!(
