@@ -3,6 +3,7 @@
 mod support;
 
 mod approval;
+mod architecture;
 mod audit;
 mod bounds;
 mod bridge;

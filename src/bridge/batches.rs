@@ -19,11 +19,11 @@ use tokio::io::{AsyncRead, ReadBuf};
 /// A server's stdout, with each member of a batch on a line of its own.
 pub(super) struct SplitLines<R> {
     input: R,
-    line: Line,
+    line: LineKind,
 }
 
 #[derive(Clone, Copy)]
-enum Line {
+enum LineKind {
     Blank,
     Single,
     Batch { depth: usize, in_string: bool, escaped: bool },
@@ -31,11 +31,11 @@ enum Line {
 
 impl<R> SplitLines<R> {
     pub fn new(input: R) -> Self {
-        Self { input, line: Line::Blank }
+        Self { input, line: LineKind::Blank }
     }
 }
 
-impl Line {
+impl LineKind {
     /// Gives the byte to pass on in place of this one.
     fn take(&mut self, byte: u8) -> u8 {
         match (&mut *self, byte) {
@@ -162,7 +162,7 @@ mod tests {
                     &format!(" {}\r\n", if count == 1 { batch[0].clone() } else { json!(batch) });
                 expected.extend(batch);
             }
-            let mut line = Line::Blank;
+            let mut line = LineKind::Blank;
             let split =
                 String::from_utf8(text.bytes().map(|byte| line.take(byte)).collect()).unwrap();
             let messages =

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::connection;
 use super::link::{Link, Status, Up};
 use super::secrets::Secrets;
-use crate::Error;
+use crate::base::{Error, ErrorKind};
 use crate::config::ServerEntry;
 use crate::runtime::{Exposure, Launch};
 
@@ -83,7 +83,7 @@ impl Client {
     /// Calls a tool by the server's own name for it, and gives MCP's result. It is never sent twice.
     pub async fn call_tool(&self, tool: &str, arguments: Value) -> Result<Value, Error> {
         let Value::Object(arguments) = arguments else {
-            return Err(Error::new("the arguments are not a JSON object"));
+            return Err(Error::invalid("the arguments are not a JSON object"));
         };
         let up = self.up().await.map_err(|why| self.error(&why))?;
         if !self.entry.tools.admits(tool) {
@@ -128,8 +128,9 @@ impl Client {
             .await;
     }
 
-    pub(super) fn has_ended(&self) -> bool {
-        matches!(*self.link.status.borrow(), Status::Ended(_))
+    /// Why the connection has ended for good, if it has.
+    pub(super) fn end_reason(&self) -> Option<String> {
+        if let Status::Ended(why) = &*self.link.status.borrow() { Some(why.clone()) } else { None }
     }
 
     /// The status, once the attempt that is under way has ended or outlasted our patience.
@@ -159,7 +160,10 @@ impl Client {
     }
 
     pub(super) fn error(&self, why: &str) -> Error {
-        Error::new(format!("server '{}': {}", self.link.name, self.link.secrets.hide(why)))
+        Error::new(
+            ErrorKind::Peer,
+            format!("server '{}': {}", self.link.name, self.link.secrets.hide(why)),
+        )
     }
 }
 

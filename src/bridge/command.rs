@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use serde_json::{Value, json};
 
+use super::client::Client;
 use super::flags::{self, Flags};
-use super::{Client, result_text};
-use crate::names::{bridged, exposed};
-use crate::runtime::outcome::{BAD_REQUEST, BridgedResult, UNAVAILABLE};
-use crate::{BoxFuture, Lookup, Provider, Reply, ToolInfo};
+use super::translate::result_text;
+use crate::base::{BoxFuture, bridged, exposed};
+use crate::runtime::{BAD_REQUEST, BridgedResult, Lookup, Provider, Reply, ToolInfo, UNAVAILABLE};
 
 impl Client {
     pub(super) fn may_own(&self, name: &str) -> bool {

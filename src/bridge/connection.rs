@@ -28,9 +28,9 @@ use tokio::task::JoinHandle;
 
 use super::batches::{SplitEvents, SplitLines};
 use super::secrets::Secrets;
+use crate::base::{MAX_REQUEST_BYTES, lock};
 use crate::config::ServerEntry;
-use crate::exec::guard;
-use crate::{MAX_REQUEST_BYTES, lock};
+use crate::runtime::Launch;
 
 const MOST_TOOLS: usize = 10_000;
 const MOST_PAGES: usize = 1000;
@@ -39,9 +39,9 @@ pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(30);
 
 /// Wakes its owner when the server says that its tools have changed.
 #[derive(Clone)]
-pub(super) struct Listener(pub Arc<Notify>);
+pub(super) struct ChangeListener(pub Arc<Notify>);
 
-impl ClientHandler for Listener {
+impl ClientHandler for ChangeListener {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(
             ClientCapabilities::default(),
@@ -54,7 +54,7 @@ impl ClientHandler for Listener {
     }
 }
 
-pub(super) type Service = RunningService<RoleClient, Listener>;
+pub(super) type Service = RunningService<RoleClient, ChangeListener>;
 
 /// A stdio server's process.
 pub(super) struct Process {
@@ -65,7 +65,7 @@ pub(super) struct Process {
 
 impl Process {
     /// Waits for it to go, once its streams are closed, and says how it went.
-    pub async fn epitaph(mut self) -> Option<String> {
+    pub async fn exit_report(mut self) -> Option<String> {
         let status = tokio::time::timeout(EXIT_TIME, self.child.wait()).await.ok()?.ok()?;
         let _ = tokio::time::timeout(EXIT_TIME, self.stderr).await;
         let last_words = lock(&self.last_words);
@@ -83,7 +83,7 @@ pub(super) async fn open(
     name: &str,
     entry: &ServerEntry,
     secrets: &Secrets,
-    listener: Listener,
+    listener: ChangeListener,
 ) -> Result<(Service, Option<Process>), String> {
     let probe = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],
@@ -105,14 +105,15 @@ async fn open_stdio(
     name: &str,
     entry: &ServerEntry,
     secrets: &Secrets,
-    listener: Listener,
+    listener: ChangeListener,
     lifecycle: ClientLifecycleMode,
 ) -> Result<(Service, Option<Process>), String> {
-    let mut command = guard::command(&entry.command);
-    command.env_clear().envs(&entry.env);
-    if let Some(dir) = &entry.dir {
-        command.current_dir(dir);
-    }
+    let launch = Launch {
+        dir: entry.dir.clone().unwrap_or_else(|| ".".into()),
+        environment: Default::default(),
+    };
+    let mut command = launch.command(&entry.command);
+    command.envs(&entry.env);
     let mut child = command.spawn().map_err(|error| {
         format!("cannot start it; check its `command` and `dir`: {}", cause(&error))
     })?;
@@ -132,7 +133,7 @@ async fn open_stdio(
         Err(error) => {
             let is_refusal = matches!(error, ClientInitializeError::JsonRpcError(_));
             Err(process
-                .epitaph()
+                .exit_report()
                 .await
                 .filter(|_| !is_refusal)
                 .unwrap_or_else(|| describe_handshake(&error)))
@@ -166,7 +167,7 @@ async fn follow_stderr(
 async fn open_http(
     url: &str,
     entry: &ServerEntry,
-    listener: Listener,
+    listener: ChangeListener,
     lifecycle: ClientLifecycleMode,
 ) -> Result<Service, String> {
     #[expect(

@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use agentbox_tool::text::nearest;
 use serde_json::{Map, Value};
 
-type Object = Map<String, Value>;
+use crate::base::schema;
+
+type Arguments = Map<String, Value>;
 
 const OUTPUT_FLAG: &str = "--structured-content";
 
@@ -21,13 +23,13 @@ pub(super) fn split_output_flag(args: &[OsString]) -> (bool, &[OsString]) {
 
 /// The flags of one tool.
 pub(super) struct Flags {
-    properties: Object,
+    properties: Arguments,
     required: Vec<String>,
 }
 
 impl Flags {
     pub fn new(schema: &Value) -> Self {
-        let schema = Value::Object(crate::schema::normalise(schema));
+        let schema = Value::Object(schema::normalise(schema));
         let required =
             schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         Self {
@@ -79,7 +81,7 @@ impl Flags {
     }
 
     /// The tool's arguments. The error names the mistake.
-    pub fn parse(&self, args: &[OsString], stdin: &[u8]) -> Result<Object, String> {
+    pub fn parse(&self, args: &[OsString], stdin: &[u8]) -> Result<Arguments, String> {
         let words: Option<Vec<_>> =
             split_output_flag(args).1.iter().map(|arg| arg.to_str()).collect();
         let words = words.ok_or("an argument is not UTF-8")?;
@@ -98,8 +100,8 @@ impl Flags {
         }
     }
 
-    fn parse_flags(&self, words: &[&str]) -> Result<Object, String> {
-        let mut arguments = Object::new();
+    fn parse_flags(&self, words: &[&str]) -> Result<Arguments, String> {
+        let mut arguments = Arguments::new();
         let mut words = words.iter().copied().peekable();
         while let Some(word) = words.next() {
             let flag =
@@ -151,7 +153,7 @@ impl Flags {
 }
 
 /// The arguments as flags: one spelling, however they were given.
-pub(super) fn spell(arguments: &Object) -> Vec<String> {
+pub(super) fn spell(arguments: &Arguments) -> Vec<String> {
     let flags = |(name, value): (&String, &Value)| {
         let items = value
             .as_array()

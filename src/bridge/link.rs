@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{self, LONGEST_DELAY, Listener, Service};
+use super::connection::{self, ChangeListener, LONGEST_DELAY, Service};
 use super::secrets::Secrets;
 use super::table::Table;
 use crate::config::ServerEntry;
@@ -91,7 +91,12 @@ impl Link {
         let list_changed = Arc::new(Notify::new());
         let open = timeout(
             CONNECT_TIME,
-            connection::open(&self.name, entry, &self.secrets, Listener(list_changed.clone())),
+            connection::open(
+                &self.name,
+                entry,
+                &self.secrets,
+                ChangeListener(list_changed.clone()),
+            ),
         );
         let (service, process) = match self.stop.run_until_cancelled(open).await {
             Some(Ok(Ok(opened))) => opened,
@@ -114,11 +119,11 @@ impl Link {
             cancel.cancel();
             let _ = closed.await;
         }
-        let epitaph = match process {
-            Some(process) => process.epitaph().await,
+        let exit_report = match process {
+            Some(process) => process.exit_report().await,
             None => None,
         };
-        epitaph
+        exit_report
             .filter(|_| has_died)
             .or(own_reason)
             .unwrap_or_else(|| "the connection closed".into())

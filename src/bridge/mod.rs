@@ -15,5 +15,6 @@ mod table;
 mod translate;
 
 pub use client::Client;
-pub(crate) use servers::Bridge;
 pub use translate::{result_text, tool_declaration};
+
+pub(crate) use servers::Bridge;

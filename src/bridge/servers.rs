@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::Client;
-use crate::config::ServerEntry;
-use crate::runtime::outcome::UNAVAILABLE;
-use crate::runtime::{ConfiguredProvider, Exposure};
-use crate::{BoxFuture, Config, Lookup, Provider, Reply, ToolInfo, lock};
+use super::client::Client;
+use crate::base::{BoxFuture, lock};
+use crate::config::{Config, ServerEntry};
+use crate::runtime::{
+    ConfiguredProvider, Exposure, Lookup, Provider, Reply, ToolInfo, UNAVAILABLE,
+};
 
 #[derive(Default)]
 pub(crate) struct Bridge {
@@ -107,7 +108,7 @@ impl ConfiguredProvider for Bridge {
         clients.retain(|name, client| {
             let stays = config.servers.get(name) == Some(&client.entry)
                 && client.launch == launch(&client.entry)
-                && !client.has_ended();
+                && client.end_reason().is_none();
             if stays {
                 client.link.wanted.notify_waiters()
             } else {
@@ -130,9 +131,8 @@ impl ConfiguredProvider for Bridge {
                 let count = |up: Arc<super::link::Up>| {
                     up.table.entries().try_fold(0, |count, tool| tool.map(|_| count + 1))
                 };
-                // What follows the semicolon is advice for a running server.
-                let cause =
-                    |why: String| why.split("; `kill").next().unwrap_or_default().to_owned();
+                // The reason alone, without the advice for a running server.
+                let cause = |why| client.end_reason().unwrap_or(why);
                 report.push((name.clone(), client.settled().await.and_then(count).map_err(cause)));
             }
             report

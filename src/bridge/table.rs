@@ -6,8 +6,8 @@ use agentbox_tool::{Cap, Group};
 use serde_json::Value;
 
 use super::flags::Flags;
-use crate::ToolInfo;
-use crate::names::{self, bridged, exposed};
+use crate::base::{bridged, exposed, names};
+use crate::runtime::ToolInfo;
 
 const LONGEST_SYNOPSIS: usize = 200;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::schema;
+use crate::base::schema;
 
 /// An MCP tool as a model's tool declaration: `{name, description, input_schema}`.
 ///

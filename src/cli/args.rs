@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use crate::{Config, Error};
+use crate::base::Error;
+use crate::config::Config;
 
 /// A Unix userland for AI agents in one binary
 #[derive(Parser)]
@@ -37,7 +38,7 @@ pub(super) enum Subcommand {
     /// Serve MCP, on stdio or HTTP
     Mcp(Mcp),
     /// Run one call under the policy and the sandbox
-    Run(Run),
+    Run(RunOptions),
     /// List the visible tools
     Tools(Tools),
     /// Check the configuration, the kernel and the bridged servers
@@ -64,7 +65,7 @@ pub(super) struct Mcp {
 }
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(super) struct RunOptions {
     #[command(flatten)]
     pub options: Options,
     /// The tool and its arguments

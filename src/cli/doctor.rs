@@ -7,16 +7,18 @@ use agentbox_tool::Exit;
 use agentbox_tool::text::shell_word;
 
 use super::args::Options;
-use crate::runtime::{State, holds_a_home};
-use crate::{Agentbox, Config, Error, Request, sandbox};
+use super::entry::Agentbox;
+use crate::base::Error;
+use crate::config::Config;
+use crate::runtime::{Request, State, holds_a_home};
 
 #[derive(Default)]
-struct Report {
+struct Findings {
     text: String,
     has_problem: bool,
 }
 
-impl Report {
+impl Findings {
     fn ok(&mut self, finding: impl Display) {
         self.text += &format!("ok       {finding}\n");
     }
@@ -28,7 +30,7 @@ impl Report {
 }
 
 pub(super) async fn main(agentbox: Agentbox, options: Options) -> Result<Exit, Error> {
-    let mut report = Report::default();
+    let mut report = Findings::default();
     if let Err(error) = examine(agentbox, &options, &mut report).await {
         report.problem(error);
     }
@@ -36,7 +38,11 @@ pub(super) async fn main(agentbox: Agentbox, options: Options) -> Result<Exit, E
     Ok(if report.has_problem { Exit::FAILURE } else { Exit::SUCCESS })
 }
 
-async fn examine(agentbox: Agentbox, options: &Options, report: &mut Report) -> Result<(), Error> {
+async fn examine(
+    agentbox: Agentbox,
+    options: &Options,
+    report: &mut Findings,
+) -> Result<(), Error> {
     let config = options.load()?;
     let sources: Vec<_> = config.sources.iter().map(shell_word).collect();
     report.ok(format_args!(
@@ -62,7 +68,7 @@ async fn examine(agentbox: Agentbox, options: &Options, report: &mut Report) -> 
     Ok(())
 }
 
-fn check_places(state: &State, report: &mut Report) {
+fn check_places(state: &State, report: &mut Findings) {
     let places = &state.places;
     if places.roots.is_empty() {
         report.problem(
@@ -120,17 +126,17 @@ fn check_places(state: &State, report: &mut Report) {
 async fn check_kernel(
     agentbox: Agentbox,
     config: &Config,
-    report: &mut Report,
+    report: &mut Findings,
 ) -> Result<(), Error> {
     if !config.sandbox.enabled {
         report.ok("sandbox: off, as asked");
         return Ok(());
     }
-    let abi = sandbox::abi().map_err(Error::new)?;
     let runtime = agentbox
         .runtime(Config { sandbox: config.sandbox.clone(), ..Config::default() })
         .build()
         .await?;
+    let abi = runtime.state().places.walls.as_ref().map_or(0, |walls| walls.abi);
     let outcome = runtime
         .execute(Request::new("chmod").args(["700", "."]).dir(runtime.temporary_dir()))
         .await;

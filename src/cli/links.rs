@@ -9,7 +9,8 @@ use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Exit, Group, installed};
 
-use crate::Error;
+use crate::base::Error;
+use crate::runtime::unknown_tool;
 
 fn own_program() -> Result<PathBuf, Error> {
     std::env::current_exe()
@@ -25,11 +26,7 @@ pub(super) fn install(dir: &Path, named: &[OsString]) -> Result<Exit, Error> {
     let (program, registry) = (own_program()?, installed());
     let mut names = registry.names();
     if let Some(unknown) = named.iter().find(|word| !names.iter().any(|name| word == name)) {
-        return Err(Error::new(crate::runtime::unknown_tool(
-            &unknown.to_string_lossy(),
-            names,
-            "list_tools",
-        )));
+        return Err(Error::invalid(unknown_tool(&unknown.to_string_lossy(), names, "list_tools")));
     }
     // A shell on PATH would take over every script on the machine.
     let is_shell =

@@ -2,6 +2,7 @@
 
 mod args;
 mod doctor;
+mod entry;
 mod links;
 mod log;
 mod run;
@@ -15,7 +16,10 @@ use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::{Exit, Tool, installed, process};
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::{Agentbox, Error};
+pub use entry::{Agentbox, builtin_tools, init};
+
+use crate::base::Error;
+use crate::runtime::unknown_tool;
 use args::{Cli, Subcommand};
 
 /// The exit code of a mistake in the command line or the configuration.
@@ -31,9 +35,6 @@ pub(crate) fn main(agentbox: Agentbox) -> Exit {
     if let Some(tool) = argv.get(1).and_then(|word| named(word)) {
         argv.remove(0);
         run_tool(tool, argv);
-    }
-    if argv.get(1).is_some_and(|word| word == "mcp" || word == "run") {
-        crate::exec::start_early();
     }
     own_command(agentbox, argv).unwrap_or_else(|error| {
         write_stderr(format!("agentbox: {error}\n").as_bytes());
@@ -67,11 +68,7 @@ fn own_command(agentbox: Agentbox, argv: Vec<OsString>) -> Result<Exit, Error> {
                 "doctor",
                 "completions",
             ]);
-            Err(Error::new(crate::runtime::unknown_tool(
-                &words[0].to_string_lossy(),
-                known,
-                "list_tools",
-            )))
+            Err(Error::invalid(unknown_tool(&words[0].to_string_lossy(), known, "list_tools")))
         }
         None => match (cli.install, cli.uninstall) {
             (Some(words), _) => links::install(words[0].as_ref(), &words[1..]),

@@ -7,11 +7,13 @@ use agentbox_tool::Exit;
 use agentbox_tool::output::write_stderr;
 use tokio::sync::Mutex;
 
-use super::args::Run;
-use crate::runtime::Wiring;
-use crate::{Agentbox, Approver, BoxFuture, Error, Preflight, Question, Request};
+use super::args::RunOptions;
+use super::entry::Agentbox;
+use crate::base::{BoxFuture, Error};
+use crate::policy::Question;
+use crate::runtime::{Approver, Request};
 
-pub(super) async fn main(agentbox: Agentbox, args: Run) -> Result<Exit, Error> {
+pub(super) async fn main(agentbox: Agentbox, args: RunOptions) -> Result<Exit, Error> {
     super::log::to_stderr();
     let termination = super::serve::termination()?;
     let mut builder = agentbox.runtime(args.options.load()?).for_own_streams();
@@ -30,12 +32,7 @@ pub(super) async fn main(agentbox: Agentbox, args: Run) -> Result<Exit, Error> {
             places.default_dir.display()
         );
     }
-    let call = async {
-        match runtime.preflight(request).await {
-            Preflight::Done(outcome) => outcome,
-            Preflight::Cleared(cleared) => runtime.run_wired(cleared, Wiring::OwnStreams).await,
-        }
-    };
+    let call = runtime.execute_on_own_streams(request);
     let exit_code = tokio::select! {
         outcome = call => {
             write_stderr(outcome.stderr.as_bytes());

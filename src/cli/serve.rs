@@ -8,7 +8,11 @@ use agentbox_tool::output::write_stderr;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::{Mcp, Options};
-use crate::{Agentbox, Config, Error, HttpOptions, Runtime};
+use super::entry::Agentbox;
+use crate::base::Error;
+use crate::config::Config;
+use crate::mcp::HttpOptions;
+use crate::runtime::Runtime;
 
 pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     super::log::to_stderr();

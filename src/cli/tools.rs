@@ -3,8 +3,10 @@
 use agentbox_tool::{Exit, Group};
 
 use super::args::Tools;
-use crate::runtime::Listing;
-use crate::{Agentbox, Error, ToolInfo};
+use super::entry::Agentbox;
+use crate::base::Error;
+use crate::mcp::Listing;
+use crate::runtime::ToolInfo;
 
 pub(super) async fn main(agentbox: Agentbox, args: Tools) -> Result<Exit, Error> {
     super::log::to_stderr();
@@ -18,8 +20,7 @@ pub(super) async fn main(agentbox: Agentbox, args: Tools) -> Result<Exit, Error>
     if !args.json {
         return super::print(&table(&tools));
     }
-    let json = serde_json::to_string(&Listing::from(tools))
-        .map_err(|error| Error::new(error.to_string()))?;
+    let json = serde_json::to_string(&Listing::from(tools)).map_err(Error::invalid)?;
     super::print(&(json + "\n"))
 }
 

@@ -12,7 +12,7 @@ use super::{ServerEntry, ToolFilter, env_file, file};
 /// Clients keep keys of their own here, so unknown ones are passed over.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+struct ClientEntry {
     #[serde(rename = "type")]
     transport: Option<String>,
     command: Option<String>,
@@ -42,7 +42,7 @@ pub(super) fn strings(list: &Value) -> impl Iterator<Item = &str> {
 /// The server, or `None` for an entry that is not meant to be bridged.
 pub(super) fn read(entry: Value, workspace: &Workspace) -> Result<Option<ServerEntry>, String> {
     // Such files hold tokens, and serde would quote a string that is in the wrong place.
-    let entry: Entry = serde_path_to_error::deserialize(entry)
+    let entry: ClientEntry = serde_path_to_error::deserialize(entry)
         .map_err(|error| format!("`{}` has the wrong type", error.path()))?;
     if entry.disabled || entry.enabled == Some(false) || entry.is_agentbox() {
         return Ok(None);
@@ -65,7 +65,7 @@ pub(super) fn read(entry: Value, workspace: &Workspace) -> Result<Option<ServerE
     Ok(Some(server))
 }
 
-impl Entry {
+impl ClientEntry {
     fn is_agentbox(&self) -> bool {
         let own = std::env::current_exe().ok();
         self.command.as_deref().map(Path::new).is_some_and(|program| {

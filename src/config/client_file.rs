@@ -6,8 +6,7 @@ use serde_json::{Map, Value};
 
 use super::client_entry::{self, Workspace, strings};
 use super::{Config, file, validate};
-use crate::Error;
-use crate::names::exposed;
+use crate::base::{Error, exposed};
 
 /// Where the clients keep their servers. A later one wins a name.
 const LISTS: [&str; 3] = ["/mcp/servers", "/servers", "/mcpServers"];
@@ -20,14 +19,16 @@ impl Config {
         let file = std::path::absolute(&file).map_err(|error| Error::io(&shown, &error))?;
         let json: Value =
             jsonc_parser::parse_to_serde_value(&file::read_text(&file)?, &Default::default())
-                .map_err(|error| Error::new(format!("{shown}: {error}")))?;
+                .map_err(|error| Error::invalid(format!("{shown}: {error}")))?;
         let workspace = Workspace(self.workspace_of(&file));
         let project = project(&json, &workspace.0);
         let lists = LISTS.iter().filter_map(|list| json.pointer(list));
         let lists: Vec<_> =
             lists.chain(project.get("mcpServers")).filter_map(Value::as_object).collect();
         if lists.is_empty() && json.get("projects").is_none() {
-            return Err(Error::new(format!("{shown}: it has no object `mcpServers` or `servers`")));
+            return Err(Error::invalid(format!(
+                "{shown}: it has no object `mcpServers` or `servers`"
+            )));
         }
         let entries: Map<_, _> = lists.into_iter().flat_map(Map::clone).collect();
         for (given, entry) in entries {

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
 use super::{Config, placement};
-use crate::Error;
-use crate::error::suggest;
+use crate::base::{Error, suggest};
 
 impl Config {
     /// Reads and [validates](Self::validate) a TOML file. Relative paths in it start at its folder.
@@ -17,7 +16,7 @@ impl Config {
             let line = offset
                 .map(|offset| format!(":{}", line_of(text.as_bytes(), offset)))
                 .unwrap_or_default();
-            Error::new(format!("{}{line}: {message}", file.display()))
+            Error::invalid(format!("{}{line}: {message}", file.display()))
         };
         let mistake = |error: toml::de::Error| {
             let mut message = suggest(error.message().trim_end(), "key");
@@ -107,7 +106,7 @@ pub(super) fn read_text(file: &Path) -> Result<String, Error> {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16(&units).map_err(|_| {
-            Error::new(format!("{}: not valid UTF-16; save it as UTF-8", file.display()))
+            Error::invalid(format!("{}: not valid UTF-16; save it as UTF-8", file.display()))
         })
     };
     match bytes.as_slice() {
@@ -116,7 +115,7 @@ pub(super) fn read_text(file: &Path) -> Result<String, Error> {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
             str::from_utf8(rest).map(str::to_owned).map_err(|error| {
                 let line = line_of(rest, error.valid_up_to());
-                Error::new(format!(
+                Error::invalid(format!(
                     "{}:{line}: not valid UTF-8; save the file as UTF-8",
                     file.display()
                 ))

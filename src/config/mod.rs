@@ -14,6 +14,8 @@ use serde::Deserialize;
 
 pub(crate) use file::state_dir;
 
+use crate::base::names;
+
 /// Everything that a [`Runtime`](crate::Runtime) and its server can be told.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -96,8 +98,8 @@ impl Default for Config {
 }
 
 impl Config {
-    pub(crate) fn spelling(&self) -> crate::names::Spelling<'_> {
-        crate::names::Spelling { prefix: &self.prefix, safe: self.safe_names }
+    pub(crate) fn spelling(&self) -> names::Spelling<'_> {
+        names::Spelling { prefix: &self.prefix, safe: self.safe_names }
     }
 }
 

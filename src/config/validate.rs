@@ -5,7 +5,7 @@ use std::fmt;
 use agentbox_tool::Cap;
 
 use super::{Config, Rule, ServerEntry};
-use crate::{Error, names};
+use crate::base::{Error, names, unknown_word};
 
 /// A bad value, and the keys and indexes that lead to it.
 pub(super) struct Problem {
@@ -48,7 +48,7 @@ fn is_name(text: &str) -> bool {
 impl Config {
     /// Rejects what cannot work. What depends on the machine is checked when a runtime is built.
     pub fn validate(&self) -> Result<(), Error> {
-        self.check().map_err(|problem| Error::new(problem.to_string()))
+        self.check().map_err(Error::invalid)
     }
 
     pub(super) fn check(&self) -> Checked {
@@ -139,8 +139,7 @@ fn check_rule(rule: &Rule, index: &str) -> Checked {
         return Ok(());
     };
     let valid: Vec<_> = Cap::ALL.iter().map(|cap| cap.name()).collect();
-    let message = format!("unknown variant `{unknown}`, expected one of `{}`", valid.join("`, `"));
-    require(false, &["rules", index, "caps"], crate::error::suggest(&message, "key"))
+    require(false, &["rules", index, "caps"], unknown_word("value", unknown, &valid))
 }
 
 pub(super) fn check_server(name: &str, server: &ServerEntry) -> Checked {

@@ -7,21 +7,17 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use agentbox_tool::{Exit, process};
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 
-use super::own_program;
+use crate::worker::{WATCHER_NAME, own_program, recover};
 
-/// The `argv[0]` of that process. It lacks the program's name, so that `pkill -f` of that spares it.
-pub(super) const NAME: &str = "audit-journal";
 /// Past this size a journal is written afresh, with only the calls that still run.
 const MOST_STALE_BYTES: u64 = 1 << 20;
 
@@ -54,7 +50,7 @@ impl Journal {
         });
         let (file, path) = match beside_log {
             Some((file, path)) => (file, Some(path)),
-            None => (rustix::fs::memfd_create(NAME, MemfdFlags::CLOEXEC)?.into(), None),
+            None => (rustix::fs::memfd_create(WATCHER_NAME, MemfdFlags::CLOEXEC)?.into(), None),
         };
         rustix::fs::fcntl_setfl(&file, OFlags::APPEND)?;
         // The watcher shares the lock, so it is held until both have gone.
@@ -107,7 +103,7 @@ impl Drop for Journal {
 
 fn start_watcher(journal: &File, path: Option<&Path>, log: &File) -> io::Result<Child> {
     let mut command = Command::new(own_program());
-    command.arg0(NAME).env_clear().envs(path.map(|path| ("JOURNAL", path)));
+    command.arg0(WATCHER_NAME).env_clear().envs(path.map(|path| ("JOURNAL", path)));
     command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(journal.try_clone()?);
     command.current_dir("/").process_group(0).spawn()
 }
@@ -128,35 +124,4 @@ fn recover_abandoned(folder: &Path, prefix: &OsString, log: &File) {
             let _ = fs::remove_file(entry.path());
         }
     }
-}
-
-/// Moves the lines of the calls that never ended into the log.
-fn recover(mut journal: &File, mut log: &File) -> io::Result<()> {
-    journal.rewind()?;
-    let (mut reader, mut entry, mut running) =
-        (BufReader::new(journal), Vec::new(), BTreeMap::new());
-    while reader.read_until(b'\n', &mut entry)? > 0 && entry.ends_with(b"\n") {
-        let text = String::from_utf8_lossy(&entry);
-        let (number, line) = text.split_once(' ').unwrap_or((text.trim_end(), ""));
-        if let Ok(number) = number.parse::<u64>() {
-            running.insert(number, line.to_owned());
-        }
-        entry.clear();
-    }
-    log.write_all(running.into_values().collect::<String>().as_bytes())?;
-    journal.set_len(0)
-}
-
-/// The watcher: its input ends with the server, its output is the log, and its stderr the journal.
-pub(super) fn watch() -> ! {
-    let _ = rustix::thread::set_name(c"audit-journal");
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    let [log, journal] =
-        [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-    if let (Ok(log), Ok(journal)) = (log, journal)
-        && recover(&journal.into(), &log.into()).is_ok()
-    {
-        let _ = std::env::var_os("JOURNAL").map(fs::remove_file);
-    }
-    process::exit(Exit::SUCCESS)
 }

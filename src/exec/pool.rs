@@ -2,19 +2,17 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rustix::fs::OFlags;
-use tokio::net::unix::pipe;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::Executor;
-use super::protocol::{Ending, Report, Setup};
-use super::wire::{self, Wire};
-use crate::lock;
-use crate::sandbox::{Identities, Refusals, Supervisor, Walls};
+use super::fork_server::ForkServer;
+use super::socket::MessageSocket;
+use super::streams::Pipe;
+use crate::base::{PrivateDir, lock};
+use crate::sandbox::{Identities, Supervisor, Walls};
+use crate::worker::{Ending, Report, Setup, wire};
 
 /// With two, one forks its next worker while the other serves a call.
 const FEWEST_KEEPERS: usize = 2;
@@ -22,71 +20,82 @@ const MOST_IDLE_KEEPERS: usize = 4;
 const TURNAROUND: Duration = Duration::from_millis(500);
 
 pub(crate) struct Pool {
-    executor: Arc<Executor>,
     setup: Setup,
     walls: Option<Arc<Walls>>,
-    idle: Mutex<VecDeque<Pending>>,
-    /// What the walls' paths name, and how many times that has changed.
-    identities: Mutex<(Option<Identities>, u64)>,
+    private_dir: Arc<PrivateDir>,
+    idle: Mutex<VecDeque<Starting>>,
+    fork_server: Mutex<Arc<ForkServer>>,
+    /// What the walls' paths named when the fork server started.
+    identities: Option<Mutex<Identities>>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
     census: Arc<()>,
+    /// Counts the calls that were cancelled, and have not ended yet.
+    pub(super) cancelled: TaskTracker,
 }
 
 /// The server's handle on a keeper. Dropping it ends the keeper and any call that it runs.
 pub(super) struct Keeper {
-    pub wire: Wire,
-    supervisor: Option<Supervisor>,
-    fork_server: u32,
-    /// The count of changes to the walls' paths when its rules were built.
-    generation: u64,
+    pub socket: MessageSocket,
+    pub supervisor: Option<Supervisor>,
+    fork_server: Arc<ForkServer>,
     _census: Arc<()>,
 }
 
 /// A waiting worker, with all that its call will need.
 pub(super) struct Standby {
     pub keeper: Keeper,
-    pub channel: Wire,
+    pub channel: MessageSocket,
     /// For stdout and stderr.
     pub pipes: [Pipe; 2],
 }
 
-pub(super) struct Pipe {
-    pub ours: pipe::Receiver,
-    pub theirs: OwnedFd,
-}
-
-type Pending = AbortOnDropHandle<io::Result<Standby>>;
+type Starting = AbortOnDropHandle<io::Result<Standby>>;
 
 impl Pool {
-    pub fn new(executor: Arc<Executor>, setup: Setup) -> Self {
+    pub fn new(
+        setup: Setup,
+        private_dir: Arc<PrivateDir>,
+        cancelled: TaskTracker,
+    ) -> io::Result<Arc<Self>> {
         let walls = setup.walls.clone().map(Arc::new);
-        let identities = Mutex::new((walls.as_deref().map(Identities::new), 0));
-        Self { executor, setup, walls, identities, idle: Mutex::default(), census: Arc::default() }
+        let pool = Self {
+            identities: walls.as_deref().map(Identities::new).map(Mutex::new),
+            fork_server: Mutex::new(Arc::new(ForkServer::start(walls.as_ref(), &private_dir)?)),
+            setup,
+            walls,
+            private_dir,
+            idle: Mutex::default(),
+            census: Arc::default(),
+            cancelled,
+        };
+        pool.top_up()?;
+        Ok(Arc::new(pool))
     }
 
-    pub fn setup(&self) -> &Setup {
-        &self.setup
+    pub fn has_providers(&self) -> bool {
+        self.setup.has_providers
     }
 
     /// Starts a keeper ahead of the call that will need it, if there are too few.
-    pub fn top_up(&self) -> io::Result<()> {
+    pub(super) fn top_up(&self) -> io::Result<()> {
         if Arc::strong_count(&self.census) <= FEWEST_KEEPERS {
-            let pending = self.start_keeper()?;
-            lock(&self.idle).push_back(pending);
+            let starting = self.start_keeper(&lock(&self.fork_server))?;
+            lock(&self.idle).push_back(starting);
         }
         Ok(())
     }
 
     pub(super) async fn take(&self) -> io::Result<Standby> {
-        let (mut failures, generation) = (0, self.refresh_generation());
+        let mut failures = 0;
         loop {
-            let fork_server = self.executor.fork_server_id()?;
+            let fork_server = self.current_fork_server()?;
             let idle = lock(&self.idle).pop_front();
             let is_new = idle.is_none();
-            match idle.map_or_else(|| self.start_keeper(), Ok)?.await? {
-                // One that outlived its fork server is no longer our descendant, as supervision needs.
-                Ok(standby) if standby.keeper.fork_server != fork_server => {}
-                Ok(standby) if standby.keeper.generation < generation => {}
+            let started =
+                async { idle.map_or_else(|| self.start_keeper(&fork_server), Ok)?.await? };
+            match started.await {
+                // Its walls are out of date, or it is no longer our descendant, as supervision needs.
+                Ok(standby) if !Arc::ptr_eq(&standby.keeper.fork_server, &fork_server) => {}
                 Err(error) if is_new && failures > 1 => return Err(error),
                 Err(_) => failures += 1,
                 ready => return ready,
@@ -94,10 +103,17 @@ impl Pool {
         }
     }
 
-    fn refresh_generation(&self) -> u64 {
-        let (identities, generation) = &mut *lock(&self.identities);
-        *generation += u64::from(identities.as_mut().is_some_and(Identities::have_changed));
-        *generation
+    /// Replaces the fork server if it has died, or a path in its walls has come to name another file.
+    fn current_fork_server(&self) -> io::Result<Arc<ForkServer>> {
+        let mut current = lock(&self.fork_server);
+        let has_died = !current.is_alive();
+        if has_died {
+            tracing::warn!("the fork server died; starting another");
+        }
+        if self.identities.as_ref().is_some_and(|it| lock(it).have_changed()) || has_died {
+            *current = Arc::new(ForkServer::start(self.walls.as_ref(), &self.private_dir)?);
+        }
+        Ok(current.clone())
     }
 
     /// `leftovers` are closed once the call has been answered, rather than on its way.
@@ -113,16 +129,14 @@ impl Pool {
         }
     }
 
-    fn start_keeper(&self) -> io::Result<Pending> {
-        let (socket, fork_server) = self.executor.keeper()?;
+    fn start_keeper(&self, fork_server: &Arc<ForkServer>) -> io::Result<Starting> {
+        let socket = fork_server.keeper()?;
         // Sent now, so that the keeper builds its walls while this thread has other things to do.
         let sent = wire::send(&socket, &self.setup, &[]);
-        let supervisor = self.walls.clone().map(Supervisor::new);
         let keeper = Keeper {
-            wire: Wire::new(socket)?,
-            supervisor,
-            fork_server,
-            generation: lock(&self.identities).1,
+            socket: MessageSocket::new(socket)?,
+            supervisor: fork_server.domain.clone().map(Supervisor::new),
+            fork_server: fork_server.clone(),
             _census: self.census.clone(),
         };
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
@@ -132,32 +146,19 @@ impl Pool {
     }
 }
 
-impl Pipe {
-    fn new() -> io::Result<Self> {
-        let (read, write) = io::pipe()?;
-        rustix::fs::fcntl_setfl(&read, OFlags::NONBLOCK)?;
-        Ok(Self {
-            ours: pipe::Receiver::from_owned_fd_unchecked(read.into())?,
-            theirs: write.into(),
-        })
-    }
-}
-
 impl Keeper {
     /// Waits for the next worker, passing over what is left of the last call.
     async fn stand_by(mut self) -> io::Result<Standby> {
         loop {
-            let (report, mut fds) = self.wire.receive().await?;
+            let (report, mut fds) = self.socket.receive().await?;
             match (report, fds.pop(), &self.supervisor) {
                 (Report::Ready, Some(channel), _) => {
-                    return Ok(Standby {
-                        keeper: self,
-                        channel: Wire::new(channel)?,
-                        pipes: [Pipe::new()?, Pipe::new()?],
-                    });
+                    let (channel, pipes) =
+                        (MessageSocket::new(channel)?, [Pipe::new()?, Pipe::new()?]);
+                    return Ok(Standby { keeper: self, channel, pipes });
                 }
                 (Report::Supervise(keeper), Some(listener), Some(supervisor)) => {
-                    supervisor.serve(listener, keeper)?
+                    supervisor.serve(listener, keeper)
                 }
                 (Report::Ended(_), ..) => {}
                 (Report::Failed(reason), ..) => return Err(io::Error::other(reason)),
@@ -168,14 +169,10 @@ impl Keeper {
 
     /// Waits until every process of the call has ended.
     pub async fn ended(&mut self) -> io::Result<Ending> {
-        match self.wire.receive().await?.0 {
+        match self.socket.receive().await?.0 {
             Report::Ended(ending) => Ok(ending),
             Report::Failed(reason) => Err(io::Error::other(reason)),
             _ => Err(io::Error::other("the keeper spoke out of turn")),
         }
-    }
-
-    pub fn take_refusals(&self) -> Refusals {
-        self.supervisor.as_ref().map(Supervisor::take_refusals).unwrap_or_default()
     }
 }

@@ -18,10 +18,11 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Shared;
-use super::flight::Flight;
-use crate::runtime::{APPROVAL_TIME, Asker, Consent};
-use crate::{BoxFuture, Question, Request, lock};
+use super::ServerState;
+use super::pending::PendingCall;
+use crate::base::{BoxFuture, lock};
+use crate::policy::Question;
+use crate::runtime::{APPROVAL_TIME, Asker, Consent, NoConsent, Request};
 
 const KEY: &str = "approval";
 /// Claude Code and Codex give up on a call at its tenth round, and its output is lost.
@@ -40,7 +41,7 @@ impl Asker for ClientAsker {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send(Asked { question: question.clone(), answer });
-        Box::pin(async { answered.await.unwrap_or(Consent::Withheld) })
+        Box::pin(async { answered.await.unwrap_or(Err(NoConsent::Withheld)) })
     }
 }
 
@@ -64,10 +65,10 @@ impl Questions {
             let asked = self.waiting.recv().await?;
             let said = || asked.question.rules.iter().map(|rule| self.standing.get(rule).copied());
             let consent = match () {
-                () if asked.answer.is_closed() => Consent::Withheld,
-                () if said().any(|said| said == Some(false)) => Consent::Withheld,
-                () if said().all(|said| said == Some(true)) => Consent::Given,
-                () if self.rounds >= MOST_ROUNDS => Consent::OutOfRounds,
+                () if asked.answer.is_closed() => Err(NoConsent::Withheld),
+                () if said().any(|said| said == Some(false)) => Err(NoConsent::Withheld),
+                () if said().all(|said| said == Some(true)) => Ok(()),
+                () if self.rounds >= MOST_ROUNDS => Err(NoConsent::OutOfRounds),
                 () => return Some(asked),
             };
             let _ = asked.answer.send(consent);
@@ -80,7 +81,7 @@ impl Questions {
         if ticked("all") {
             self.standing.extend(question.rules.into_iter().map(|rule| (rule, ticked("allow"))));
         }
-        let _ = answer.send(ticked("allow").into());
+        let _ = answer.send(ticked("allow").then_some(()).ok_or(NoConsent::Withheld));
     }
 
     /// Asks by a request of the server's own, and withdraws it if the command stops waiting.
@@ -117,7 +118,7 @@ fn form(question: &Question) -> ElicitRequest {
 }
 
 struct Waiting {
-    flight: Flight,
+    call: PendingCall,
     asked: Asked,
     _expiry: AbortOnDropHandle<()>,
 }
@@ -126,7 +127,11 @@ struct Waiting {
 #[derive(Default)]
 pub(super) struct Parked(Mutex<HashMap<String, Waiting>>);
 
-pub(super) fn park(shared: &Arc<Shared>, mut flight: Flight, asked: Asked) -> InputRequiredResult {
+pub(super) fn park(
+    shared: &Arc<ServerState>,
+    mut call: PendingCall,
+    asked: Asked,
+) -> InputRequiredResult {
     let mut random = [0; 16];
     let is_random = getrandom(&mut random, GetRandomFlags::empty()) == Ok(random.len());
     let token = format!("{:032x}", u128::from_ne_bytes(random));
@@ -138,8 +143,8 @@ pub(super) fn park(shared: &Arc<Shared>, mut flight: Flight, asked: Asked) -> In
         }
     });
     let request = InputRequest::Elicitation(form(&asked.question));
-    flight.questions.rounds += 1;
-    let waiting = Waiting { flight, asked, _expiry: AbortOnDropHandle::new(expiry) };
+    call.questions.rounds += 1;
+    let waiting = Waiting { call, asked, _expiry: AbortOnDropHandle::new(expiry) };
     // Under a token that could be guessed, the call is dropped, and its retry is refused.
     if is_random {
         lock(&shared.parked.0).insert(token.clone(), waiting);
@@ -154,12 +159,12 @@ impl Parked {
         token: &str,
         request: &Request,
         responses: Option<InputResponses>,
-    ) -> Option<Flight> {
+    ) -> Option<PendingCall> {
         let waiting = lock(&self.0)
             .remove(token)
-            .filter(|waiting| waiting.flight.request.as_ref() == Some(request));
-        let Waiting { mut flight, asked, .. } = waiting?;
-        flight.questions.settle(asked, &json!(responses)[KEY]);
-        Some(flight)
+            .filter(|waiting| waiting.call.request.as_ref() == Some(request));
+        let Waiting { mut call, asked, .. } = waiting?;
+        call.questions.settle(asked, &json!(responses)[KEY]);
+        Some(call)
     }
 }

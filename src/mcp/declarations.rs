@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::runtime::{Listing, RunArguments, State};
-use crate::{Outcome, Runtime, ToolInfo, schema};
+use super::listing::Listing;
+use crate::base::schema;
+use crate::runtime::{Outcome, RunArguments, Runtime, State, ToolInfo};
 
 pub(super) const LIST_TOOLS: &str = "list_tools";
 pub(super) const RUN_TOOL: &str = "run_tool";

@@ -13,13 +13,12 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::declarations::{self, LIST_TOOLS, ListArguments, RUN_TOOL};
-use super::flight::{self, Flight};
+use super::pending::{self, PendingCall};
 use super::results::{self, Form};
-use super::{Shared, instructions};
-use crate::names::exposed;
-use crate::runtime::outcome::{BAD_REQUEST, REFUSED};
-use crate::runtime::{RunArguments, parse_arguments};
-use crate::{Request, TypedTool};
+use super::typed::TypedTool;
+use super::{ServerState, instructions};
+use crate::base::exposed;
+use crate::runtime::{BAD_REQUEST, REFUSED, Request, RunArguments, parse_arguments};
 
 const STALE: &str = "refused: this approval was used already, has expired, or is for another call; make the call afresh";
 
@@ -36,12 +35,12 @@ fn first_page(page: Page) -> Result<(), ErrorData> {
 
 /// One client's session.
 pub(super) struct Handler {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     ended: CancellationToken,
 }
 
 impl Handler {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<ServerState>) -> Self {
         Self { ended: shared.draining.child_token(), shared }
     }
 
@@ -121,19 +120,19 @@ impl ServerHandler for Handler {
             );
             return Err(ErrorData::invalid_params(message, None));
         };
-        let flight = match (request, params.request_state) {
+        let call = match (request, params.request_state) {
             (Err(why), _) => {
                 Err((BAD_REQUEST, format!("bad arguments for {}: {why}", params.name)))
             }
-            (Ok(request), None) => Ok(Flight::start(&self.shared.runtime, request, &context)),
+            (Ok(request), None) => Ok(PendingCall::start(&self.shared.runtime, request, &context)),
             (Ok(request), Some(token)) => self
                 .shared
                 .parked
                 .resume(&token, &request, params.input_responses)
                 .ok_or_else(|| (REFUSED, STALE.into())),
         };
-        Ok(match flight {
-            Ok(flight) => flight::attend(&self.shared, flight, form, &context).await,
+        Ok(match call {
+            Ok(call) => pending::attend(&self.shared, call, form, &context).await,
             Err((exit_code, message)) => {
                 form.render(self.shared.runtime.reject(&params.name, exit_code, &message)).into()
             }
@@ -170,7 +169,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.shared.runtime.changes();
+        let mut changes = self.shared.runtime.tools_changed();
         loop {
             tokio::select! {
                 Ok(()) = changes.changed() => drop(context.sink().notify_tool_list_changed().await),
@@ -181,7 +180,7 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut changes = self.shared.runtime.changes();
+        let mut changes = self.shared.runtime.tools_changed();
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
             while changes.changed().await.is_ok() {
                 let _ = context.peer.notify_tool_list_changed().await;

@@ -21,9 +21,11 @@ use tokio_util::task::TaskTracker;
 use super::handler::Handler;
 use super::sessions::Sessions;
 use super::{Server, http_batch};
-use crate::{Config, Error, MAX_REQUEST_BYTES, Runtime};
+use crate::base::{Error, MAX_REQUEST_BYTES};
+use crate::config::Config;
+use crate::runtime::Runtime;
 
-pub(super) type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
+pub(super) type HttpResponse = hyper::Response<BoxBody<Bytes, Infallible>>;
 pub(super) type McpService = StreamableHttpService<Handler, LocalSessionManager>;
 
 /// A further connection waits until one closes.
@@ -43,7 +45,7 @@ pub struct HttpOptions {
     pub hosts: Vec<String>,
 }
 
-struct Door {
+struct Endpoint {
     options: HttpOptions,
     is_loopback: bool,
     runtime: Runtime,
@@ -79,7 +81,7 @@ impl Server {
             manager.clone(),
             config,
         );
-        let door = Arc::new(Door {
+        let endpoint = Arc::new(Endpoint {
             options,
             is_loopback: address.ip().is_loopback(),
             runtime: self.0.runtime.clone(),
@@ -90,19 +92,21 @@ impl Server {
         });
         let connections = GracefulShutdown::new();
         tokio::select! {
-            () = accept(listener, &door, &connections) => {}
+            () = accept(listener, &endpoint, &connections) => {}
             () = shutdown => {}
         }
         self.0.draining.cancel();
         let closed = tokio::spawn(connections.shutdown());
-        door.posts.close();
+        endpoint.posts.close();
         // A client that never reads its reply must not hold the server for longer than a call could.
         let config = &self.0.runtime.state().config;
         let longest =
             config.tool_timeouts.values().fold(config.default_timeout_seconds, |a, &b| a.max(b));
-        let _ =
-            tokio::time::timeout(Duration::from_secs_f64(longest) + FLUSH_TIME, door.posts.wait())
-                .await;
+        let _ = tokio::time::timeout(
+            Duration::from_secs_f64(longest) + FLUSH_TIME,
+            endpoint.posts.wait(),
+        )
+        .await;
         self.0.stopping.cancel();
         let _ = tokio::time::timeout(FLUSH_TIME, closed).await;
         Ok(())
@@ -113,7 +117,7 @@ impl HttpOptions {
     /// With the network and no token, a call could be a client too, and approve its own commands.
     pub(crate) fn check_config(&self, config: &Config) -> Result<(), Error> {
         if self.token.is_none() && config.sandbox.enabled && config.sandbox.network {
-            return Err(Error::new(
+            return Err(Error::invalid(
                 "with the network on, a call could reach this server and answer its own questions; set AGENTBOX_TOKEN to a secret",
             ));
         }
@@ -123,9 +127,9 @@ impl HttpOptions {
     pub(crate) fn check(&self, address: IpAddr) -> Result<(), Error> {
         match self.token.as_deref() {
             Some("") => {
-                Err(Error::new("the bearer token is empty; set AGENTBOX_TOKEN to a secret"))
+                Err(Error::invalid("the bearer token is empty; set AGENTBOX_TOKEN to a secret"))
             }
-            None if !address.is_loopback() => Err(Error::new(format!(
+            None if !address.is_loopback() => Err(Error::invalid(format!(
                 "{address} is not a loopback address, so anyone who reaches it could run commands; set AGENTBOX_TOKEN to a secret"
             ))),
             _ => Ok(()),
@@ -135,7 +139,7 @@ impl HttpOptions {
 
 async fn accept(
     listener: tokio::net::TcpListener,
-    door: &Arc<Door>,
+    endpoint: &Arc<Endpoint>,
     connections: &GracefulShutdown,
 ) {
     let places = Arc::new(tokio::sync::Semaphore::new(MOST_CONNECTIONS));
@@ -147,10 +151,10 @@ async fn accept(
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let door = door.clone();
+        let endpoint = endpoint.clone();
         let service = hyper::service::service_fn(move |request| {
-            let door = door.clone();
-            async move { Ok::<_, Infallible>(door.answer(request).await) }
+            let endpoint = endpoint.clone();
+            async move { Ok::<_, Infallible>(endpoint.answer(request).await) }
         });
         let connection = hyper::server::conn::http1::Builder::new()
             .timer(TokioTimer::new())
@@ -160,8 +164,8 @@ async fn accept(
     }
 }
 
-impl Door {
-    async fn answer(&self, request: Request<Incoming>) -> Response {
+impl Endpoint {
+    async fn answer(&self, request: Request<Incoming>) -> HttpResponse {
         match request.uri().path() {
             "/healthz" => return plain(StatusCode::OK, "ok"),
             "/mcp" => {}
@@ -183,7 +187,7 @@ impl Door {
         })
     }
 
-    async fn pass_on(&self, request: Request<Incoming>) -> Response {
+    async fn pass_on(&self, request: Request<Incoming>) -> HttpResponse {
         let session_in =
             |headers: &HeaderMap| Some(headers.get(SESSION_HEADER)?.to_str().ok()?.to_owned());
         let (mut parts, body) = request.into_parts();
@@ -213,7 +217,7 @@ impl Door {
         response
     }
 
-    fn refusal(&self, headers: &HeaderMap) -> Option<Response> {
+    fn refusal(&self, headers: &HeaderMap) -> Option<HttpResponse> {
         let host_in = |value: &HeaderValue| {
             Some(Uri::try_from(value.as_bytes()).ok()?.host()?.trim_matches(['[', ']']).to_owned())
         };
@@ -258,8 +262,8 @@ impl Door {
     }
 }
 
-pub(super) fn plain(status: StatusCode, text: &str) -> Response {
-    let mut response = Response::new(Full::from(format!("{text}\n")).boxed());
+pub(super) fn plain(status: StatusCode, text: &str) -> HttpResponse {
+    let mut response = HttpResponse::new(Full::from(format!("{text}\n")).boxed());
     *response.status_mut() = status;
     response
         .headers_mut()

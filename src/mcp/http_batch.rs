@@ -7,10 +7,10 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use serde_json::Value;
 
-use super::http::{McpService, Response, plain};
+use super::http::{HttpResponse, McpService, plain};
 use super::lines::{self, INVALID_REQUEST};
 
-pub(super) async fn answer(mcp: &McpService, parts: Parts, members: Vec<Value>) -> Response {
+pub(super) async fn answer(mcp: &McpService, parts: Parts, members: Vec<Value>) -> HttpResponse {
     // A client that names no revision is taken to speak 2025-03-26.
     let revision = parts.headers.get("mcp-protocol-version").and_then(|it| it.to_str().ok());
     if let Err(why) =
@@ -40,12 +40,12 @@ pub(super) async fn answer(mcp: &McpService, parts: Parts, members: Vec<Value>) 
         streams.push(BodyStream::new(body));
     }
     if streams.is_empty() {
-        let mut accepted = Response::default();
+        let mut accepted = HttpResponse::default();
         *accepted.status_mut() = StatusCode::ACCEPTED;
         return accepted;
     }
     let mut response =
-        Response::new(StreamBody::new(futures_util::stream::select_all(streams)).boxed());
+        HttpResponse::new(StreamBody::new(futures_util::stream::select_all(streams)).boxed());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
     response
 }

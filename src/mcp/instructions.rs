@@ -1,7 +1,7 @@
 //! What the server tells an agent before its first call. Some clients show only the first 250 characters.
 
 use super::declarations::{LIST_TOOLS, RUN_TOOL};
-use crate::Runtime;
+use crate::runtime::Runtime;
 
 pub(super) fn text(runtime: &Runtime) -> String {
     let state = runtime.state();
@@ -38,7 +38,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
         lines.push("There is no network.".to_owned());
     }
     lines.push(format!(
-        "A call is stopped after {} s, with all that it started. Output past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
+        "A call is stopped after {} s, with all that it started. Outbox past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
         config.default_timeout_seconds, config.max_output_bytes
     ));
     if !config.servers.is_empty() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
 use super::backlog::MOST_OPEN_REQUESTS;
-use crate::MAX_REQUEST_BYTES;
+use crate::base::MAX_REQUEST_BYTES;
 
 const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
@@ -15,7 +15,7 @@ pub(super) const LAST_WITH_BATCHES: &str = "2025-03-26";
 /// A message, or the error response that it has earned.
 pub(super) type Parsed = Result<ClientJsonRpcMessage, Value>;
 
-pub(super) enum Line {
+pub(super) enum Received {
     Single(Box<Parsed>),
     Batch(Vec<Value>),
 }
@@ -44,7 +44,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 
     /// The next line, with its length. It can be cancelled and resumed.
-    pub async fn next(&mut self) -> Option<(Line, usize)> {
+    pub async fn next(&mut self) -> Option<(Received, usize)> {
         loop {
             let chunk = self.input.fill_buf().await.unwrap_or_default();
             let at_end = chunk.is_empty();
@@ -68,7 +68,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                     MAX_REQUEST_BYTES >> 20
                 );
                 return Some((
-                    Line::Single(Box::new(Err(error(outline.id(), INVALID_REQUEST, &message)))),
+                    Received::Single(Box::new(Err(error(outline.id(), INVALID_REQUEST, &message)))),
                     0,
                 ));
             }
@@ -77,9 +77,9 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 [] if at_end => return None,
                 [] => {}
                 line => {
-                    let single = |_| Line::Single(Box::new(parse(line)));
+                    let single = |_| Received::Single(Box::new(parse(line)));
                     return Some((
-                        serde_json::from_slice(line).map_or_else(single, Line::Batch),
+                        serde_json::from_slice(line).map_or_else(single, Received::Batch),
                         line.len(),
                     ));
                 }

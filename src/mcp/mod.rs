@@ -2,30 +2,37 @@
 
 mod approval;
 mod backlog;
+mod builtin_typed;
 mod declarations;
-mod flight;
 mod handler;
 mod http;
 mod http_batch;
 mod instructions;
 mod lines;
+mod listing;
+mod pending;
 mod results;
 mod sessions;
 mod stdio;
+mod typed;
 
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 pub use http::HttpOptions;
+pub use typed::TypedTool;
 
-use crate::Runtime;
+pub(crate) use builtin_typed::builtin_typed_tools;
+pub(crate) use listing::Listing;
+
+use crate::runtime::Runtime;
 
 /// Serves a [`Runtime`] over MCP. It comes from [`Agentbox::server`](crate::Agentbox::server).
 #[derive(Clone)]
-pub struct Server(Arc<Shared>);
+pub struct Server(Arc<ServerState>);
 
-struct Shared {
+struct ServerState {
     runtime: Runtime,
     name: &'static str,
     version: &'static str,
@@ -39,7 +46,7 @@ struct Shared {
 impl Server {
     pub(crate) fn new(runtime: Runtime, name: &'static str, version: &'static str) -> Self {
         let stopping = CancellationToken::new();
-        Self(Arc::new(Shared {
+        Self(Arc::new(ServerState {
             runtime,
             name,
             version,

@@ -4,8 +4,8 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::runtime::{Listing, sent_length};
-use crate::{Outcome, ToolInfo};
+use super::listing::Listing;
+use crate::runtime::{Outcome, ToolInfo, sent_length};
 
 /// How a call is answered.
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::lock;
+use crate::base::lock;
 
 /// One more than this ends the session that has been idle for longest.
 const MOST_SESSIONS: usize = 256;

@@ -19,9 +19,9 @@ use tokio::sync::{Mutex, Notify};
 
 use super::backlog::Backlog;
 use super::handler::Handler;
-use super::lines::{self, INVALID_REQUEST, Line, Lines};
-use super::{Server, Shared};
-use crate::{Error, lock};
+use super::lines::{self, INVALID_REQUEST, Lines, Received};
+use super::{Server, ServerState};
+use crate::base::{Error, ErrorKind, lock};
 
 /// How long calls may run on after the input ends. rmcp gives up on their replies at five seconds.
 const DRAIN_TIME: Duration = Duration::from_millis(4900);
@@ -30,7 +30,7 @@ impl Server {
     /// Serves until the input ends or `shutdown` completes. At the end of the input, calls that
     /// were received get five seconds to finish; on `shutdown` they are stopped at once.
     pub async fn serve_stdio(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let _restore = [stdin(), stdout()].map(Flags::remember);
+        let _restore = [stdin(), stdout()].map(SavedFlags::remember);
         let transport = Stdio::new(self.0.clone())
             .map_err(|error| Error::io("cannot use the standard streams", &error))?;
         let _stop_calls = self.0.stopping.clone().drop_guard();
@@ -39,13 +39,15 @@ impl Server {
                 .serve_with_ct(transport, self.0.stopping.child_token())
                 .await
             {
-                Ok(running) => {
-                    running.waiting().await.map(drop).map_err(|error| Error::new(error.to_string()))
-                }
+                Ok(running) => running
+                    .waiting()
+                    .await
+                    .map(drop)
+                    .map_err(|error| Error::new(ErrorKind::Peer, error)),
                 Err(
                     ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled,
                 ) => Ok(()),
-                Err(error) => Err(Error::new(error.to_string())),
+                Err(error) => Err(Error::new(ErrorKind::Peer, error)),
             }
         });
         tokio::select! {
@@ -57,15 +59,15 @@ impl Server {
 }
 
 /// Puts a stream's flags back on drop, since other processes may share them.
-struct Flags(BorrowedFd<'static>, Option<OFlags>);
+struct SavedFlags(BorrowedFd<'static>, Option<OFlags>);
 
-impl Flags {
+impl SavedFlags {
     fn remember(fd: BorrowedFd<'static>) -> Self {
         Self(fd, fcntl_getfl(fd).ok())
     }
 }
 
-impl Drop for Flags {
+impl Drop for SavedFlags {
     fn drop(&mut self) {
         let _ = self.1.map(|flags| fcntl_setfl(self.0, flags));
     }
@@ -84,10 +86,10 @@ fn pollable(fd: BorrowedFd<'_>) -> io::Result<Option<std::os::fd::OwnedFd>> {
 }
 
 struct Stdio {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     /// `None` once the input has ended.
     lines: Option<Lines<pipe::Receiver>>,
-    output: Arc<Output>,
+    output: Arc<Outbox>,
     /// The lines of the transport's own that are still on their way out.
     own_lines: tokio::task::JoinSet<io::Result<()>>,
     has_asked: bool,
@@ -95,7 +97,7 @@ struct Stdio {
     revision: Option<String>,
 }
 
-struct Output {
+struct Outbox {
     /// `None` for a file or a terminal, which is written directly.
     pipe: Mutex<Option<pipe::Sender>>,
     backlog: std::sync::Mutex<Backlog>,
@@ -104,7 +106,7 @@ struct Output {
 }
 
 impl Stdio {
-    fn new(shared: Arc<Shared>) -> io::Result<Self> {
+    fn new(shared: Arc<ServerState>) -> io::Result<Self> {
         let input = match pollable(stdin())? {
             Some(fd) => fd,
             None => {
@@ -117,7 +119,7 @@ impl Stdio {
         let lines = Lines::new(pipe::Receiver::from_owned_fd_unchecked(input)?);
         let pipe = pollable(stdout())?.map(pipe::Sender::from_owned_fd_unchecked).transpose()?;
         let output =
-            Output { pipe: Mutex::new(pipe), backlog: Default::default(), eased: Notify::new() };
+            Outbox { pipe: Mutex::new(pipe), backlog: Default::default(), eased: Notify::new() };
         Ok(Self {
             shared,
             lines: Some(lines),
@@ -240,8 +242,8 @@ impl Transport<RoleServer> for Stdio {
                 }
             };
             match read {
-                Some((Line::Single(message), length)) => self.take(*message, length),
-                Some((Line::Batch(members), length)) => self.take_batch(members, length),
+                Some((Received::Single(message), length)) => self.take(*message, length),
+                Some((Received::Batch(members), length)) => self.take_batch(members, length),
                 None => self.end_input(),
             }
         }

@@ -13,8 +13,8 @@ use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 use serde::Serialize;
 
+use crate::base::{Error, lock};
 use crate::exec::Journal;
-use crate::{Error, lock};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -60,7 +60,7 @@ impl AuditLog {
         )
     }
 
-    fn write(&self, line: &Line) {
+    fn write(&self, line: &AuditLine) {
         let writer = &mut *lock(&self.writer);
         if serde_json::to_writer(&mut writer.unwritten, line).is_ok() {
             writer.unwritten.push(b'\n');
@@ -123,7 +123,7 @@ impl Writer {
 /// How a command came to run, or not to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Ruling {
+pub(super) enum Resolution {
     Allow,
     Deny,
     /// Asked about, and the answer was yes.
@@ -135,13 +135,13 @@ pub(super) enum Ruling {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct AuditLine {
     version: u32,
     time: String,
     tool: String,
     args: Vec<String>,
     dir: String,
-    decision: Ruling,
+    decision: Resolution,
     /// `None` for a call that was cancelled, and for a nested command that went on to run.
     exit_code: Option<i32>,
     duration_ms: f64,
@@ -153,22 +153,22 @@ struct Line {
 }
 
 /// A line that is written when this is dropped, so that a cancelled call has one too.
-pub(super) struct Record {
-    pending: Option<(Arc<AuditLog>, Line, Instant)>,
+pub(super) struct AuditRecord {
+    pending: Option<(Arc<AuditLog>, AuditLine, Instant)>,
     /// Its number in the journal, once the call may run.
     running: Option<u64>,
 }
 
-impl Record {
+impl AuditRecord {
     pub fn begin(log: Option<&Arc<AuditLog>>, nested: bool) -> Self {
         let pending = log.map(|log| {
-            let line = Line {
+            let line = AuditLine {
                 version: FORMAT_VERSION,
                 time: format!("{:.3}", jiff::Timestamp::now()),
                 tool: String::new(),
                 args: Vec::new(),
                 dir: String::new(),
-                decision: Ruling::Invalid,
+                decision: Resolution::Invalid,
                 exit_code: None,
                 duration_ms: 0.0,
                 nested,
@@ -198,9 +198,9 @@ impl Record {
         }
     }
 
-    pub fn rule(&mut self, ruling: Ruling) {
+    pub fn resolve(&mut self, resolution: Resolution) {
         if let Some((_, line, _)) = &mut self.pending {
-            line.decision = ruling;
+            line.decision = resolution;
         }
     }
 
@@ -211,10 +211,10 @@ impl Record {
     }
 }
 
-impl Drop for Record {
+impl Drop for AuditRecord {
     fn drop(&mut self) {
         if let Some((log, mut line, began)) = self.pending.take()
-            && !(line.nested && line.decision == Ruling::Allow)
+            && !(line.nested && line.decision == Resolution::Allow)
         {
             line.duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
             log.write(&line);

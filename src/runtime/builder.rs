@@ -5,20 +5,17 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
-use super::kept::{Kept, MOST_KEPT_BYTES};
-use super::state::State;
-use super::{
-    Approver, Asker, ConfiguredProvider, Hook, Parts, Policy, Provider, Runtime, Shared, TypedTool,
-    typed,
-};
-use crate::exec::Executor;
-use crate::private_dir::PrivateDir;
-use crate::{Config, Error, names};
+use super::call::{Approver, Asker, MOST_OPEN_QUESTIONS};
+use super::extend::{ConfiguredProvider, Hook, Provider};
+use super::output::{Kept, MOST_KEPT_BYTES};
+use super::setup::State;
+use super::{Parts, Runtime, Shared, TypedForm};
+use crate::base::{Error, PrivateDir, names};
+use crate::config::Config;
+use crate::policy::Policy;
 
 /// More calls than this wait for their turn.
 const MOST_RUNNING_CALLS: usize = 64;
-/// A further question is answered no.
-pub(super) const MOST_OPEN_QUESTIONS: usize = 256;
 
 /// A [`Runtime`] in the making, from [`Agentbox::runtime`](crate::Agentbox::runtime).
 #[must_use]
@@ -28,7 +25,7 @@ pub struct RuntimeBuilder {
     policies: Vec<Box<dyn Policy>>,
     hooks: Vec<Arc<dyn Hook>>,
     providers: Vec<Arc<dyn Provider>>,
-    typed: Vec<TypedTool>,
+    typed: Vec<TypedForm>,
     approver: Option<Arc<dyn Asker>>,
     uses_own_streams: bool,
 }
@@ -41,7 +38,7 @@ impl RuntimeBuilder {
             bridge,
             policies: Vec::new(),
             hooks: Vec::new(),
-            typed: typed::builtin(),
+            typed: Vec::new(),
             approver: None,
             uses_own_streams: false,
         }
@@ -70,8 +67,7 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Offers a typed tool, in place of any that has its name.
-    pub fn typed(mut self, typed: TypedTool) -> Self {
+    pub(crate) fn typed_form(mut self, typed: TypedForm) -> Self {
         self.typed.retain(|earlier| earlier.name != typed.name);
         self.typed.push(typed);
         self
@@ -90,17 +86,15 @@ impl RuntimeBuilder {
             typed.iter().map(|typed| typed.name.as_str()).chain(["list_tools", "run_tool"]);
         names::check_distinct(offered)
             .and(names::check_distinct(agentbox_tool::installed().names()))
-            .map_err(Error::new)?;
+            .map_err(Error::invalid)?;
         let private_dir = PrivateDir::create()
             .map_err(|error| Error::io("cannot make a temporary folder", &error))?;
-        let executor = Executor::start(private_dir.path().into())
-            .map_err(|error| Error::io("cannot start the fork server", &error))?;
-        let kept = Kept::new(private_dir.output(), MOST_KEPT_BYTES);
+        let kept = Arc::new(Kept::new(private_dir.output(), MOST_KEPT_BYTES));
         let hook_commands = hooks.iter().filter_map(|hook| hook.as_command().cloned()).collect();
         let hooks = hooks.into_iter().filter(|hook| hook.as_command().is_none()).collect();
         let parts = Parts {
-            executor: Arc::new(executor),
-            private_dir,
+            private_dir: Arc::new(private_dir),
+            cancelled: Default::default(),
             first_dir: std::env::current_dir().ok(),
             hook_commands,
             bridge,
@@ -111,25 +105,26 @@ impl RuntimeBuilder {
             uses_own_streams,
         };
         let state = Arc::new(State::new(config, &parts, None)?);
-        let changes = watch::Sender::new(());
+        let tools_changed = watch::Sender::new(());
         let mut watchers = JoinSet::new();
         for provider in parts.providers.clone() {
-            let changes = changes.clone();
+            let tools_changed = tools_changed.clone();
             watchers.spawn(async move {
                 loop {
                     provider.changed().await;
-                    changes.send_replace(());
+                    tools_changed.send_replace(());
                 }
             });
         }
-        let slots = Semaphore::new(MOST_RUNNING_CALLS);
+        let slots = Arc::new(Semaphore::new(MOST_RUNNING_CALLS));
         let shared = Shared {
             state: Mutex::new(state.clone()),
             parts,
             kept,
+            calls: 0.into(),
             slots,
             questions: Semaphore::new(MOST_OPEN_QUESTIONS),
-            changes,
+            tools_changed,
             _watchers: watchers,
         };
         let runtime = Runtime { shared: Arc::new(shared), approver };

@@ -1,64 +1,41 @@
-//! One call's way:
-//!
-//! ```text
-//! visibility → policy → approval → before hooks → body, under its timeout → after hooks → cap → audit
-//! ```
+//! Runs calls under a configuration.
 
 mod audit;
-mod body;
-mod buffer;
 mod builder;
-mod capture;
-mod clock;
-mod command_hook;
+mod call;
 mod extend;
-mod hook_reply;
 mod hooks;
-mod judge;
-mod kept;
-mod lint;
-mod listing;
-pub(crate) mod outcome;
-mod outside;
-mod places;
-mod preflight;
-mod question;
-mod relay;
-mod request;
-mod rules;
-mod state;
-mod typed;
-mod wall_hint;
+mod output;
+mod setup;
+mod tools;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 
-pub(crate) use body::Wiring;
-pub(crate) use buffer::sent_length;
 pub use builder::RuntimeBuilder;
-pub(crate) use extend::ConfiguredProvider;
-pub use extend::{Command, Hook, Lookup, Policy, Provider, Reply, ToolInfo, Verdict};
-pub(crate) use judge::APPROVAL_TIME;
-pub(crate) use listing::Listing;
-pub use outcome::Outcome;
-pub(crate) use outside::{Exposure, Launch};
-pub(crate) use places::holds_a_home;
-pub(crate) use preflight::unknown_tool;
-pub use preflight::{Cleared, Preflight};
-pub use question::{Approver, Question};
-pub(crate) use question::{Asker, Consent};
-pub use request::Request;
-pub(crate) use request::{RunArguments, parse_arguments};
-pub(crate) use state::State;
-pub use typed::TypedTool;
+pub use call::{Approver, Cleared, Preflight, Request};
+pub use extend::{Hook, Lookup, Provider, Reply, ToolInfo};
+pub use output::Outcome;
 
-use crate::config::HookCommand;
-use crate::exec::Executor;
-use crate::private_dir::PrivateDir;
-use crate::{Config, Error, lock};
+pub(crate) use call::{
+    APPROVAL_TIME, Asker, Consent, NoConsent, RunArguments, parse_arguments, unknown_tool,
+};
+pub(crate) use extend::ConfiguredProvider;
+pub(crate) use output::{
+    BAD_REQUEST, BridgedResult, FAILED, KILLED, REFUSED, UNAVAILABLE, sent_length,
+};
+pub(crate) use setup::{Exposure, Launch, State, holds_a_home};
+
+use crate::base::{Error, PrivateDir, lock};
+use crate::config::{Config, HookCommand};
+use crate::policy::Policy;
+use output::Kept;
+use setup::unmatched_names;
 
 /// Runs calls under a configuration. Clones share everything, and the last one to go ends the workers.
 #[derive(Clone)]
@@ -70,19 +47,22 @@ pub struct Runtime {
 struct Shared {
     state: Mutex<Arc<State>>,
     parts: Parts,
-    kept: kept::Kept,
-    slots: Semaphore,
+    kept: Arc<Kept>,
+    /// How many calls have begun.
+    calls: AtomicU64,
+    slots: Arc<Semaphore>,
     /// One for each question that may be waiting for its answer.
     questions: Semaphore,
     /// Marked whenever the list of tools may have changed.
-    changes: watch::Sender<()>,
+    tools_changed: watch::Sender<()>,
     _watchers: JoinSet<()>,
 }
 
-/// What a reload leaves alone. The executor goes first, so that no call outlives its folder.
+/// What a reload leaves alone.
 struct Parts {
-    executor: Arc<Executor>,
-    private_dir: PrivateDir,
+    private_dir: Arc<PrivateDir>,
+    /// Counts the calls that were cancelled, and have not ended yet.
+    cancelled: TaskTracker,
     /// The working directory when the runtime was built, where relative roots start.
     first_dir: Option<PathBuf>,
     bridge: Arc<dyn ConfiguredProvider>,
@@ -92,8 +72,14 @@ struct Parts {
     hook_commands: Vec<HookCommand>,
     /// The bridge, then the embedder's.
     providers: Vec<Arc<dyn Provider>>,
-    typed: Vec<TypedTool>,
+    typed: Vec<TypedForm>,
     uses_own_streams: bool,
+}
+
+/// A tool's form with a schema of its own. Its name is checked here, and the rest is the server's.
+pub(crate) struct TypedForm {
+    pub name: String,
+    pub form: Box<dyn std::any::Any + Send + Sync>,
 }
 
 impl Parts {
@@ -118,13 +104,16 @@ impl Runtime {
         let state = Arc::new(State::new(config, &self.shared.parts, Some(&self.state()))?);
         *lock(&self.shared.state) = state.clone();
         self.adopt(&state);
-        self.shared.changes.send_replace(());
+        self.shared.tools_changed.send_replace(());
         Ok(())
     }
 
-    /// Ends the bridged servers, and waits for them. Without it they end soon after the runtime is dropped.
+    /// Ends the bridged servers, and waits for them and for cancelled calls. Without it they end soon after the runtime is dropped.
     pub async fn close(&self) {
-        self.shared.parts.bridge.close().await;
+        let Parts { bridge, cancelled, .. } = &self.shared.parts;
+        bridge.close().await;
+        cancelled.close();
+        cancelled.wait().await;
     }
 
     fn adopt(&self, state: &State) {
@@ -138,8 +127,12 @@ impl Runtime {
         lock(&self.shared.state).clone()
     }
 
-    pub(crate) fn changes(&self) -> watch::Receiver<()> {
-        self.shared.changes.subscribe()
+    pub(crate) fn typed_forms(&self) -> &[TypedForm] {
+        &self.shared.parts.typed
+    }
+
+    pub(crate) fn tools_changed(&self) -> watch::Receiver<()> {
+        self.shared.tools_changed.subscribe()
     }
 
     pub(crate) fn temporary_dir(&self) -> PathBuf {
@@ -163,12 +156,8 @@ impl Runtime {
         for provider in &parts.providers {
             provided.extend(provider.tools().await.into_iter().map(|tool| tool.name));
         }
-        let unmatched = lint::unmatched_names(
-            &state.config,
-            &state.places,
-            &parts.typed_names(),
-            Some(&provided),
-        );
+        let unmatched =
+            unmatched_names(&state.config, &state.places, &parts.typed_names(), Some(&provided));
         unmatched
             .into_iter()
             .map(|it| it.message)

@@ -7,7 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Walls, files};
+use super::system::system_grants;
+use super::walls::Walls;
 
 /// The system's own files seldom change, and are too many to look at for each call.
 const SYSTEM_INTERVAL: Duration = Duration::from_secs(1);
@@ -23,8 +24,8 @@ struct Watched(PathBuf, Option<(u64, u64)>);
 
 impl Identities {
     pub fn new(walls: &Walls) -> Self {
-        let granted = walls.writable.iter().chain(&walls.readable).map(Path::new);
-        let system = files::system_paths().filter(|path| path.starts_with("/etc"));
+        let granted = walls.grants().map(|(path, _)| path);
+        let system = system_grants().map(|(path, _)| path).filter(|path| path.starts_with("/etc"));
         Self {
             granted: granted.map(Watched::new).collect(),
             system: system.map(Watched::new).collect(),

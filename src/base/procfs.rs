@@ -1,0 +1,85 @@
+//! The process tree, as `/proc` shows it.
+
+use std::fs;
+
+/// Where a process stands in the tree.
+pub(crate) struct Ancestry {
+    pub parent: i32,
+    pub group: i32,
+}
+
+/// The status of a process or thread, if there is one with this id.
+pub(crate) fn status(pid: i32) -> Option<Ancestry> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before the last parenthesis is the process's own choice, and may hold anything.
+    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let mut numbers = after_name.split_whitespace().skip(1).map(|field| field.parse().ok());
+    Some(Ancestry { parent: numbers.next()??, group: numbers.next()?? })
+}
+
+/// Whether `ancestor` is above `pid`.
+pub(crate) fn descends_from(pid: i32, ancestor: i32) -> bool {
+    let parent = |pid: &i32| status(*pid).map(|status| status.parent);
+    std::iter::successors(parent(&pid), parent).any(|above| above == ancestor)
+}
+
+/// The children of every thread of `pid`.
+pub(crate) fn children(pid: i32) -> Vec<i32> {
+    let lists: Vec<_> = numbered(&format!("/proc/{pid}/task"))
+        .map(|thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")))
+        .collect();
+    if lists.iter().all(Result::is_err) && fs::metadata("/proc/thread-self/children").is_err() {
+        // This kernel keeps no such lists.
+        return numbered("/proc")
+            .filter(|&other| status(other).is_some_and(|it| it.parent == pid))
+            .collect();
+    }
+    lists
+        .iter()
+        .flatten()
+        .flat_map(|list| list.split_whitespace())
+        .filter_map(|id| id.parse().ok())
+        .collect()
+}
+
+/// Every process below `pid`, parents first.
+pub(crate) fn descendants(pid: i32) -> Vec<i32> {
+    /// A tree that grows faster than it is read is cut off here.
+    const MOST: usize = 1 << 16;
+    let mut found = children(pid);
+    let mut next = 0;
+    while next < found.len().min(MOST) {
+        found.extend(children(found[next]));
+        next += 1;
+    }
+    found
+}
+
+/// The sum of these fields of a file such as `status`, which gives them in kilobytes, in bytes.
+pub(crate) fn memory(pid: i32, file: &str, fields: [&str; 2]) -> Option<u64> {
+    let text = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    let kilobytes = |line: &str| {
+        let (name, value) = line.split_once(':')?;
+        fields.contains(&name).then(|| value.trim().trim_end_matches(" kB").parse::<u64>().ok())?
+    };
+    Some(String::from_utf8_lossy(&text).lines().filter_map(kilobytes).sum::<u64>() * 1024)
+}
+
+/// Whether `pid` still runs, and blocks or catches this signal.
+pub(crate) fn heeds(pid: i32, signal: i32) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let masks = status
+        .lines()
+        .filter_map(|line| line.strip_prefix("SigBlk:").or(line.strip_prefix("SigCgt:")));
+    let mut masks = masks.filter_map(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    !status.contains("\nState:\tZ") && masks.any(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+fn numbered(dir: &str) -> impl Iterator<Item = i32> + use<> {
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}

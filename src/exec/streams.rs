@@ -1,0 +1,134 @@
+//! The standard streams of a running call.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::fs::OFlags;
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
+use tokio::task::JoinSet;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Takes a call's output. An error stops the call, and says why.
+pub(crate) trait Sink: Send + 'static {
+    /// A stream that it does not take is this process's own.
+    fn takes(&self, _stream: Stream) -> bool {
+        true
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<(), String>;
+}
+
+pub(crate) enum Stdin {
+    Null,
+    Bytes(Vec<u8>),
+    /// This process's own.
+    Inherited,
+}
+
+impl Stdin {
+    pub(super) fn open(self, tasks: &mut JoinSet<io::Result<()>>) -> io::Result<Option<OwnedFd>> {
+        let bytes = match self {
+            Self::Null => return Ok(None),
+            Self::Inherited => return rustix::stdio::stdin().try_clone_to_owned().map(Some),
+            Self::Bytes(bytes) => bytes,
+        };
+        let (read, write) = io::pipe()?;
+        rustix::fs::fcntl_setfl(&write, OFlags::NONBLOCK)?;
+        let sent = rustix::io::write(&write, &bytes).unwrap_or(0);
+        if sent < bytes.len() {
+            let mut sender = pipe::Sender::from_owned_fd_unchecked(write.into())?;
+            tasks.spawn(async move { sender.write_all(&bytes[sent..]).await });
+        }
+        Ok(Some(read.into()))
+    }
+}
+
+pub(super) struct Pipe {
+    ours: pipe::Receiver,
+    pub theirs: OwnedFd,
+}
+
+impl Pipe {
+    pub fn new() -> io::Result<Self> {
+        let (read, write) = io::pipe()?;
+        rustix::fs::fcntl_setfl(&read, OFlags::NONBLOCK)?;
+        Ok(Self {
+            ours: pipe::Receiver::from_owned_fd_unchecked(read.into())?,
+            theirs: write.into(),
+        })
+    }
+}
+
+pub(crate) struct Output<S> {
+    /// Stdout and stderr, each until its end.
+    pub pipes: [Option<pipe::Receiver>; 2],
+    pub sink: S,
+    pub overflow: Option<String>,
+    /// Grows with the output, since a large one would cost a small call more than it saves.
+    buffer: Vec<u8>,
+}
+
+impl<S: Sink> Output<S> {
+    pub fn new(pipes: [Pipe; 2], sink: S) -> Self {
+        Self { pipes: pipes.map(|pipe| Some(pipe.ours)), sink, overflow: None, buffer: Vec::new() }
+    }
+
+    /// Waits for output, and passes on one piece from each stream that has some.
+    pub async fn pump(&mut self) {
+        // A call that never stops printing must not starve the others.
+        tokio::task::consume_budget().await;
+        std::future::poll_fn(|context| {
+            let ready = self
+                .pipes
+                .iter()
+                .flatten()
+                .filter(|pipe| pipe.poll_read_ready(context).is_ready())
+                .count();
+            if ready > 0 { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+        })
+        .await;
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            self.pass_on(stream, |pipe, buffer| pipe.try_io(|| read(pipe, buffer)));
+        }
+    }
+
+    /// Passes on what the pipes still hold, once nothing writes to them.
+    pub fn drain(&mut self) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            while self.pass_on(stream, read) {}
+        }
+    }
+
+    fn pass_on(
+        &mut self,
+        stream: Stream,
+        read: impl Fn(&pipe::Receiver, &mut Vec<u8>) -> io::Result<usize>,
+    ) -> bool {
+        let slot = &mut self.pipes[stream as usize];
+        let (Some(pipe), None) = (&*slot, &self.overflow) else {
+            return false;
+        };
+        let room = (4 * self.buffer.len()).clamp(4096, 64 * 1024);
+        self.buffer.clear();
+        self.buffer.reserve(room);
+        match read(pipe, &mut self.buffer) {
+            Ok(1..) => {
+                self.overflow = self.sink.write(stream, &self.buffer).err();
+                return true;
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => *slot = None,
+        }
+        false
+    }
+}
+
+fn read(pipe: &pipe::Receiver, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    Ok(rustix::io::read(pipe, rustix::buffer::spare_capacity(buffer))?)
+}

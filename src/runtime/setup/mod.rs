@@ -1,0 +1,138 @@
+//! One configuration, made ready for use. A call keeps the state that it began under.
+
+mod lint;
+mod outside;
+mod places;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use lint::unmatched_names;
+pub(crate) use outside::{Exposure, Launch};
+pub(crate) use places::{Places, holds_a_home};
+
+use super::Parts;
+use super::audit::AuditLog;
+use super::hooks::ConfiguredHook;
+use crate::base::Error;
+use crate::config::Config;
+use crate::exec::Pool;
+use crate::policy::{NamePattern, Rules, Subject};
+use crate::worker::{AlwaysAllowed, Limits, Setup};
+
+pub(crate) struct State {
+    pub config: Config,
+    pub places: Places,
+    pub warnings: Vec<String>,
+    pub exposure: Exposure,
+    pub hooks: Vec<ConfiguredHook>,
+    pub rules: Rules,
+    pub(super) audit: Option<Arc<AuditLog>>,
+    pub(super) pool: Arc<Pool>,
+}
+
+impl State {
+    /// `old` is the state that it replaces.
+    pub(super) fn new(config: Config, parts: &Parts, old: Option<&Self>) -> Result<Self, Error> {
+        config.validate()?;
+        if old.is_some_and(|old| old.config.file_has_keys == Some(true))
+            && let (Some(false), Some(file)) = (config.file_has_keys, config.sources.first())
+        {
+            return Err(Error::invalid(format!(
+                "{} is empty, as it is while an editor saves it; to drop every setting, write `rules = []` in it",
+                file.display()
+            )));
+        }
+        let mut warnings = config.skipped.clone();
+        if !config.allow_tools.is_empty() && !config.deny_tools.is_empty() {
+            warnings.push("deny_tools is ignored, since allow_tools is the whole list".into());
+        }
+        let mut places =
+            Places::new(&config, parts.first_dir.as_deref(), &parts.private_dir, &mut warnings)?;
+        if let Some(walls) = places.walls.as_mut().filter(|_| parts.uses_own_streams) {
+            walls.admit_own_streams();
+        }
+        let private = &parts.private_dir;
+        // What a call planted stays there when a reload takes its root away.
+        let mut writable =
+            old.map_or(vec![private.home(), private.tmp()], |old| old.exposure.writable.clone());
+        writable.extend(places.roots.iter().filter(|_| !config.sandbox.read_only).cloned());
+        writable.sort();
+        writable.dedup();
+        let exposure = Exposure { writable, spare_dir: private.start() };
+        let hooks: Vec<_> = config
+            .hooks
+            .iter()
+            .chain(&parts.hook_commands)
+            .map(|hook| ConfiguredHook::new(hook, &exposure))
+            .collect();
+        lint::check_files(&config, &hooks, &exposure, &mut warnings)?;
+        // An embedder's provider may have any name, so its tools are checked only on request.
+        if parts.providers.len() == 1 {
+            for unmatched in lint::unmatched_names(&config, &places, &parts.typed_names(), None) {
+                if unmatched.is_misspelt {
+                    return Err(Error::invalid(unmatched.message));
+                }
+                warnings.push(unmatched.message);
+            }
+        }
+        warnings.extend(lint::rules_that_repeat_the_name(&config));
+        let rules = Rules::new(&config)?;
+        let audit = config.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new);
+        let setup = setup(&config, &places, &rules, parts);
+        let pool = Pool::new(setup, private.clone(), parts.cancelled.clone());
+        let pool = pool.map_err(|error| Error::io("cannot start a worker", &error))?;
+        Ok(Self { config, places, warnings, exposure, hooks, rules, audit, pool })
+    }
+
+    /// The longest that a call of this tool may take. A name wins over a glob, and then the shortest.
+    pub(super) fn timeout(&self, subject: &Subject) -> Duration {
+        let matching = self.config.tool_timeouts.iter().filter_map(|(name, &seconds)| {
+            let pattern = NamePattern::new(name, &self.config);
+            pattern
+                .matches_tool(subject)
+                .then(|| (pattern.is_glob(), Duration::from_secs_f64(seconds)))
+        });
+        matching
+            .min()
+            .map_or(Duration::from_secs_f64(self.config.default_timeout_seconds), |(_, limit)| {
+                limit
+            })
+    }
+
+    /// Whether a call can reach anything but files.
+    pub fn is_open_world(&self) -> bool {
+        self.places.walls.as_ref().is_none_or(|walls| walls.network) || self.pool.has_providers()
+    }
+}
+
+fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setup {
+    let always_allowed = match parts.policies.is_empty() {
+        true if rules.is_open() => AlwaysAllowed::All,
+        true => {
+            let names = agentbox_tool::installed().names().into_iter();
+            AlwaysAllowed::Tools(
+                names
+                    .filter(|name| rules.always_allows(&Subject::named(name)))
+                    .map(String::from)
+                    .collect(),
+            )
+        }
+        false => AlwaysAllowed::Tools(Vec::new()),
+    };
+    Setup {
+        walls: places.walls.clone(),
+        limits: Limits {
+            memory_mb: config.sandbox.max_memory_mb,
+            processes: config.sandbox.max_processes,
+        },
+        hosts: places.hosts.clone(),
+        always_allowed,
+        has_providers: parts.providers.len() > 1 || !config.servers.is_empty(),
+        defaults: vec![
+            ("PATH".into(), places.search_path.clone()),
+            ("HOME".into(), parts.private_dir.home().into()),
+            ("TMPDIR".into(), parts.private_dir.tmp().into()),
+        ],
+    }
+}

@@ -1,0 +1,251 @@
+//! Where a configuration's paths and programs really are on this machine.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use agentbox_tool::start::is_executable;
+use agentbox_tool::text::{cause, shell_quote};
+
+use crate::base::{Error, ErrorKind, PrivateDir};
+use crate::config::Config;
+use crate::sandbox::{Access, Walls, landlock_version};
+use crate::worker::Hosts;
+
+pub(crate) struct Places {
+    /// With links resolved, as is every path here.
+    pub roots: Vec<PathBuf>,
+    pub default_dir: PathBuf,
+    /// `None` with no sandbox.
+    pub walls: Option<Walls>,
+    pub hosts: Hosts,
+    /// The `PATH` that calls get.
+    pub search_path: OsString,
+}
+
+impl Places {
+    pub(super) fn new(
+        config: &Config,
+        first_dir: Option<&Path>,
+        private: &PrivateDir,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        let roots = roots(config, first_dir)?;
+        let search_path =
+            config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        let search_path = search_path.unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+        let own = [private.home(), private.tmp()];
+        let mut hosts =
+            Hosts { roots: roots.iter().chain(&own).map(Into::into).collect(), ..Hosts::default() };
+        let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
+        hosts.path = dirs.filter_map(|dir| dir.canonicalize().ok()).map(Into::into).collect();
+        let mut places = Self {
+            default_dir: roots.first().unwrap_or(&own[0]).clone(),
+            roots,
+            walls: None,
+            hosts,
+            search_path,
+        };
+        for program in &config.host_programs {
+            places.allow_program(program, warnings);
+        }
+        if config.sandbox.enabled {
+            places.walls = Some(places.build_walls(config, private, warnings)?);
+        }
+        Ok(places)
+    }
+
+    fn allow_program(&mut self, program: &str, warnings: &mut Vec<String>) {
+        if program == "*" {
+            self.hosts.all = true;
+            return;
+        }
+        let file =
+            if program.contains('/') { Some(program.into()) } else { self.find_on_path(program) };
+        match (file.filter(|file| is_executable(file)).and_then(|file| std::path::absolute(file).ok()), Path::new(program).file_name()) {
+            (Some(file), Some(name)) => self.hosts.named.push((name.to_string_lossy().into_owned(), file.into())),
+            _ => warnings.push(format!("the host program '{program}' was not found; check the name and PATH, or give its path")),
+        }
+    }
+
+    fn build_walls(
+        &self,
+        config: &Config,
+        private: &PrivateDir,
+        warnings: &mut Vec<String>,
+    ) -> Result<Walls, Error> {
+        let abi = landlock_version().map_err(|why| {
+            Error::new(
+                ErrorKind::Unsupported,
+                format_args!("calls cannot be confined: {why}; --no-sandbox runs them unconfined"),
+            )
+        })?;
+        let (mut writable, mut readable) =
+            (vec![private.home(), private.tmp()], vec![private.output()]);
+        if config.sandbox.read_only { &mut readable } else { &mut writable }
+            .extend(self.roots.iter().cloned());
+        for path in &config.sandbox.read {
+            match path.canonicalize() {
+                Ok(real) => readable.push(real),
+                Err(error) => warnings.push(format!(
+                    "cannot make {} readable: {}",
+                    shell_quote(path),
+                    cause(&error)
+                )),
+            }
+        }
+        let programs = self.hosts.named.iter().map(|(_, file)| Path::new(file));
+        readable.extend(
+            programs
+                .filter(|file| !has_link_in(&writable, file))
+                .filter_map(|file| file.canonicalize().ok()),
+        );
+        let mut granted = config.sandbox.roots.iter().chain(&config.sandbox.read);
+        if let Some(path) = granted.find(|path| has_link_in(&writable, path)) {
+            let advice = "a call could point it anywhere, so give the real path";
+            return Err(Error::invalid(format!(
+                "{} leads through a link inside a root: {advice}",
+                shell_quote(path)
+            )));
+        }
+        let mut walls = Walls::new(abi);
+        readable.into_iter().for_each(|path| walls.grant(path, Access::Read));
+        for path in writable {
+            let access = if self.roots.contains(&path) { Access::Root } else { Access::Scratch };
+            walls.grant(path, access);
+        }
+        walls.network = config.sandbox.network;
+        walls.programs = self.hosts.all || !self.hosts.named.is_empty();
+        Ok(walls)
+    }
+
+    /// The host's program of this name, on the calls' `PATH`.
+    pub fn find_on_path(&self, name: &str) -> Option<PathBuf> {
+        self.hosts.path.iter().map(|dir| Path::new(dir).join(name)).find(|file| is_executable(file))
+    }
+
+    /// The names of the host programs that may run.
+    pub fn host_names(&self) -> Vec<String> {
+        let on_path = self
+            .hosts
+            .path
+            .iter()
+            .filter(|_| self.hosts.all)
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten();
+        let on_path = on_path
+            .filter(|entry| is_executable(&entry.path()))
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        self.hosts.named.iter().map(|(name, _)| name.clone()).chain(on_path).collect()
+    }
+
+    /// The installation that a host program is part of, if calls cannot read the program's folder.
+    pub fn unreadable_installation(&self, file: &Path) -> Option<PathBuf> {
+        let real = file.canonicalize().ok()?;
+        let folder = real
+            .parent()
+            .filter(|folder| self.walls.as_ref().is_some_and(|walls| !walls.can_read(folder)))?;
+        let is_narrow = |above: &&Path| {
+            above.parent().is_some() && std::env::home_dir().is_none_or(|home| home != *above)
+        };
+        Some(folder.parent().filter(is_narrow).unwrap_or(folder).to_owned())
+    }
+
+    pub fn is_named_host(&self, name: &str) -> bool {
+        self.hosts.named.iter().any(|(named, _)| named == name)
+    }
+
+    /// The directory that a call asked for, or why it cannot have it.
+    pub fn working_dir(&self, asked: Option<&Path>) -> Result<PathBuf, String> {
+        let Some(asked) = asked else { return Ok(self.default_dir.clone()) };
+        let failure = |why: &str| format!("cannot use {} as `dir`: {why}", shell_quote(asked));
+        let real =
+            self.default_dir.join(asked).canonicalize().map_err(|error| failure(&cause(&error)))?;
+        if self.walls.as_ref().is_some_and(|walls| !walls.can_read(&real)) {
+            let advice = "starting agentbox with `--root DIR` adds one";
+            return Err(failure(&format!(
+                "it is outside the sandbox (roots: {}); {advice}",
+                self.roots_text()
+            )));
+        }
+        if real.is_dir() { Ok(real) } else { Err(failure("Not a directory")) }
+    }
+
+    /// A root that is gone.
+    pub fn lost_root(&self) -> Option<&Path> {
+        self.roots.iter().map(PathBuf::as_path).find(|root| !root.is_dir())
+    }
+
+    pub fn roots_text(&self) -> String {
+        let roots: Vec<_> = self.roots.iter().map(agentbox_tool::text::shell_word).collect();
+        if roots.is_empty() { "none".into() } else { roots.join(", ") }
+    }
+}
+
+/// Whether `path`, or a link on the way to it, lies under one of `folders`. It need not exist.
+pub(super) fn leads_into(folders: &[PathBuf], path: &Path) -> bool {
+    let is_inside = |real: PathBuf| folders.iter().any(|folder| real.starts_with(folder));
+    // A way that passes through a folder and leaves it by `..` can be turned aside there.
+    let mut parts = path.ancestors().filter_map(|part| part.canonicalize().ok());
+    let dangles_into = |link: &Path| {
+        let target = link.read_link().ok().filter(|_| !link.exists());
+        target.is_some_and(|target| {
+            let target = link.with_file_name("").join(target);
+            target.ancestors().find_map(|part| part.canonicalize().ok()).is_some_and(is_inside)
+        })
+    };
+    let is_below = |real: PathBuf| real.parent().is_some_and(|above| is_inside(above.into()));
+    parts.next().is_some_and(is_inside)
+        || parts.any(is_below)
+        || path.ancestors().any(dangles_into)
+        || has_link_in(folders, path)
+}
+
+/// Whether the way to `path` follows a symbolic link that lies under one of `folders`.
+fn has_link_in(folders: &[PathBuf], path: &Path) -> bool {
+    const MOST_LINKS: usize = 40;
+    let mut ways: Vec<PathBuf> = std::path::absolute(path).into_iter().collect();
+    for _ in 0..MOST_LINKS {
+        let Some(way) = ways.pop() else { return false };
+        for link in
+            way.ancestors().map(|part| part.components().as_path()).filter(|part| part.is_symlink())
+        {
+            let Some(parent) = link.parent().and_then(|parent| parent.canonicalize().ok()) else {
+                continue;
+            };
+            if folders.iter().any(|folder| parent.starts_with(folder)) {
+                return true;
+            }
+            ways.extend(link.read_link().map(|target| parent.join(target)));
+        }
+    }
+    true
+}
+
+/// `first_dir` is the path that agentbox was started in, whatever directory is there now.
+fn roots(config: &Config, first_dir: Option<&Path>) -> Result<Vec<PathBuf>, Error> {
+    let resolve = |root: &Path| {
+        let full = first_dir.unwrap_or(Path::new("")).join(root);
+        full.join(".").canonicalize().map_err(|error| {
+            Error::io(format!("cannot use {} as a root", shell_quote(root)), &error)
+        })
+    };
+    if config.sandbox.roots.is_empty() {
+        let here = resolve(first_dir.unwrap_or(Path::new(".")))?;
+        return Ok(if holds_a_home(&here) { Vec::new() } else { vec![here] });
+    }
+    config.sandbox.roots.iter().map(|root| resolve(root)).collect()
+}
+
+/// Whether `folder` is `/`, or is or holds this user's home or a person's under `/home`.
+pub(crate) fn holds_a_home(folder: &Path) -> bool {
+    let own_id = rustix::process::geteuid().as_raw().to_string();
+    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let homes = accounts.lines().filter_map(|account| {
+        let fields: Vec<_> = account.split(':').collect();
+        let (id, home) = (*fields.get(2)?, *fields.get(5)?);
+        (id == own_id || home.starts_with("/home/")).then(|| PathBuf::from(home))
+    });
+    let homes = homes.chain(std::env::home_dir()).chain(["/".into(), "/home".into()]);
+    homes.filter_map(|home| home.canonicalize().ok()).any(|home| home.starts_with(folder))
+}

@@ -1,0 +1,85 @@
+//! Kernel confinement: Landlock for files and signals, seccomp for what Landlock cannot see.
+//!
+//! A keeper [prepares](Confinement::prepare) once, and each worker that it forks
+//! [enters](Confinement::enter) a Landlock domain of its own. The system calls that need a
+//! judgement are sent to a [`Supervisor`] in the server.
+
+mod bpf;
+mod domain;
+mod filter;
+mod ruleset;
+mod supervisor;
+mod sys;
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::thread::CapabilitySet;
+
+pub(crate) use domain::SupervisorDomain;
+pub(crate) use ruleset::open_exactly;
+pub(crate) use supervisor::{Attachment, Supervisor};
+
+use super::walls::Walls;
+
+/// Linux 5.19's Landlock, the first that governs links and renames.
+const OLDEST_ABI: u8 = 2;
+/// From here on Landlock governs `truncate`.
+const TRUNCATE_ABI: u8 = 3;
+/// From here on Landlock keeps signals inside a domain.
+const SIGNAL_ABI: u8 = 6;
+
+/// What root keeps, to work in a tree that belongs to another user.
+const KEPT: CapabilitySet =
+    CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
+
+/// The bits that make a program run with its owner's rights.
+const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
+
+/// Whether a set-id program that a call left behind would give anyone root's rights, or any user's.
+fn is_privileged() -> bool {
+    rustix::process::geteuid().is_root()
+        || rustix::thread::capabilities(None).is_ok_and(|held| held.effective.intersects(KEPT))
+}
+
+/// The kernel's Landlock version, or the reason why it cannot confine a call.
+///
+/// `AGENTBOX_LANDLOCK_ABI` lowers it, so that the stand-ins for older kernels can be tested.
+pub(crate) fn landlock_version() -> Result<u8, String> {
+    let ceiling = std::env::var("AGENTBOX_LANDLOCK_ABI").ok().and_then(|text| text.parse().ok());
+    match sys::landlock_abi().min(ceiling.unwrap_or(u8::MAX)) {
+        0 => Err("this kernel has no Landlock, or has it switched off".into()),
+        abi if abi < OLDEST_ABI => Err("this kernel's Landlock is older than Linux 5.19's".into()),
+        _ if !sys::has_seccomp_notification() => {
+            Err("this kernel has no seccomp user notification".into())
+        }
+        abi => Ok(abi),
+    }
+}
+
+/// Walls that are ready for a worker to enter.
+pub(crate) struct Confinement {
+    ruleset: OwnedFd,
+    /// A filter that judges signals, which the keeper must stay outside of to end a call.
+    worker_filter: Option<filter::Filter>,
+}
+
+impl Confinement {
+    /// Gives up this process's privileges for good. The descriptor, if any, is for a [`Supervisor`].
+    pub fn prepare(walls: &Walls) -> io::Result<(Self, Option<OwnedFd>)> {
+        let ruleset = ruleset::for_calls(walls)?;
+        rustix::thread::set_no_new_privs(true)?;
+        sys::keep_only_capabilities(KEPT)?;
+        let filter = filter::Filter::new(walls);
+        if walls.abi < SIGNAL_ABI {
+            return Ok((Self { ruleset, worker_filter: Some(filter) }, None));
+        }
+        Ok((Self { ruleset, worker_filter: None }, filter.install()?))
+    }
+
+    /// Confines this process and all that it starts. The descriptor, if any, is for a [`Supervisor`].
+    pub fn enter(self) -> io::Result<Option<OwnedFd>> {
+        sys::enter_landlock(&self.ruleset)?;
+        self.worker_filter.map_or(Ok(None), |filter| filter.install())
+    }
+}

@@ -1,0 +1,100 @@
+//! The walls as Landlock rulesets.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, Scope,
+};
+use rustix::fs::{FileType, Mode, OFlags, fstat, open, openat};
+
+use super::SIGNAL_ABI;
+use crate::sandbox::system::system_grants;
+use crate::sandbox::walls::{Access, Walls};
+
+/// Opens a file only to point at it.
+pub(crate) const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+type Rights = BitFlags<AccessFs>;
+
+/// A handle on what an absolute path names, reached through no symbolic link.
+///
+/// `openat2` would do it in one step, but inside another agentbox it is absent.
+pub(crate) fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
+    let step = |above, name| openat(above, name, HANDLE | OFlags::NOFOLLOW, Mode::empty());
+    let handle = path.iter().skip(1).try_fold(open("/", HANDLE, Mode::empty())?, step)?;
+    if FileType::from_raw_mode(fstat(&handle)?.st_mode).is_symlink() {
+        return Err(rustix::io::Errno::LOOP.into());
+    }
+    Ok(handle)
+}
+
+fn version(walls: &Walls) -> ABI {
+    ABI::from(i32::from(walls.abi.min(SIGNAL_ABI)))
+}
+
+fn rights(access: Access, abi: ABI) -> Rights {
+    match access {
+        Access::None => Rights::empty(),
+        Access::Read => AccessFs::from_read(abi),
+        _ => AccessFs::from_all(abi) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+    }
+}
+
+/// A handle on each path that has at least this access. What is absent needs no rule.
+fn handles(walls: &Walls, least: Access) -> impl Iterator<Item = (OwnedFd, Access)> {
+    let is_wanted = move |(_, access): &(&Path, Access)| *access >= least;
+    let system = system_grants().filter(is_wanted);
+    let system =
+        system.filter_map(|(path, access)| Some((open(path, HANDLE, Mode::empty()).ok()?, access)));
+    // The walls' paths have no links in them, so one that is there now was put there by a call.
+    let granted = walls.grants().filter(is_wanted);
+    system.chain(granted.filter_map(|(path, access)| Some((open_exactly(path).ok()?, access))))
+}
+
+pub(super) fn for_calls(walls: &Walls) -> io::Result<OwnedFd> {
+    let abi = version(walls);
+    let rules = handles(walls, Access::Read).map(|(handle, access)| (handle, rights(access, abi)));
+    build(abi, AccessFs::from_all(abi), walls.abi >= SIGNAL_ABI, rules)
+}
+
+/// It governs changes alone. Calls are confined below it, so it could keep the supervisor from
+/// reading nothing that they may read, and this program must be able to start wherever it lies.
+pub(super) fn for_supervisor(walls: &Walls, private_dir: &Path) -> io::Result<OwnedFd> {
+    let abi = version(walls);
+    let rules =
+        handles(walls, Access::Stream).map(|(handle, access)| (handle, rights(access, abi)));
+    // The fork server removes the private folder if the server dies.
+    let clean_up = [
+        (Some(private_dir), rights(Access::Scratch, abi)),
+        (private_dir.parent(), AccessFs::RemoveDir.into()),
+    ];
+    let clean_up =
+        clean_up.into_iter().filter_map(|(path, rights)| Some((open_exactly(path?).ok()?, rights)));
+    build(abi, AccessFs::from_write(abi), false, rules.chain(clean_up))
+}
+
+fn build(
+    abi: ABI,
+    handled: Rights,
+    is_scoped: bool,
+    rules: impl Iterator<Item = (OwnedFd, Rights)>,
+) -> io::Result<OwnedFd> {
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(handled)
+        .map_err(io::Error::other)?;
+    if is_scoped {
+        ruleset = ruleset.scope(Scope::from_all(abi)).map_err(io::Error::other)?;
+    }
+    let mut ruleset = ruleset.create().map_err(io::Error::other)?;
+    for (handle, rights) in rules {
+        let is_dir = FileType::from_raw_mode(fstat(&handle)?.st_mode).is_dir();
+        let rights = handled & if is_dir { rights } else { rights & AccessFs::from_file(abi) };
+        ruleset = ruleset.add_rule(PathBeneath::new(handle, rights)).map_err(io::Error::other)?;
+    }
+    Option::<OwnedFd>::from(ruleset)
+        .ok_or_else(|| io::Error::other("the kernel made no Landlock ruleset"))
+}

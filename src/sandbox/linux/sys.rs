@@ -1,0 +1,134 @@
+//! The system calls of Landlock and seccomp, behind safe functions.
+
+use std::ffi::{c_long, c_ulong};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
+
+fn checked(result: c_long) -> io::Result<c_long> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// The kernel's Landlock version, or 0.
+pub(super) fn landlock_abi() -> u8 {
+    const VERSION: u32 = 1;
+    // SAFETY: with this flag the call takes no attributes.
+    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, VERSION) };
+    abi.clamp(0, 255) as u8
+}
+
+pub(super) fn enter_landlock(ruleset: &OwnedFd) -> io::Result<()> {
+    // SAFETY: the call takes a descriptor and flags.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
+        .map(drop)
+}
+
+/// Narrows this thread's capabilities. Under `no_new_privs`, `exec` cannot bring any back.
+pub(super) fn keep_only_capabilities(kept: CapabilitySet) -> io::Result<()> {
+    let held = capabilities(None)?;
+    let (effective, permitted) = (held.effective & kept, held.permitted & kept);
+    Ok(set_capabilities(
+        None,
+        CapabilitySets { effective, permitted, inheritable: CapabilitySet::empty() },
+    )?)
+}
+
+pub(super) fn has_seccomp_notification() -> bool {
+    let action = libc::SECCOMP_RET_USER_NOTIF;
+    // SAFETY: the call reads one `u32`.
+    unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0 }
+}
+
+fn seccomp(program: &[libc::sock_filter], flags: c_ulong) -> io::Result<c_long> {
+    let program =
+        libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // SAFETY: the kernel copies the program, which outlives the call.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+    })
+}
+
+pub(super) fn install_filter(program: &[libc::sock_filter]) -> io::Result<()> {
+    seccomp(program, 0).map(drop)
+}
+
+pub(super) fn install_supervised_filter(program: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: with these flags the result is a new descriptor that nothing else owns.
+    seccomp(program, flags).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as i32) })
+}
+
+const RECEIVE: c_ulong = 0xc050_2100;
+const SEND: c_ulong = 0xc018_2101;
+const IS_VALID: c_ulong = 0x4008_2102;
+
+/// A system call that waits for the supervisor's answer.
+pub(super) struct Notification<'a> {
+    listener: &'a OwnedFd,
+    id: u64,
+    /// The calling thread.
+    pub thread: i32,
+    pub call: c_long,
+    pub args: [u64; 6],
+}
+
+pub(super) enum Response {
+    /// The supervisor made the call itself.
+    Done,
+    Fail(i32),
+    /// The kernel makes the call. Safe only where the judgement read none of the caller's memory.
+    Proceed,
+}
+
+impl From<io::Error> for Response {
+    fn from(error: io::Error) -> Self {
+        Self::Fail(error.raw_os_error().unwrap_or(libc::EPERM))
+    }
+}
+
+impl<'a> Notification<'a> {
+    pub fn receive(listener: &'a OwnedFd) -> io::Result<Self> {
+        // SAFETY: the kernel requires the structure zeroed, and fills it in.
+        let raw = unsafe {
+            let mut raw: libc::seccomp_notif = std::mem::zeroed();
+            checked(libc::ioctl(listener.as_raw_fd(), RECEIVE as _, &mut raw).into())?;
+            raw
+        };
+        Ok(Self {
+            listener,
+            id: raw.id,
+            thread: raw.pid as i32,
+            call: raw.data.nr.into(),
+            args: raw.data.args,
+        })
+    }
+
+    /// Whether the caller still waits, and so whether `thread` still means the caller.
+    pub fn is_pending(&self) -> bool {
+        // SAFETY: the call reads one `u64`.
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), IS_VALID as _, &self.id) == 0 }
+    }
+
+    /// Copies the caller's memory. The count is short where its mapping ends.
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+        // SAFETY: `local` is our buffer, and the kernel checks `remote`.
+        let count = unsafe { libc::process_vm_readv(self.thread, &local, 1, &remote, 1, 0) };
+        checked(count as c_long).map(|count| count as usize)
+    }
+
+    pub fn respond(self, response: Response) {
+        let (error, flags) = match response {
+            Response::Done => (0, 0),
+            Response::Fail(errno) => (-errno, 0),
+            Response::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        };
+        let response = libc::seccomp_notif_resp { id: self.id, val: 0, error, flags };
+        // SAFETY: the call reads the structure. It fails only if the caller has died.
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), SEND as _, &response) };
+    }
+}

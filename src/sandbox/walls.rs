@@ -1,0 +1,85 @@
+//! The one list of what may be done to each path. The kernel's rules and every check derive from it.
+
+use std::ffi::OsString;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
+
+use super::system::resolved_system_grants;
+
+/// What a call may do at a path, and under it. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Access {
+    None,
+    Read,
+    /// The content can be written, but nothing else about the file.
+    Stream,
+    /// The private home and temporary folder.
+    Scratch,
+    /// A writable root.
+    Root,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Walls {
+    /// Besides what programs need of the system. The paths have no links in them.
+    grants: Vec<(OsString, Access)>,
+    pub network: bool,
+    /// Whether `exec` is allowed at all.
+    pub programs: bool,
+    /// The Landlock version to rely on.
+    pub abi: u8,
+}
+
+impl Walls {
+    pub fn new(abi: u8) -> Self {
+        Self { grants: Vec::new(), network: false, programs: false, abi }
+    }
+
+    /// `real` has no links in it.
+    pub fn grant(&mut self, real: impl Into<PathBuf>, access: Access) {
+        self.grants.push((real.into().into(), access));
+    }
+
+    pub fn grants(&self) -> impl Iterator<Item = (&Path, Access)> {
+        self.grants.iter().map(|(path, access)| (Path::new(path), *access))
+    }
+
+    /// Lets a call open `/dev/stdin` and its kin when they lead to this process's terminal or files.
+    pub fn admit_own_streams(&mut self) {
+        for fd in [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()] {
+            let link = PathBuf::from(format!("/proc/self/fd/{}", fd.as_raw_fd()));
+            let is_read_only = rustix::fs::fcntl_getfl(fd)
+                .is_ok_and(|flags| flags & OFlags::ACCMODE == OFlags::RDONLY);
+            if let Some(real) = link.canonicalize().ok().filter(|real| !real.is_dir()) {
+                self.grant(real, if is_read_only { Access::Read } else { Access::Stream });
+            }
+        }
+    }
+
+    /// What a call may do to what is at `real`, a path with no links in it.
+    pub fn access(&self, real: &Path) -> Access {
+        let under = |(path, access): (&Path, Access)| real.starts_with(path).then_some(access);
+        let system = || {
+            resolved_system_grants()
+                .iter()
+                .filter_map(|(path, access)| under((path, *access)))
+                .max()
+        };
+        let granted = self.grants().filter_map(under).max();
+        granted
+            .filter(|&it| it >= Access::Stream)
+            .or_else(|| granted.max(system()))
+            .unwrap_or(Access::None)
+    }
+
+    pub fn can_write(&self, real: &Path) -> bool {
+        self.access(real) >= Access::Scratch
+    }
+
+    pub fn can_read(&self, real: &Path) -> bool {
+        self.access(real) >= Access::Read
+    }
+}

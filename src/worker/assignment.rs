@@ -1,0 +1,106 @@
+//! A worker: waits for one assignment, takes on its streams, directory and environment, and runs it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use agentbox_tool::output::write_stderr;
+use agentbox_tool::start::{self, Command, Gate};
+use agentbox_tool::text::{cause, shell_quote};
+use agentbox_tool::{Exit, Tool, defaults, process};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::gate::ChannelGate;
+use super::protocol::{Assignment, Setup};
+use super::{sys, wire};
+
+/// Above the descriptors that scripts name, and below those that make the kernel's table grow again.
+const CHANNEL_FD: i32 = 250;
+
+pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: Setup) -> ! {
+    sys::close_abandoned(keeper_socket.as_fd());
+    let channel = match rustix::io::fcntl_dupfd_cloexec(&channel, CHANNEL_FD) {
+        Ok(moved) => {
+            drop(channel);
+            UnixStream::from(moved)
+        }
+        Err(_) => channel,
+    };
+    let channel: &'static UnixStream = Box::leak(Box::new(channel));
+    let held = std::mem::take(&mut setup.defaults);
+    let gate = ChannelGate::install(channel, setup);
+    if take_empty_stdin().is_err() {
+        process::exit(Exit::FAILURE);
+    }
+    rehearse(channel, &held);
+    defaults::hold(held);
+    let Ok((assignment, streams)) = wire::receive::<Assignment>(channel) else {
+        process::exit(Exit::FAILURE)
+    };
+    if let Err(error) = adopt(&assignment, streams) {
+        fail(
+            format!("cannot work in {}: {}", shell_quote(&assignment.dir), cause(&error)),
+            Exit::new(2),
+        );
+    }
+    match builtin(&assignment.argv[0]) {
+        Some(tool) => {
+            let exit = agentbox_tool::run(tool, assignment.argv);
+            gate.exiting(exit);
+            process::exit(exit)
+        }
+        None => {
+            let word = assignment.argv[0].clone();
+            match Command::new(assignment.argv).clear() {
+                Ok(cleared) => cleared.exec(),
+                Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),
+            }
+        }
+    }
+}
+
+/// A fork maps each page of the program anew at its first use, which is most of a small call's
+/// time. So until the assignment comes, the worker goes through the motions of one.
+fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
+    /// Calls that come back to back have no time to spare for it.
+    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000 };
+    let stays_idle = |time| poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&time)) == Ok(0);
+    if stays_idle(LULL) {
+        let assignment =
+            Assignment { argv: vec!["true".into()], environment: Vec::new(), dir: "/".into() };
+        if let Ok(assignment) = wire::echo(&assignment) {
+            let _ = adopt(&assignment, Vec::new());
+            std::hint::black_box(builtin(&assignment.argv[0]));
+        }
+        defaults::hold(held.to_vec());
+        agentbox_tool::rehearse(|| stays_idle(Timespec::default()));
+    }
+}
+
+/// `/dev/null`, or where there is none, the ended pipe that the keeper left in its place.
+fn take_empty_stdin() -> io::Result<()> {
+    File::open("/dev/null").map_or(Ok(()), |null| process::redirect(null.as_fd(), 0))
+}
+
+fn adopt(assignment: &Assignment, streams: Vec<OwnedFd>) -> io::Result<()> {
+    for (stream, number) in streams.into_iter().zip([1, 2, 0]) {
+        process::redirect(stream.as_fd(), number)?;
+    }
+    process::set_environment(&assignment.environment);
+    std::env::set_current_dir(&assignment.dir)
+}
+
+/// The registry's tool of this name, unless a host program was given the name.
+fn builtin(word: &OsString) -> Option<&'static Tool> {
+    let name = word.to_str()?;
+    agentbox_tool::installed()
+        .get(name)
+        .filter(|_| start::gate().is_some_and(|gate| gate.host_programs().file(name).is_none()))
+}
+
+fn fail(message: String, exit: Exit) -> ! {
+    write_stderr(format!("agentbox: {message}\n").as_bytes());
+    process::exit(exit)
+}

@@ -1,0 +1,126 @@
+//! A keeper: forks one worker ahead of each call, watches its limits, and ends all that it started.
+//!
+//! It is a subreaper outside the worker's Landlock domain, so no process of a call can escape it
+//! or signal it. A byte from the server asks it to check the limits; the end of the socket stops
+//! the call, and the keeper with it.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use agentbox_tool::{Exit, process};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{self as kernel, Pid, PidfdFlags, Signal, WaitOptions};
+
+use super::protocol::{Ending, Limits, Report, Setup};
+use super::stop::{end_descendants, end_gently, has_children};
+use super::{assignment, wire};
+use crate::base::procfs;
+use crate::sandbox::Confinement;
+
+pub(super) fn serve(socket: UnixStream) -> ! {
+    if let Err(error) = keep(&socket) {
+        let _ = wire::send(&socket, &Report::Failed(error.to_string()), &[]);
+    }
+    end_descendants();
+    process::exit(Exit::SUCCESS)
+}
+
+fn keep(socket: &UnixStream) -> io::Result<()> {
+    // Descriptors 0 and 1 lead to the fork server's own socket, which must close when it dies.
+    let (placeholder, _) = io::pipe()?;
+    process::redirect(placeholder.as_fd(), 0)?;
+    process::redirect(placeholder.as_fd(), 1)?;
+    drop(placeholder);
+    kernel::setsid()?;
+    kernel::set_child_subreaper(Some(kernel::getpid()))?;
+    let (setup, _) = wire::receive::<Setup>(socket)?;
+    let keeper = kernel::getpid();
+    let hand_over = |listener: Option<OwnedFd>| match listener {
+        Some(listener) => {
+            wire::send(socket, &Report::Supervise(keeper.as_raw_pid()), &[listener.as_fd()])
+        }
+        None => Ok(()),
+    };
+    let mut confinement = None;
+    if let Some(walls) = &setup.walls {
+        let (prepared, listener) = Confinement::prepare(walls)?;
+        hand_over(listener)?;
+        confinement = Some(prepared);
+    }
+    loop {
+        let (channel, theirs) = UnixStream::pair()?;
+        let Some(child) = process::fork()? else {
+            // The worker reports for itself, so that the server never hears of one that is not confined.
+            let entered = (|| {
+                kernel::set_parent_process_death_signal(Some(Signal::KILL))?;
+                kernel::setsid()?;
+                hand_over(confinement.map_or(Ok(None), Confinement::enter)?)?;
+                wire::send(socket, &Report::Ready, &[theirs.as_fd()])
+            })();
+            if let Err(error) = entered {
+                let _ = wire::send(socket, &Report::Failed(error.to_string()), &[]);
+                process::exit(Exit::FAILURE);
+            }
+            drop(theirs);
+            assignment::serve(channel, socket, setup)
+        };
+        drop((channel, theirs));
+        let worker = Pid::from_raw(child.id()).ok_or(Errno::SRCH)?;
+        let ending = watch(socket, worker, setup.limits);
+        if has_children() {
+            end_gently(procfs::descendants(keeper.as_raw_pid()));
+        }
+        // Most of what is left is in the worker's group, and this needs no /proc.
+        let _ = kernel::kill_process_group(worker, Signal::KILL);
+        end_descendants();
+        let ending = ending?;
+        wire::send(socket, &Report::Ended(ending), &[])?;
+        if matches!(ending, Ending::Stopped) {
+            return Ok(());
+        }
+    }
+}
+
+fn watch(mut socket: &UnixStream, worker: Pid, limits: Limits) -> io::Result<Ending> {
+    let pidfd = kernel::pidfd_open(worker, PidfdFlags::empty())?;
+    loop {
+        let mut states = [PollFd::new(&pidfd, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut states, None))?;
+        let server_spoke = !states[1].revents().is_empty();
+        while let Ok(Some((pid, status))) = kernel::wait(WaitOptions::NOHANG) {
+            if pid == worker {
+                return Ok(Ending::Exited(
+                    Exit::from(ExitStatus::from_raw(status.as_raw())).code(),
+                ));
+            }
+        }
+        if server_spoke {
+            if !matches!(socket.read(&mut [0; 256]), Ok(1..)) {
+                return Ok(Ending::Stopped);
+            }
+            if let Some(ending) = passed_limit(limits) {
+                return Ok(ending);
+            }
+        }
+    }
+}
+
+fn passed_limit(limits: Limits) -> Option<Ending> {
+    let processes = procfs::descendants(std::process::id() as i32);
+    if processes.len() as u64 > limits.processes {
+        return Some(Ending::TooManyProcesses);
+    }
+    let resident = |&pid: &i32| procfs::memory(pid, "status", ["RssAnon", "RssShmem"]);
+    // This counts the pages that forks share once, but is far slower to read.
+    let proportional = |pid: &i32| {
+        procfs::memory(*pid, "smaps_rollup", ["Pss_Anon", "Pss_Shmem"]).or_else(|| resident(pid))
+    };
+    let is_over = |bytes: u64| bytes >> 20 >= limits.memory_mb;
+    (is_over(processes.iter().filter_map(resident).sum())
+        && is_over(processes.iter().filter_map(proportional).sum()))
+    .then_some(Ending::TooMuchMemory)
+}

@@ -1,0 +1,98 @@
+//! What the server, the keepers and the workers say to each other.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::Walls;
+
+/// What holds for every call under one configuration. It is a keeper's first message.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub walls: Option<Walls>,
+    pub limits: Limits,
+    pub hosts: Hosts,
+    pub always_allowed: AlwaysAllowed,
+    pub has_providers: bool,
+    /// Variables for the commands that need them, where the call gave none.
+    pub defaults: Vec<(OsString, OsString)>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    pub memory_mb: u64,
+    pub processes: u64,
+}
+
+/// [`agentbox_tool::start::HostPrograms`], in a form that can be sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Hosts {
+    pub named: Vec<(String, OsString)>,
+    pub all: bool,
+    pub path: Vec<OsString>,
+    pub roots: Vec<OsString>,
+}
+
+/// The commands that are allowed whatever their arguments, so that a worker need not ask.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum AlwaysAllowed {
+    All,
+    Tools(Vec<String>),
+}
+
+/// From a keeper to the server.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Report {
+    /// A worker waits on the attached channel.
+    Ready,
+    /// The worker and everything that it started have ended.
+    Ended(Ending),
+    /// The keeper cannot do its work.
+    Failed(String),
+    /// The attached seccomp listener needs a supervisor. The keeper has this process id.
+    Supervise(i32),
+}
+
+/// How a call's processes ended.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Ending {
+    /// By themselves, with the status that a shell would report.
+    Exited(u8),
+    TooMuchMemory,
+    TooManyProcesses,
+    /// On the server's word.
+    Stopped,
+}
+
+/// From the server to a worker, with stdout, stderr and perhaps stdin attached.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub argv: Vec<OsString>,
+    pub environment: Vec<OsString>,
+    pub dir: OsString,
+}
+
+/// From any process of a call to the runtime.
+///
+/// Many processes share the channel, so each query travels on a socket of its own, and the
+/// channel carries one byte with that socket attached. A byte with nothing attached is the exit
+/// code of a tool that started no process, which lets the server answer before the worker is reaped.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Query {
+    Permit { names: Vec<String>, args: Vec<OsString>, dir: OsString },
+    Provides(String),
+    Run { name: String, args: Vec<OsString>, dir: OsString, stdin: Option<Vec<u8>> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Answer {
+    Yes,
+    No(String),
+    /// Ask again, with standard input.
+    NeedsStdin,
+    Ran {
+        stdout: Vec<u8>,
+        stderr: Vec<u8>,
+        exit_code: u8,
+    },
+}
