@@ -173,11 +173,12 @@ impl Args {
 
     fn install_directory(&self, call: &mut Call, maker: &Maker, dir: &Path) -> Result<()> {
         maker.make_parents(call, dir)?;
-        maker.make(call, dir, 0o700, true).map_err(|error| unmade(dir, &error))?;
-        let set_id = dir.metadata().map_err(failure("cannot stat", dir))?.mode() & 0o6000;
+        let is_new = maker.make(call, dir, 0o700, true).map_err(|error| unmade(dir, &error))?;
+        let old = dir.metadata().map_err(failure("cannot stat", dir))?.mode()
+            & if is_new { 0o6000 } else { 0o7777 };
         self.set_attributes(
             dir,
-            self.mode.as_ref().map_or(0o755, |change| change.apply(set_id, true, 0)),
+            self.mode.as_ref().map_or(0o755, |change| change.apply(old, true, 0)),
         )
     }
 
@@ -194,7 +195,8 @@ impl Args {
             if self.compares && self.is_current(source, &file, name, &old) {
                 return Ok(());
             }
-            if is_one_entry(source, name) || (identity(&file) == identity(&old) && old.nlink() == 1)
+            if is_one_entry(source, name)
+                || (identity(&file) == identity(&old) && source.is_symlink())
             {
                 return Err(Error::new(format!("{} and {} are the same file", q(source), q(name))));
             }

@@ -1,16 +1,18 @@
 //! Makes one file like another.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use agentbox_tool::Result;
 use agentbox_tool::options::choose;
+use agentbox_tool::text::shell_quote as q;
+use agentbox_tool::{Error, Result};
 use rustix::fs::{CWD, FileType, Mode, SeekFrom};
 use rustix::io::Errno;
 
+use super::copier::Copier;
 use crate::files::failure;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -89,4 +91,50 @@ pub fn recreate(source: &Path, file: &Metadata, copy: &Path) -> Result<()> {
         (FileType::from_raw_mode(file.mode()), Mode::from_raw_mode(file.mode() & 0o777));
     rustix::fs::mknodat(CWD, copy, kind, mode, file.rdev())
         .map_err(|error| failure("cannot create special file", copy)(error.into()))
+}
+
+impl Copier<'_> {
+    pub fn copy_content(
+        &mut self,
+        source: &Path,
+        file: &Metadata,
+        copy: &Path,
+        exists: bool,
+    ) -> Result<()> {
+        let from = File::open(source)
+            .map_err(|error| Error::io(format!("cannot open {} for reading", q(source)), &error))?;
+        let mode = self.args.preserve.first_mode(file);
+        let create = || OpenOptions::new().write(true).create_new(true).mode(mode).open(copy);
+        let opened = match exists
+            .then(|| OpenOptions::new().write(true).truncate(!self.args.attributes_only).open(copy))
+        {
+            None => create(),
+            Some(Err(_)) if self.args.force => {
+                self.remove(copy)?;
+                create()
+            }
+            Some(opened) => opened,
+        };
+        let to = opened.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if copy.is_symlink() => {
+                Error::new(format!("not writing through dangling symlink {}", q(copy)))
+            }
+            // The name ends with a slash.
+            ErrorKind::IsADirectory => {
+                failure("cannot create regular file", copy)(Errno::NOTDIR.into())
+            }
+            _ => failure("cannot create regular file", copy)(error),
+        })?;
+        if self.args.attributes_only {
+            return Ok(());
+        }
+        if self.args.reflink == When::Always {
+            return rustix::fs::ioctl_ficlone(&to, &from).map_err(|error| {
+                Error::io(format!("failed to clone {} from {}", q(copy), q(source)), &error.into())
+            });
+        }
+        transfer(&from, file, &to, self.args.sparse, self.args.reflink).map_err(|error| {
+            Error::io(format!("error copying {} to {}", q(source), q(copy)), &error)
+        })
+    }
 }

@@ -1,18 +1,20 @@
 //! Copies one operand after another, and decides about what is in the way.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use agentbox_tool::replace::beside;
 use agentbox_tool::text::shell_quote as q;
 use agentbox_tool::{Call, Error, Result};
+use bstr::ByteSlice;
 use rustix::fs::{AtFlags, CWD, linkat};
-use rustix::io::Errno;
+use std::os::unix::ffi::OsStrExt;
 
 use super::args::Args;
-use super::content::{When, recreate, transfer};
+use super::content::recreate;
 use crate::files::backup::Backup;
 use crate::files::clobber::{Clobber, Update, confirm, mismatch};
 use crate::files::{Identity, failure, identity, is_one_entry};
@@ -104,6 +106,9 @@ impl<'a> Copier<'a> {
             product == Product::Content && !args.backup.is_on() && !args.removes_first;
         let old = match if writes_through { copy.metadata() } else { copy.symlink_metadata() } {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) if args.force && error.raw_os_error() == Some(libc::ELOOP) => {
+                copy.symlink_metadata().ok()
+            }
             old => Some(old.map_err(failure("cannot stat", copy))?),
         };
         if let Some(old) = &old
@@ -202,10 +207,17 @@ impl<'a> Copier<'a> {
         let args = self.args;
         let backup =
             if old.is_some() { args.backup.make(copy, Some((source, "copied")))? } else { None };
+        let is_link = matches!(product, Product::HardLink | Product::SymbolicLink);
+        if is_link
+            && old.is_some()
+            && backup.is_none()
+            && (args.force || args.clobber == Clobber::Ask)
+        {
+            return self.link_over(source, file, copy, product);
+        }
         let removes = old.as_ref().is_some_and(|old| match product {
             _ if args.removes_first || (args.preserve.links && old.nlink() > 1) => true,
-            Product::Content => false,
-            Product::HardLink | Product::SymbolicLink => args.force || args.clobber == Clobber::Ask,
+            Product::Content | Product::HardLink | Product::SymbolicLink => false,
             Product::Likeness | Product::Twin(_) => true,
         });
         if removes && backup.is_none() {
@@ -218,6 +230,29 @@ impl<'a> Copier<'a> {
             Backup::undo(backup, copy)?;
         }
         made
+    }
+
+    /// The old file stays unless the link can be made.
+    fn link_over(
+        &mut self,
+        source: &Path,
+        file: &Metadata,
+        copy: &Path,
+        product: &Product,
+    ) -> Result<()> {
+        let is_free = |name: &Path| {
+            name.symlink_metadata().map_or(Ok(()), |_| Err(ErrorKind::AlreadyExists.into()))
+        };
+        let ((), temporary) = beside(copy, is_free)?;
+        self.announce(source, copy, None)?;
+        self.make(source, file, &temporary, false, product).map_err(|error| {
+            let [temporary, copy] = [&temporary, copy].map(|name| name.as_os_str().as_bytes());
+            Error::new(error.message().replace(temporary, copy))
+        })?;
+        let renamed = fs::rename(&temporary, copy);
+        // Renaming one name of a file over another removes neither.
+        let _ = fs::remove_file(temporary);
+        renamed.map_err(failure("cannot replace", copy))
     }
 
     fn make(
@@ -269,7 +304,7 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn remove(&mut self, copy: &Path) -> Result<()> {
+    pub fn remove(&mut self, copy: &Path) -> Result<()> {
         fs::remove_file(copy).map_err(failure("cannot remove", copy))?;
         if self.args.verbose {
             writeln!(self.call.out, "removed {}", q(copy))?;
@@ -323,49 +358,5 @@ impl<'a> Copier<'a> {
         for (_, name) in names {
             self.copy_or_report(&source.join(&name), &copy.join(&name));
         }
-    }
-
-    fn copy_content(
-        &mut self,
-        source: &Path,
-        file: &Metadata,
-        copy: &Path,
-        exists: bool,
-    ) -> Result<()> {
-        let from = File::open(source)
-            .map_err(|error| Error::io(format!("cannot open {} for reading", q(source)), &error))?;
-        let mode = self.args.preserve.first_mode(file);
-        let create = || OpenOptions::new().write(true).create_new(true).mode(mode).open(copy);
-        let opened = match exists
-            .then(|| OpenOptions::new().write(true).truncate(!self.args.attributes_only).open(copy))
-        {
-            None => create(),
-            Some(Err(_)) if self.args.force => {
-                self.remove(copy)?;
-                create()
-            }
-            Some(opened) => opened,
-        };
-        let to = opened.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists if copy.is_symlink() => {
-                Error::new(format!("not writing through dangling symlink {}", q(copy)))
-            }
-            // The name ends with a slash.
-            ErrorKind::IsADirectory => {
-                failure("cannot create regular file", copy)(Errno::NOTDIR.into())
-            }
-            _ => failure("cannot create regular file", copy)(error),
-        })?;
-        if self.args.attributes_only {
-            return Ok(());
-        }
-        if self.args.reflink == When::Always {
-            return rustix::fs::ioctl_ficlone(&to, &from).map_err(|error| {
-                Error::io(format!("failed to clone {} from {}", q(copy), q(source)), &error.into())
-            });
-        }
-        transfer(&from, file, &to, self.args.sparse, self.args.reflink).map_err(|error| {
-            Error::io(format!("error copying {} to {}", q(source), q(copy)), &error)
-        })
     }
 }

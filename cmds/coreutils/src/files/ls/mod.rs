@@ -125,7 +125,12 @@ impl Lister<'_> {
         let mut entries = Vec::new();
         for operand in operands {
             let path = Path::new(&operand);
-            let follows = args.follow.is_some() || (!keeps_links && path.is_dir());
+            let follows = args.follow.is_some()
+                || (!keeps_links
+                    && path.metadata().map_or_else(
+                        |error| error.raw_os_error() == Some(libc::ELOOP),
+                        |file| file.is_dir(),
+                    ));
             match self.examine(CWD, Path::new(""), operand.as_bytes(), follows) {
                 Ok(entry) => entries.push(entry),
                 Err(error) => self.complain("cannot access", path, error, NAMED),
