@@ -1,86 +1,98 @@
-//! Runs every file of `tests/cases` on each surface, with no host program in reach.
+//! Makes a test, named `FILE::CASE`, of each case in `tests/cases`.
+//!
+//! It runs on each surface, with no host program in reach.
+
+#[allow(dead_code, reason = "some of it is for `cargo xtask cases`")]
+#[path = "support/case/mod.rs"]
+mod case;
+#[allow(dead_code, unused_imports, reason = "most of it is for the other tests")]
+mod support;
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitCode};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use libtest_mimic::{Arguments, Trial};
 use serde_json::{Map, json};
 
-use crate::support::case::{self, Case, Outcome};
-use crate::support::{BINARY, Scratch};
+use case::{Bytes, Case, Outcome, TIME_LIMIT};
+use support::{BINARY, Client, Scratch};
 
-fn check_all(mut run: impl FnMut(&Case) -> Outcome) {
-    let mut files: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/cases")
-        .read_dir()
-        .unwrap()
-        .map(|it| it.unwrap().path())
-        .collect();
-    files.sort();
-    let (mut count, mut failures) = (0, String::new());
-    for file in files {
+fn main() -> ExitCode {
+    case::set_umask();
+    let surfaces: Arc<LazyLock<Surfaces>> = Arc::new(LazyLock::new(Surfaces::new));
+    let mut trials = Vec::new();
+    for file in case::files(Path::new(env!("CARGO_MANIFEST_DIR"))) {
         for (name, case) in case::load(&file) {
-            let (expected, got) = (case.expected(), run(&case));
-            count += 1;
-            if got != expected {
-                failures += &format!(
-                    "{}: {name}\n  expected {expected:?}\n  got      {got:?}\n",
-                    file.file_name().unwrap().display()
-                );
-            }
+            let name = format!("{}::{name}", file.file_stem().unwrap().display());
+            let surfaces = surfaces.clone();
+            trials.push(Trial::test(name, move || Ok(surfaces.check(&case)?)));
         }
     }
-    assert!(count > 0 && failures.is_empty(), "of {count} cases, these differ:\n{failures}");
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-/// A folder with a link for every tool, to be the whole `PATH`.
-fn links(scratch: &Scratch) -> String {
-    let dir = scratch.path("bin").display().to_string();
-    scratch.run(&["--install", &dir]).ok();
-    scratch.run(&["--install", &dir, "sh", "bash"]).ok();
-    dir
+/// What all the cases share.
+struct Surfaces {
+    server: Mutex<Option<Client>>,
+    /// A folder with a link for every tool, to be the whole `PATH`.
+    links: String,
+    scratch: Scratch,
 }
 
-#[test]
-fn on_the_command_line() {
-    let scratch = Scratch::new();
-    let path = links(&scratch);
-    check_all(|case| {
-        let mut command = Command::new(BINARY);
-        command.args(case.argv()).env_clear().env("PATH", &path);
-        case.outcome(command)
-    });
-}
+impl Surfaces {
+    fn new() -> Self {
+        let scratch = Scratch::new();
+        let links = scratch.path("bin").display().to_string();
+        scratch.run(&["--install", &links]).ok();
+        scratch.run(&["--install", &links, "sh", "bash"]).ok();
+        Self { server: Mutex::default(), links, scratch }
+    }
 
-#[test]
-fn through_a_symlink() {
-    let scratch = Scratch::new();
-    let path = links(&scratch);
-    check_all(|case| {
+    fn check(&self, case: &Case) -> Result<(), String> {
         let argv = case.argv();
-        let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).env_clear().env("PATH", &path);
-        case.outcome(command)
-    });
+        let run = |program: &str, args: &[String]| {
+            let mut command = Command::new(program);
+            command.args(args).env_clear().env("PATH", &self.links);
+            case.expected().compare(&case.outcome(command)?)
+        };
+        run(BINARY, &argv).map_err(|problem| format!("on the command line: {problem}"))?;
+        run(&argv[0], &argv[1..]).map_err(|problem| format!("through a link: {problem}"))?;
+        expected_of_run_tool(case)
+            .compare(&self.run_tool(case))
+            .map_err(|problem| format!("through run_tool: {problem}"))
+    }
+
+    fn run_tool(&self, case: &Case) -> Outcome {
+        let (dir, argv) = (case.scratch(&self.scratch.path("root")), case.argv());
+        let variables = case::environment(dir.path()).into_iter();
+        let env: Map<_, _> = (variables.chain([("PATH", self.links.clone())]))
+            .map(|(name, value)| (name.to_owned(), value.into()))
+            .collect();
+        let call = json!({"name": argv[0], "args": argv[1..], "stdin": case.stdin, "dir": dir.path(), "env": env});
+        let ran = {
+            // A panic drops the server, so that one case's trouble is not the next one's.
+            let mut slot = self.server.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut server = slot.take().unwrap_or_else(|| self.serve());
+            let ran = server.run_tool(call);
+            *slot = Some(server);
+            ran
+        };
+        let (stdout, stderr) = (Bytes(ran.stdout.into()), Bytes(ran.stderr.into()));
+        Outcome { stdout, stderr, status: ran.code, tree: case.tree_in(dir.path()) }
+    }
+
+    fn serve(&self) -> Client {
+        let seconds = TIME_LIMIT.as_secs().to_string();
+        let options = ["--read", &self.links, "--read", BINARY, "--timeout", &seconds];
+        self.scratch.serve_with("max_output_bytes = 1_000_000", &options)
+    }
 }
 
-#[test]
-fn through_run_tool_in_the_sandbox() {
-    let scratch = Scratch::new();
-    let path = links(&scratch);
-    let mut client =
-        scratch.serve_with("max_output_bytes = 1_000_000", &["--read", &path, "--read", BINARY]);
-    check_all(|case| {
-        let (dir, argv) = (case.scratch(&scratch.path("root")), case.argv());
-        let variables = case::environment(dir.path()).into_iter().chain([("PATH", path.clone())]);
-        let env: Map<_, _> =
-            variables.map(|(name, value)| (name.to_owned(), value.into())).collect();
-        let ran = client.run_tool(json!({"name": argv[0], "args": argv[1..], "stdin": case.stdin, "dir": dir.path(), "env": env}));
-        // The runtime's advice follows what the tools themselves said.
-        let stderr = ran
-            .stderr
-            .split_inclusive('\n')
-            .filter(|line| !line.starts_with("agentbox: "))
-            .collect();
-        Outcome { stdout: ran.stdout, stderr, status: ran.code }
-    });
+/// JSON carries only text.
+fn expected_of_run_tool(case: &Case) -> Outcome {
+    let text = |bytes: Bytes| String::from_utf8_lossy(&bytes.0).into_owned();
+    let expected = case.expected();
+    let (stdout, stderr) = (text(expected.stdout), text(expected.stderr));
+    Outcome { stdout: Bytes(stdout.into()), stderr: Bytes(stderr.into()), ..expected }
 }

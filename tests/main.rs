@@ -8,7 +8,6 @@ mod audit;
 mod bounds;
 mod bridge;
 mod bridge_http;
-mod cases;
 mod cli;
 mod client_files;
 mod configuration;

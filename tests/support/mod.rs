@@ -1,6 +1,5 @@
 //! What the tests share: scratch folders, the binary, and clients for it.
 
-pub mod case;
 mod client;
 pub mod script;
 pub mod web;

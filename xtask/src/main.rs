@@ -14,7 +14,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: cargo xtask CHORE
   bench [--tree DIR] [--with BINARY STATIC-BINARY] [WORD]...  time agentbox beside its peers; words choose rows
-  cases (record | check) [--with BINARY] FILE...              take or check cases' expected values
+  cases (record | check) [--with BINARY] [FILE]...            take or check cases' expected values
   dist                                                        make and test the release tarball
   docs                                                        write the manual's table of tools";
 
