@@ -23,5 +23,6 @@ mod recovery;
 mod rewrite;
 mod run_tool;
 mod sandbox;
+mod security;
 mod terminal;
 mod typed;

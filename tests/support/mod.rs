@@ -5,6 +5,7 @@ pub mod script;
 pub mod web;
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,6 +15,8 @@ pub use client::{Client, Ran, modern_meta};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_agentbox");
 /// How long a test waits for what must happen, before it fails rather than hangs.
+///
+/// It is less than a call's default time limit, which therefore cannot pass for a cancellation.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A program that `cargo test` built as an example.
@@ -21,6 +24,17 @@ pub fn program(name: &str) -> String {
     let path = Path::new(BINARY).with_file_name("examples").join(name);
     assert!(path.exists(), "{name} is not built: run `cargo build --examples`");
     path.display().to_string()
+}
+
+/// Whether the tests run as root. If not, it says what goes unchecked, and in CI it fails.
+pub fn has_root(unchecked: &str) -> bool {
+    let is_root = rustix::process::geteuid().is_root();
+    if !is_root {
+        assert!(std::env::var_os("CI").is_none(), "only root can check {unchecked}");
+        // Unlike `eprintln!`, this is not hidden when the test passes.
+        let _ = writeln!(std::io::stderr(), "not checked, for want of root: {unchecked}");
+    }
+    is_root
 }
 
 /// A folder that holds `root`, where agentbox starts, and beside it whatever must be outside.
@@ -106,6 +120,26 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "it never came about that {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// For a call that must get somewhere before its time limit stops it. `trial` is given ever longer
+/// limits, in seconds, until it says that the call got there.
+#[track_caller]
+pub fn with_time_enough(what: &str, mut trial: impl FnMut(f64) -> bool) {
+    let mut seconds = 0.25;
+    eventually(what, || {
+        seconds *= 2.0;
+        trial(seconds)
+    });
+}
+
+/// Whether a process and all below it are waiting for something, rather than slow.
+pub fn is_idle(pid: u32) -> bool {
+    let sleeps = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") S "))
+    };
+    fs::read_dir(format!("/proc/{pid}/task")).is_ok_and(|threads| threads.flatten().all(sleeps))
+        && children(pid).into_iter().all(is_idle)
 }
 
 /// A zombie counts as ended: whoever inherited it may be slow to reap.
