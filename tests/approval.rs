@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Ran, Scratch, assert_has, modern_meta};
+use crate::support::{Client, Ran, Scratch, assert_has, modern_meta, with_time_enough};
 
 pub const CONFIG: &str =
     "[[rules]]\ncaps = ['destructive']\ndecision = 'ask'\nreason = 'it destroys'
@@ -135,13 +135,19 @@ fn the_question_escapes_control_characters() {
 #[test]
 fn the_clock_stands_still_while_a_person_thinks() {
     let scratch = Scratch::new();
-    let mut client = start(&scratch, &["--timeout", "3"])
-        .initialized_as("2025-11-25", json!({"elicitation": {}}));
-    let id = client.begin_sh("rm -f a; echo done");
-    client.run(&["sleep", "600"]).errs(124, &[]);
-    client.run(&["sleep", "0.5"]).ok();
-    answer(&mut client, "accept");
-    assert_eq!(client.ran(id).ok(), "done\n");
+    with_time_enough("the call outlives its limit", |seconds| {
+        let mut client = start(&scratch, &["--timeout", &seconds.to_string()])
+            .initialized_as("2025-11-25", json!({"elicitation": {}}));
+        let id = client.begin_sh("rm -f a; echo done");
+        let question = client.wait_for(|it| it["method"] == "elicitation/create" || it["id"] == id);
+        question.get("method").is_some() && {
+            client.run(&["sleep", "600"]).errs(124, &[]);
+            client
+                .send(&json!({"jsonrpc": "2.0", "id": question["id"], "result": reply("accept")}));
+            let ran = client.ran(id);
+            ran.code != 124 && ran.ok() == "done\n"
+        }
+    });
 }
 
 #[test]

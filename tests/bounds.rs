@@ -5,7 +5,9 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{BINARY, Scratch, assert_has, children, eventually, modern_meta};
+use crate::support::{
+    BINARY, Scratch, assert_has, children, eventually, is_idle, modern_meta, with_time_enough,
+};
 
 fn peak_kilobytes(pid: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
@@ -36,9 +38,10 @@ fn a_tool_that_is_stopped_keeps_what_it_printed() {
         let id = client.begin_sh(&format!("{script} & echo 2 > fifo"));
         assert_eq!(client.ran(id).ok(), "1\n", "{script}");
     }
-    let looping =
-        json!({"name": "awk", "args": ["BEGIN { print 1; while (1) {} }"], "timeout_seconds": 5});
-    assert_eq!(client.run_tool(looping).errs(124, &[]).stdout, "1\n");
+    with_time_enough("awk prints", |seconds| {
+        let looping = json!({"name": "awk", "args": ["BEGIN { print 1; while (1) {} }"], "timeout_seconds": seconds});
+        client.run_tool(looping).errs(124, &[]).stdout == "1\n"
+    });
 }
 
 #[test]
@@ -102,15 +105,15 @@ fn a_client_that_does_not_read_is_not_read_either() {
     rustix::fs::fcntl_setfl(&input, rustix::fs::OFlags::NONBLOCK).unwrap();
     let text: String = (0..1500).map(|id| format!("{}\n", request(id))).collect();
     let (mut rest, mut stalls) = (text.as_bytes(), 0);
-    while !rest.is_empty() && stalls < 200 {
-        match input.write(rest) {
-            Ok(count) => (rest, stalls) = (&rest[count..], 0),
-            Err(_) => {
-                std::thread::sleep(std::time::Duration::from_millis(5));
-                stalls += 1;
-            }
+    // A large pipe takes fewer turns to get the text through.
+    rustix::pipe::fcntl_setpipe_size(&input, 1 << 20).unwrap();
+    eventually("the server stops reading", || {
+        while let Ok(count @ 1..) = input.write(rest) {
+            (rest, stalls) = (&rest[count..], 0);
         }
-    }
+        stalls += usize::from(is_idle(server.id()));
+        stalls == 3
+    });
     server.kill().and_then(|()| server.wait()).unwrap();
     assert!(text.len() - rest.len() < 60 << 20, "it took {} bytes", text.len() - rest.len());
 }

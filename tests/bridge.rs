@@ -69,7 +69,10 @@ fn rules_timeouts_and_cancellation_bind_it() {
     client.run(&["s__dash-ed"]).errs(126, &[]);
     client.sh("s__dash-ed").fails(126, &["not among the allowed"]);
     client.sh("s__pid '{\"x\": 1}'").fails(126, &["refused by policy"]);
-    client.run(&["s__hang"]).errs(124, &[]);
+    eventually("a call arrives before it times out", || {
+        client.run(&["s__hang"]).errs(124, &[]);
+        client.run(&["s__state"]).ok().starts_with("1 hanging")
+    });
     let id = client.begin_sh("s__hang");
     eventually("both have arrived", || client.run(&["s__state"]).ok() == "2 hanging, 1 cancelled");
     client.cancel(id);

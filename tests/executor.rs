@@ -3,7 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{BINARY, Client, Scratch, assert_ends, children, eventually, program, signal};
+use crate::support::{
+    BINARY, Client, Scratch, assert_ends, children, eventually, is_idle, program, signal,
+    with_time_enough,
+};
 
 /// Starts a process in a session of its own, which writes its id to `pid`.
 const DETACH: &str = "(probe detach pid &); until [ -s pid ]; do sleep 0.01; done";
@@ -68,9 +71,15 @@ fn a_detached_process_ends_with_its_call_however_that_ends() {
 #[test]
 fn a_detached_process_ends_at_the_timeout() {
     let scratch = Scratch::new();
-    let mut client = scratch.serve(&["--host", &program("probe"), "--timeout", "3"]);
-    client.sh(&format!("{DETACH}; sleep 600")).errs(124, &[]);
-    assert!(!std::fs::exists(format!("/proc/{}", scratch.pid_in("pid"))).unwrap());
+    with_time_enough("the process detaches", |seconds| {
+        let options = ["--host", &program("probe"), "--timeout", &seconds.to_string()];
+        let mut client = scratch.serve(&options);
+        client.sh(&format!("{DETACH}; sleep 600")).errs(124, &[]);
+        let has_detached = scratch.path("root/pid").exists();
+        let is_alive = || std::fs::exists(format!("/proc/{}", scratch.pid_in("pid"))).unwrap();
+        assert!(!(has_detached && is_alive()));
+        has_detached
+    });
 }
 
 #[test]
@@ -143,7 +152,7 @@ fn a_worker_that_has_waited_starts_as_clean_as_a_new_process() {
     let script =
         "grep -E 'Sig(Blk|Ign|Cgt)' /proc/self/status | tr -d 0; ls /proc/$$/fd; echo $SHLVL $x";
     for _ in 0..3 {
-        std::thread::sleep(std::time::Duration::from_millis(100));
+        eventually("the worker waits", || is_idle(client.pid()));
         let state = client.run(&["sh", "-c", script]).ok();
         assert!(
             state.starts_with("SigBlk:\t\nSigIgn:\t\n") && state.ends_with("\n0\n1\n2\n250\n1\n"),
@@ -158,7 +167,10 @@ fn an_edit_that_is_stopped_leaves_the_folder_as_it_was() {
     let scratch = Scratch::new();
     scratch.write("root/file", "a\n");
     let mut client = scratch.serve(&[]);
-    let call = json!({"name": "sed", "args": ["-i", ":a;ba", "file"], "timeout_seconds": 0.5});
-    client.run_tool(call).errs(124, &[]);
+    with_time_enough("the edit begins", |seconds| {
+        let args = ["-i", "-e", "p;w /dev/stderr", "-e", ":a;ba", "file"];
+        let call = json!({"name": "sed", "args": args, "timeout_seconds": seconds});
+        client.run_tool(call).errs(124, &[]).stderr.starts_with("a\n")
+    });
     assert_eq!(client.sh("ls -A; cat file").ok(), "file\na\n");
 }

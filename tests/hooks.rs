@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BINARY, Scratch, assert_ends};
+use crate::support::{BINARY, Scratch, assert_ends, with_time_enough};
 
 /// A hook that is a script for agentbox's own shell, kept outside the root.
 fn hook(scratch: &Scratch, when: &str, script: &str) -> String {
@@ -63,11 +63,12 @@ fn a_hook_that_fails_or_prints_nonsense_fails_the_call() {
 #[test]
 fn a_hook_that_hangs_is_ended_with_all_that_it_started() {
     let scratch = Scratch::new();
-    let config =
-        hook(&scratch, "before", "sleep 600 & echo $! > root/pid; wait") + "timeout_seconds = 3";
-    let mut client = scratch.serve_with(&config, &[]);
-    client.run(&["true"]).errs(125, &["timed out after 3 s"]);
-    assert_ends(scratch.pid_in("pid"));
+    let hook = hook(&scratch, "before", "sleep 600 & echo $! > new; mv new root/pid; wait");
+    with_time_enough("the hook starts its child", |seconds| {
+        let mut client = scratch.serve_with(&format!("{hook}timeout_seconds = {seconds}"), &[]);
+        client.run(&["true"]).errs(125, &[&format!("timed out after {seconds} s")]);
+        scratch.path("root/pid").exists().then(|| assert_ends(scratch.pid_in("pid"))).is_some()
+    });
 }
 
 #[test]

@@ -94,17 +94,10 @@ fn deleting_a_session_cancels_its_calls() {
     let scratch = Scratch::new();
     let web = Web::start(&scratch, "127.0.0.1:0", None, &[]);
     let session = Session::open(&web);
-    let _stream = session.begin("POST", &shell_call(1, "echo $$ > pid; sleep 3; touch survived"));
+    let _stream = session.begin("POST", &shell_call(1, "echo $$ > pid; sleep 600"));
     let pid = scratch.pid_in("pid");
-    // A call that was not cancelled would go on to its end.
-    signal(pid, rustix::process::Signal::STOP);
     reply(session.begin("DELETE", &json!({})));
-    let _ = rustix::process::kill_process(
-        rustix::process::Pid::from_raw(pid as i32).unwrap(),
-        rustix::process::Signal::CONT,
-    );
     assert_ends(pid);
-    assert!(!scratch.path("root/survived").exists());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::support::{Client, Scratch, assert_has, finish, program};
+use crate::support::{Client, Scratch, assert_has, finish, has_root, program};
 
 /// Writes an executable script, and gives its path.
 fn script(scratch: &Scratch, name: &str, text: &str) -> String {
@@ -98,16 +98,19 @@ fn there_is_no_root_in_or_above_the_home_directory() {
 fn only_an_ordinary_user_can_make_a_program_set_id() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&["--host", &program("probe")]);
-    let is_root = rustix::process::geteuid().is_root();
-    for attempt in [
-        "touch f; chmod u+s f",
-        "touch f; chmod 2755 f",
-        "install -m 4755 /usr/bin/env f",
-        "probe create-set-uid f",
-    ] {
-        client.sh(&format!("rm -f f; {attempt}"));
+    let is_root = has_root("that root cannot");
+    let is_set_id = || {
         let mode = fs::metadata(scratch.path("root/f")).map_or(0, |it| it.permissions().mode());
-        assert_eq!(mode & 0o6000 == 0, is_root, "{attempt}");
+        mode & 0o6000 != 0
+    };
+    let by_probe = format!("{} create-set-uid f", program("probe"));
+    for attempt in
+        ["touch f; chmod u+s f", "touch f; chmod 2755 f", "install -m 4755 /dev/null f", &by_probe]
+    {
+        scratch.run(&["sh", "-c", &format!("rm -f f; {attempt}")]).ok();
+        assert!(is_set_id(), "the control of {attempt}");
+        let ran = client.sh(&format!("rm -f f; {attempt}"));
+        assert_eq!((is_set_id(), ran.code), (!is_root, is_root.into()), "{attempt}: {ran:?}");
     }
     assert_eq!(client.sh("mkdir d; chmod 2775 d; stat -c %a d").ok(), "2775\n");
 }

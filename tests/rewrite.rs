@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use rustix::fs::{XattrFlags, getxattr, setxattr};
 use rustix::process::Signal;
 
-use crate::support::{BINARY, Scratch, eventually, finish, signal};
+use crate::support::{BINARY, Scratch, eventually, finish, has_root, signal};
 
 const NOBODY: u32 = 65534;
 const ACL: &str = "system.posix_acl_access";
@@ -49,7 +49,7 @@ fn attributes(path: &Path) -> (u32, u32, u32, [Option<Vec<u8>>; 2]) {
 
 /// Runs each of [`REWRITES`], plainly and in the sandbox, and under root as an ordinary user too.
 fn check_attributes_stay(prepare: impl Fn(&Path)) {
-    let is_root = rustix::process::geteuid().is_root();
+    let is_root = has_root("that another user's file stays theirs");
     // An ordinary user may be unable to reach the build directory.
     let program = Scratch::new();
     let binary = program.path("agentbox");

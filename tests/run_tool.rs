@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Scratch, assert_has};
+use crate::support::{Scratch, assert_has, with_time_enough};
 
 #[test]
 fn a_result_has_three_fields_and_a_failure_is_ordinary() {
@@ -76,11 +76,13 @@ fn env_is_the_calls_own_with_defaults_where_needed() {
 fn a_timeout_keeps_the_output_and_cannot_be_lengthened() {
     let scratch = Scratch::new();
     let mut client = scratch.serve_with("[tool_timeouts]\nsleep = 0.1", &[]);
-    let ran = client.run_tool(
-        json!({"name": "sh", "args": ["-c", "echo so far; sleep 600"], "timeout_seconds": 3}),
-    );
-    let ran = ran.errs(124, &["timed out after 3 s", "timeout_seconds"]);
-    assert_eq!((ran.stdout.as_str(), &ran.json["timed_out"]), ("so far\n", &json!(true)));
+    with_time_enough("the output is kept", |seconds| {
+        let call = json!({"name": "sh", "args": ["-c", "echo so far; sleep 600"], "timeout_seconds": seconds});
+        let message = format!("timed out after {seconds} s");
+        let ran = client.run_tool(call).errs(124, &[&message, "timeout_seconds"]);
+        assert_eq!(ran.json["timed_out"], true);
+        ran.stdout == "so far\n"
+    });
     client
         .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 900}))
         .errs(124, &["0.1 s", "--timeout"]);

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
-use crate::support::{BINARY, Client, Scratch, assert_has, finish, program};
+use crate::support::{BINARY, Client, Scratch, assert_has, finish, has_root, program};
 
 const NOBODY: u32 = 65534;
 const TOOLS: [&str; 11] = [
@@ -47,7 +47,7 @@ fn for_each_setting(
     check: impl Fn(&Scratch, &mut Client),
 ) {
     let users =
-        if rustix::process::geteuid().is_root() { vec![None, Some(NOBODY)] } else { vec![None] };
+        if has_root("the sandbox under root") { vec![None, Some(NOBODY)] } else { vec![None] };
     let programs = Scratch::new();
     programs.run(&["cp", BINARY, &program("probe"), "."]).ok();
     for (user, abi) in users.into_iter().flat_map(|user| ["2", "4", "255"].map(|abi| (user, abi))) {
