@@ -13,10 +13,14 @@ use std::process::{Command, ExitCode};
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: cargo xtask CHORE
-  bench [--tree DIR] [--with BINARY STATIC-BINARY] [WORD]...  time agentbox beside its peers; words choose rows
-  cases (record | check) [--with BINARY] [FILE]...            take or check cases' expected values
-  dist                                                        make and test the release tarball
-  docs                                                        write the manual's table of tools";
+  bench [--tree DIR] [--with BINARY STATIC-BINARY] [--shrink FACTOR] [WORD]...
+      time agentbox beside its peers; words choose rows, and --shrink makes the growth rows smaller
+  cases (record | check) [--with BINARY] [FILE]...
+      take or check cases' expected values
+  dist
+      make and test the release tarball
+  docs
+      write the manual's table of tools";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -2,15 +2,20 @@
 
 mod calls;
 mod data;
+mod growth;
 mod memory;
 mod programs;
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::client::Client;
 use crate::{Result, workspace};
+
+/// The target for ten times the input: ten, and what sorting and a busy machine add.
+const TENFOLD: f64 = 13.0;
 
 struct Bench<'a> {
     /// As `cargo install` builds it.
@@ -21,6 +26,8 @@ struct Bench<'a> {
     dir: &'a Path,
     /// A source tree.
     tree: PathBuf,
+    /// What the sizes of the growth rows are divided by.
+    shrink: NonZero<usize>,
     words: &'a [&'a str],
 }
 
@@ -38,10 +45,11 @@ struct Row<'a> {
 
 pub fn run(mut args: &[&str]) -> Result {
     let dir = tempfile::tempdir()?;
-    let (mut tree, mut binaries) = (None, None);
+    let (mut tree, mut binaries, mut shrink) = (None, None, NonZero::<usize>::MIN);
     while args.first().is_some_and(|word| word.starts_with("--")) {
         match args {
             ["--tree", given, rest @ ..] => (tree, args) = (Some(absolute(given)?), rest),
+            ["--shrink", factor, rest @ ..] => (shrink, args) = (factor.parse()?, rest),
             ["--with", plain, fixed, rest @ ..] => {
                 (binaries, args) = (Some([absolute(plain)?, absolute(fixed)?]), rest)
             }
@@ -50,10 +58,11 @@ pub fn run(mut args: &[&str]) -> Result {
     }
     let [binary, static_binary] = binaries.map_or_else(|| build(dir.path()), Ok)?;
     let tree = tree.map_or_else(|| data::source_tree(&binary, dir.path()), Ok)?;
-    let bench = Bench { binary, static_binary, dir: dir.path(), tree, words: args };
+    let bench = Bench { binary, static_binary, dir: dir.path(), tree, shrink, words: args };
     println!("{:<58}{:>11}{:>11}{:>7}{:>8}", "", "agentbox", "peer", "ratio", "target");
     calls::run(&bench)?;
     programs::run(&bench)?;
+    growth::run(&bench)?;
     memory::run(&bench)
 }
 

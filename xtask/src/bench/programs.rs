@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{Bench, Row, data, spawn};
+use super::{Bench, Row, TENFOLD, data, spawn};
 use crate::{Result, workspace};
 
 const SED: &str = r"s/([a-z]+)=([0-9]+)/\2=\1/g";
@@ -28,8 +28,6 @@ const PAIRS: [(&str, f64, &str, &[&str]); 9] = [
 const SCALED: [&[&str]; 4] =
     [&["grep", "-cE", "[a-z]+=[0-9]+7$"], &["sed", "-E", SED], &["awk", AWK], &["sort"]];
 const CODE_VERBS: [&[&str]; 2] = [&["symbols"], &["repomap", "--budget", "1000"]];
-/// Ten, and what sorting and a busy machine add.
-const TENFOLD: f64 = 13.0;
 
 pub fn run(bench: &Bench) -> Result {
     let tree = bench.tree.to_string_lossy();
