@@ -15,6 +15,9 @@ use std::path::Path;
 use agentbox_tool::time::{self, Zone};
 use agentbox_tool::{Cap, Group, Result, Tool};
 
+#[doc(hidden)]
+pub use {tar::fuzz as fuzz_tar, zip::fuzz as fuzz_zip};
+
 /// The tools of this family.
 pub const TOOLS: &[Tool] = &[
     Tool::new("gunzip", gzip::gunzip)

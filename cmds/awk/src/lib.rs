@@ -8,6 +8,8 @@ mod bytecode;
 mod cli;
 mod compiler;
 mod effects;
+#[doc(hidden)]
+pub mod fuzz;
 mod lexer;
 mod parser;
 mod program_files;

@@ -9,6 +9,9 @@ mod tests;
 use agentbox_tool::{Cap, Error, Group, Result, Tool};
 use std::ffi::OsString;
 
+#[doc(hidden)]
+pub use patch::fuzz;
+
 /// The tools of this family.
 pub const TOOLS: &[Tool] = &[
     Tool::new("cmp", cmp::run)

@@ -7,6 +7,9 @@ mod substitute;
 
 use agentbox_tool::Tool;
 
+#[doc(hidden)]
+pub use patch::fuzz;
+
 /// The tools of this family.
 pub const TOOLS: &[Tool] = &[edit::EDIT, patch::APPLY_PATCH];
 

@@ -8,6 +8,8 @@ mod builtins;
 mod cli;
 mod eval;
 mod filter;
+#[doc(hidden)]
+pub mod fuzz;
 mod host;
 mod json;
 mod parser;

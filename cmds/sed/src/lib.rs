@@ -2,6 +2,8 @@
 
 mod args;
 mod effects;
+#[doc(hidden)]
+pub mod fuzz;
 mod parse;
 mod run;
 mod script;

@@ -11,6 +11,8 @@ mod arithmetic;
 mod builtins;
 mod exec;
 mod expand;
+#[doc(hidden)]
+pub mod fuzz;
 mod invocation;
 mod limits;
 mod options;

@@ -9,6 +9,7 @@ mod encode;
 mod exclude;
 mod extract;
 mod filter;
+pub mod fuzz;
 mod header;
 mod mode;
 mod names;

@@ -5,6 +5,7 @@
 
 mod args;
 mod directory;
+pub mod fuzz;
 mod gather;
 mod list;
 mod newlines;

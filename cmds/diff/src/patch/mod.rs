@@ -4,6 +4,7 @@ pub mod apply;
 pub mod args;
 mod choose;
 mod files;
+pub mod fuzz;
 mod header;
 mod hunk;
 pub mod parse;

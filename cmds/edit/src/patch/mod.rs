@@ -1,6 +1,7 @@
 //! `apply_patch`: apply a patch in the `*** Begin Patch` format, to all of its files or none.
 
 mod commit;
+pub mod fuzz;
 mod hunks;
 mod parse;
 mod plan;
