@@ -98,7 +98,7 @@ fn there_is_no_root_in_or_above_the_home_directory() {
 fn only_an_ordinary_user_can_make_a_program_set_id() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&["--host", &program("probe")]);
-    let is_root = has_root("that root cannot");
+    let is_root = has_root("that root makes no set-id program");
     let is_set_id = || {
         let mode = fs::metadata(scratch.path("root/f")).map_or(0, |it| it.permissions().mode());
         mode & 0o6000 != 0

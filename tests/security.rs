@@ -1,4 +1,4 @@
-//! The promises of `docs/security.md` that concern the kernel's objects. `sandbox` has those about files.
+//! The promises of `docs/security.md`, above all those about the kernel's objects. `sandbox` has those about files.
 //!
 //! Each request is made twice by the same user. The control, unconfined, shows that the request is
 //! well formed and that nothing but the sandbox is in its way.
@@ -308,4 +308,38 @@ fn the_home_and_the_temporary_folder_are_each_servers_own() {
 fn what_programs_need_of_the_system_can_be_read() {
     let script = "head -c1 /etc/passwd /usr/bin/env /proc/self/stat /dev/{zero,urandom} >/dev/null";
     for_each_setting(|_, server| _ = server.sh(script).ok());
+}
+
+#[test]
+fn a_script_needs_its_interpreter_named_and_a_name_covers_each_installed_copy() {
+    let scratch = Scratch::new();
+    for copy in ["../one/probe", "../two/probe", "probe"] {
+        scratch.run(&["install", "-D", &program("probe"), copy]).ok();
+    }
+    let interpreter = scratch.path("one/probe").display().to_string();
+    scratch.write("root/script", format!("#!{interpreter} read\n"));
+    scratch.run(&["chmod", "+x", "script"]).ok();
+    let serve = |options: &[&str]| {
+        let readable = ["mcp", "--read", "../one", "--read", "../two"];
+        let mut command = scratch.command(&[&readable, options].concat());
+        command.env("PATH", scratch.path("one"));
+        Client::start(command).initialized()
+    };
+    let (mut unnamed, mut named) = (serve(&[]), serve(&["--host", "probe"]));
+    for script in ["./script", "../two/probe read script"] {
+        unnamed.sh(script).fails(127, &["--host probe"]);
+        named.sh(script).ok();
+    }
+    named.sh("./probe read script").fails(127, &[]);
+}
+
+#[test]
+fn without_the_sandbox_the_rules_and_the_limits_remain() {
+    let scratch = Scratch::new();
+    let config = "deny_tools = ['rm']\n[sandbox]\nmax_processes = 20";
+    let mut server = scratch.serve_with(config, &["--no-sandbox"]);
+    server.sh("touch ../file; for i in {1..10}; do true & done; wait").ok();
+    server.sh("rm ../file").fails(126, &["not among the allowed"]);
+    assert!(scratch.path("file").exists());
+    server.sh("for i in {1..30}; do sleep 600 & done; wait").errs(137, &["max_processes"]);
 }
