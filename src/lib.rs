@@ -19,6 +19,8 @@
 //! }
 //! ```
 
+#![deny(unsafe_code)]
+
 #[cfg(not(target_os = "linux"))]
 compile_error!("agentbox runs on Linux only");
 
@@ -30,6 +32,7 @@ mod exec;
 mod mcp;
 mod policy;
 mod runtime;
+#[expect(unsafe_code, reason = "the system calls of confinement have no wrappers")]
 mod sandbox;
 mod worker;
 

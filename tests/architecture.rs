@@ -61,13 +61,14 @@ fn imports_run_downwards_only() {
 fn no_two_types_have_one_name() {
     let definition = Regex::new(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)").unwrap();
     let mut seen = BTreeMap::new();
-    for (file, code) in sources("src".as_ref()) {
-        for found in definition.captures_iter(&code) {
+    for (file, code) in ["src", "cmds/lib"].into_iter().flat_map(|it| sources(it.as_ref())) {
+        // Each crate has its own `Error`, as is the custom.
+        for found in definition.captures_iter(&code).filter(|found| &found[1] != "Error") {
             let earlier = seen.insert(found[1].to_owned(), file.clone());
             assert_eq!(earlier, None, "{} in {}", &found[1], file.display());
         }
     }
-    assert!(seen.contains_key("Runtime"));
+    assert!(seen.contains_key("Runtime") && seen.contains_key("Registry"));
 }
 
 #[test]

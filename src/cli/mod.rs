@@ -12,8 +12,9 @@ mod tools;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use agentbox_sys::signal;
 use agentbox_tool::output::{write_all, write_stderr};
-use agentbox_tool::{Exit, Tool, installed, process};
+use agentbox_tool::{Exit, Tool, installed};
 use clap::{CommandFactory, FromArgMatches};
 
 pub use entry::{Agentbox, builtin_tools, init};
@@ -43,8 +44,8 @@ pub(crate) fn main(agentbox: Agentbox) -> Exit {
 }
 
 fn run_tool(tool: &Tool, argv: Vec<OsString>) -> ! {
-    process::restore_sigpipe();
-    process::exit(agentbox_tool::run(tool, argv))
+    signal::restore_sigpipe();
+    agentbox_tool::exit(agentbox_tool::run(tool, argv))
 }
 
 fn command(agentbox: Agentbox) -> clap::Command {

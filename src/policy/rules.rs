@@ -27,7 +27,9 @@ impl NamePattern {
         let form = |text: &str| match text.contains(['*', '?'])
             || (text.contains('[') && text.contains(']'))
         {
-            true => NameForm::Glob(glob::Pattern::new(text.as_bytes(), glob::Options::default())),
+            true => {
+                NameForm::Glob(glob::Pattern::new(text.as_bytes(), glob::GlobOptions::default()))
+            }
             false => NameForm::Exposed(exposed(text)),
         };
         Self([text].into_iter().chain(unprefixed.filter(|&rest| rest != text)).map(form).collect())

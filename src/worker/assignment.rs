@@ -3,24 +3,27 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use agentbox_sys::environment;
+use agentbox_sys::fd;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::{self, Command, Gate};
+use agentbox_tool::start::{self, Gate, Subprocess};
 use agentbox_tool::text::{cause, shell_quote};
-use agentbox_tool::{Exit, Tool, defaults, process};
+use agentbox_tool::{Exit, Tool, defaults};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::gate::ChannelGate;
 use super::protocol::{Assignment, Setup};
-use super::{sys, wire};
+use super::wire;
 
 /// Above the descriptors that scripts name, and below those that make the kernel's table grow again.
 const CHANNEL_FD: i32 = 250;
 
 pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: Setup) -> ! {
-    sys::close_abandoned(keeper_socket.as_fd());
+    // Its owner is a frame that this process never returns to.
+    fd::close(keeper_socket.as_raw_fd());
     let channel = match rustix::io::fcntl_dupfd_cloexec(&channel, CHANNEL_FD) {
         Ok(moved) => {
             drop(channel);
@@ -32,12 +35,12 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
     let held = std::mem::take(&mut setup.defaults);
     let gate = ChannelGate::install(channel, setup);
     if take_empty_stdin().is_err() {
-        process::exit(Exit::FAILURE);
+        agentbox_tool::exit(Exit::FAILURE);
     }
     rehearse(channel, &held);
     defaults::hold(held);
     let Ok((assignment, streams)) = wire::receive::<Assignment>(channel) else {
-        process::exit(Exit::FAILURE)
+        agentbox_tool::exit(Exit::FAILURE)
     };
     if let Err(error) = adopt(&assignment, streams) {
         fail(
@@ -49,12 +52,12 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
         Some(tool) => {
             let exit = agentbox_tool::run(tool, assignment.argv);
             gate.exiting(exit);
-            process::exit(exit)
+            agentbox_tool::exit(exit)
         }
         None => {
             let word = assignment.argv[0].clone();
-            match Command::new(assignment.argv).clear() {
-                Ok(cleared) => cleared.exec(),
+            match Subprocess::new(assignment.argv).authorize() {
+                Ok(command) => command.exec(),
                 Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),
             }
         }
@@ -81,14 +84,14 @@ fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
 
 /// `/dev/null`, or where there is none, the ended pipe that the keeper left in its place.
 fn take_empty_stdin() -> io::Result<()> {
-    File::open("/dev/null").map_or(Ok(()), |null| process::redirect(null.as_fd(), 0))
+    File::open("/dev/null").map_or(Ok(()), |null| fd::redirect(null.as_fd(), 0))
 }
 
 fn adopt(assignment: &Assignment, streams: Vec<OwnedFd>) -> io::Result<()> {
     for (stream, number) in streams.into_iter().zip([1, 2, 0]) {
-        process::redirect(stream.as_fd(), number)?;
+        fd::redirect(stream.as_fd(), number)?;
     }
-    process::set_environment(&assignment.environment);
+    environment::replace(&assignment.environment);
     std::env::set_current_dir(&assignment.dir)
 }
 
@@ -102,5 +105,5 @@ fn builtin(word: &OsString) -> Option<&'static Tool> {
 
 fn fail(message: String, exit: Exit) -> ! {
     write_stderr(format!("agentbox: {message}\n").as_bytes());
-    process::exit(exit)
+    agentbox_tool::exit(exit)
 }

@@ -7,11 +7,13 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use agentbox_tool::{Exit, process};
+use agentbox_sys::fd;
+use agentbox_sys::process;
+use agentbox_tool::Exit;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 
-use super::{keeper, stop, sys, wire};
+use super::{keeper, stop, wire};
 use crate::base::{private_dir, procfs};
 
 /// The `argv[0]` that tells the program to be a fork server.
@@ -25,13 +27,13 @@ pub(super) fn run() -> ! {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let _ = std::env::set_current_dir("/");
     let _ = rustix::thread::set_name(c"agentbox");
-    sys::close_from(3);
-    sys::reset_signals();
+    fd::close_from(3);
+    agentbox_sys::signal::reset_all();
     // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.
     std::hint::black_box(memchr::memchr(0, std::hint::black_box(FORK_SERVER_NAME.as_bytes())));
     let mut keepers = Vec::new();
     let first = rustix::stdio::stdout().try_clone_to_owned();
-    if let (Ok(first), Ok(())) = (first, process::redirect(rustix::stdio::stdin(), 1)) {
+    if let (Ok(first), Ok(())) = (first, fd::redirect(rustix::stdio::stdin(), 1)) {
         fork_keeper(first, &mut keepers);
     }
     let socket = rustix::stdio::stdin().try_clone_to_owned().map(UnixStream::from);
@@ -45,7 +47,7 @@ pub(super) fn run() -> ! {
             private_dir::remove(private_dir.as_ref());
         }
     }
-    process::exit(Exit::SUCCESS)
+    agentbox_tool::exit(Exit::SUCCESS)
 }
 
 fn serve(mut keepers: Vec<(i32, OwnedFd)>) -> std::io::Result<()> {

@@ -6,10 +6,11 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use agentbox_sys::process;
+use agentbox_tool::Exit;
 use agentbox_tool::input::Input;
 use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::start::{Gate, HostPrograms, install_gate};
-use agentbox_tool::{Exit, process};
 
 use super::protocol::{AlwaysAllowed, Answer, Query, Setup};
 use super::wire;

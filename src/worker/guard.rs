@@ -8,7 +8,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::{Error, Exit, process};
+use agentbox_tool::{Error, Exit};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as kernel, Pid, PidfdFlags, Signal};
 
@@ -26,7 +26,7 @@ pub(super) fn run(argv: Vec<OsString>) -> ! {
             Exit::new(127)
         });
     stop::end_descendants();
-    process::exit(exit)
+    agentbox_tool::exit(exit)
 }
 
 fn guard(command: &mut std::process::Command) -> io::Result<Exit> {

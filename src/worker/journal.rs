@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::os::fd::AsFd;
 
-use agentbox_tool::{Exit, process};
+use agentbox_tool::Exit;
 
 /// The `argv[0]` of the watcher. It lacks the program's name, so that `pkill -f` of that spares it.
 pub(crate) const WATCHER_NAME: &str = "audit-journal";
@@ -38,5 +38,5 @@ pub(super) fn watch() -> ! {
     {
         let _ = std::env::var_os("JOURNAL").map(fs::remove_file);
     }
-    process::exit(Exit::SUCCESS)
+    agentbox_tool::exit(Exit::SUCCESS)
 }

@@ -10,7 +10,9 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use agentbox_tool::{Exit, process};
+use agentbox_sys::fd;
+use agentbox_sys::process;
+use agentbox_tool::Exit;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::process::{self as kernel, Pid, PidfdFlags, Signal, WaitOptions};
@@ -26,14 +28,14 @@ pub(super) fn serve(socket: UnixStream) -> ! {
         let _ = wire::send(&socket, &Report::Failed(error.to_string()), &[]);
     }
     end_descendants();
-    process::exit(Exit::SUCCESS)
+    agentbox_tool::exit(Exit::SUCCESS)
 }
 
 fn keep(socket: &UnixStream) -> io::Result<()> {
     // Descriptors 0 and 1 lead to the fork server's own socket, which must close when it dies.
     let (placeholder, _) = io::pipe()?;
-    process::redirect(placeholder.as_fd(), 0)?;
-    process::redirect(placeholder.as_fd(), 1)?;
+    fd::redirect(placeholder.as_fd(), 0)?;
+    fd::redirect(placeholder.as_fd(), 1)?;
     drop(placeholder);
     kernel::setsid()?;
     kernel::set_child_subreaper(Some(kernel::getpid()))?;
@@ -63,7 +65,7 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
             })();
             if let Err(error) = entered {
                 let _ = wire::send(socket, &Report::Failed(error.to_string()), &[]);
-                process::exit(Exit::FAILURE);
+                agentbox_tool::exit(Exit::FAILURE);
             }
             drop(theirs);
             assignment::serve(channel, socket, setup)

@@ -11,7 +11,6 @@ mod journal;
 mod keeper;
 mod protocol;
 mod stop;
-mod sys;
 pub(crate) mod wire;
 
 use std::ffi::OsStr;

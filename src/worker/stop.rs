@@ -6,7 +6,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use agentbox_tool::STOP_SIGNAL;
+use agentbox_sys::unwritten::STOP_SIGNAL;
 use rustix::process::{self as kernel, Pid, Signal, WaitOptions};
 
 use crate::base::procfs;
@@ -19,11 +19,6 @@ fn signal(pid: i32, signal: Signal) {
     let _ = Pid::from_raw(pid).map(|pid| kernel::kill_process(pid, signal));
 }
 
-fn ask_to_stop(pid: i32) {
-    // SAFETY: no C library keeps the last real-time signal for itself.
-    signal(pid, unsafe { Signal::from_raw_unchecked(STOP_SIGNAL) });
-}
-
 /// Ends these processes, parents first, and waits for those that have something to finish.
 pub(super) fn end_gently(mut processes: Vec<i32>) {
     let program = |link: &str| std::fs::metadata(link).ok().map(|file| (file.dev(), file.ino()));
@@ -34,7 +29,7 @@ pub(super) fn end_gently(mut processes: Vec<i32>) {
         let may_finish =
             procfs::heeds(pid, STOP_SIGNAL) && program(&format!("/proc/{pid}/exe")) == own;
         if may_finish {
-            ask_to_stop(pid)
+            drop(agentbox_sys::signal::send(pid, STOP_SIGNAL))
         } else {
             signal(pid, Signal::KILL)
         }

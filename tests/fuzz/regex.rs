@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use agentbox_regex::{Dialect, Options, Regex, Syntax, glob};
+use agentbox_regex::{Dialect, Regex, RegexOptions, Syntax, glob};
 
 const SYNTAXES: [Syntax; 8] = {
     use Syntax::*;
@@ -16,11 +16,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (pattern, text) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let [ignore_case, bytes, other] = [8, 16, 32].map(|bit| choice & bit != 0);
     let Some(&dialect) = DIALECTS.get(usize::from(choice >> 6)) else {
-        let options = glob::Options { ignore_case, bytes, extended: other, ..Default::default() };
+        let options = glob::GlobOptions { ignore_case, bytes, extended: other, ..Default::default() };
         glob::Pattern::new(pattern, options).matches(text);
         return;
     };
-    let options = Options::new(SYNTAXES[usize::from(choice & 7)]).dialect(dialect);
+    let options = RegexOptions::new(SYNTAXES[usize::from(choice & 7)]).dialect(dialect);
     let options = options.ignore_case(ignore_case).utf8(!bytes).multi_line(other);
     if let Ok(regex) = Regex::new(pattern, options)
         && let (Ok(is_match), Ok(found)) = (regex.is_match(text), regex.find_at(text, 0))

@@ -9,9 +9,9 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::beneath;
-use agentbox_tool::replace::Replacement;
-use agentbox_tool::rewrite::Lock;
+use agentbox_common::beneath;
+use agentbox_common::replace::Replacement;
+use agentbox_common::rewrite::Lock;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Fault;
@@ -85,12 +85,6 @@ impl Attributes {
             rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)
         })?)
     }
-}
-
-pub fn umask() -> u32 {
-    let mask = rustix::process::umask(Mode::empty());
-    rustix::process::umask(mask);
-    mask.bits()
 }
 
 pub struct Destination {

@@ -1,5 +1,7 @@
 //! `tar`, `gzip`, `zip` and their inverses.
 
+#![forbid(unsafe_code)]
+
 mod codec;
 mod destination;
 mod gzip;
@@ -12,7 +14,7 @@ use std::io::{self, BufRead, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::time::Zone;
 use agentbox_tool::{Cap, Group, Result, Tool};
 
 #[doc(hidden)]
@@ -113,19 +115,9 @@ fn as_path(name: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(name))
 }
 
-/// The names in a directory, in byte order.
-fn sorted_names(directory: &Path) -> io::Result<Vec<std::ffi::OsString>> {
-    let mut names = directory
-        .read_dir()?
-        .map(|entry| Ok(entry?.file_name()))
-        .collect::<io::Result<Vec<_>>>()?;
-    names.sort_unstable();
-    Ok(names)
-}
-
 /// A time as `strftime` writes it, or as a number if no calendar holds it.
 fn format_time(zone: Zone, seconds: i64, pattern: &str) -> String {
-    let text = zone.split(seconds).map(|parts| time::format(pattern.as_bytes(), &parts));
+    let text = zone.format(seconds, pattern.as_bytes());
     text.map_or(seconds.to_string(), |text| String::from_utf8_lossy(&text).into_owned())
 }
 

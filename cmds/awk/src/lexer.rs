@@ -1,5 +1,7 @@
 //! Turns the program's text into tokens.
 
+use agentbox_common::escape;
+
 use crate::ast::Builtin;
 use crate::cli::Dialect;
 use crate::runtime::number;
@@ -205,8 +207,8 @@ pub fn unescape(mut text: &[u8], dialect: Dialect, mut warn: impl FnMut(String))
             [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() && dialect != Dialect::Posix => {
                 numeric_escape(text, 2, 16, 2)
             }
-            [b'\\', letter, ..] => match b"abtnvfr".iter().position(|known| known == letter) {
-                Some(index) => (Some(7 + index as u8), 2),
+            [b'\\', letter, ..] => match escape::control(*letter) {
+                Some(byte) => (Some(byte), 2),
                 None => {
                     if !b"\"\\".contains(letter) {
                         let c = char::from(*letter);
@@ -223,8 +225,6 @@ pub fn unescape(mut text: &[u8], dialect: Dialect, mut warn: impl FnMut(String))
 }
 
 fn numeric_escape(text: &[u8], skip: usize, radix: u32, most: usize) -> (Option<u8>, usize) {
-    let digits = text[skip..].iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-    let (value, end) =
-        digits.fold((0, skip), |(value, end), digit| (value * radix + digit, end + 1));
-    (Some(value as u8), end)
+    let (value, count) = escape::number(&text[skip..], radix, most);
+    (Some(value as u8), skip + count)
 }

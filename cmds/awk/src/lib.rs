@@ -3,6 +3,8 @@
 //! A program passes through the lexer, the parser, the resolver and the compiler, and its
 //! bytecode runs on the register machine in `vm`.
 
+#![deny(unsafe_code)]
+
 mod ast;
 mod bytecode;
 mod cli;

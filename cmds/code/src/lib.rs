@@ -1,5 +1,7 @@
 //! symbols, refs, repomap, ast and tokens.
 
+#![forbid(unsafe_code)]
+
 mod ast;
 mod language;
 mod outline;

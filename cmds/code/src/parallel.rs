@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
-use agentbox_tool::rewrite::SignalsHeld;
+use agentbox_common::rewrite::SignalsHeld;
 use agentbox_tool::{Error, Result};
 
 /// Enough for the recursion that `ast` allows. Only the pages that are touched cost anything.

@@ -3,11 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::size;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::start::gate;
 use agentbox_tool::text::{quote, shell_quote};
-use agentbox_tool::{Call, Error, Result, input, size};
+use agentbox_tool::{Call, Error, Result, input};
 
 /// Parses the call's arguments. By themselves, `-h` and `-V` are `--help` and `--version` for a
 /// command that has no other use for them.

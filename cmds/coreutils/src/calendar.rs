@@ -1,7 +1,8 @@
 //! Writes a time by a format, with GNU's flags, widths and conversions, which the C library's
 //! `strftime` has only in part.
 
-use agentbox_tool::time::{self, Moment, Zone};
+use agentbox_common::time::{self, Moment, Zone};
+use agentbox_sys::time::Tm;
 
 /// A wider field is cut to this.
 const WIDEST: usize = 1 << 24;
@@ -12,7 +13,7 @@ pub fn format(pattern: &[u8], moment: Moment) -> Option<Vec<u8>> {
 }
 
 struct Time {
-    parts: libc::tm,
+    parts: Tm,
     moment: Moment,
 }
 

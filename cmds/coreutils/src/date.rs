@@ -6,12 +6,13 @@ use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use agentbox_common::time::{Moment, Zone, now, parse_date};
+use agentbox_sys::time::Tm;
 use agentbox_tool::effects::Effects;
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{self, Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_word};
-use agentbox_tool::time::{Moment, Zone, now, parse_date};
-use agentbox_tool::{Call, Error, Exit, Group, Result, Tool, process};
+use agentbox_tool::{Call, Error, Exit, Group, Result, Tool};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_settime};
 
 use crate::args::{self, set, set_once};
@@ -106,7 +107,7 @@ fn run(call: &mut Call) -> Result<Exit> {
         args.set_format(&format.into_vec()[1..])?;
     }
     if args.utc {
-        process::set_variable("TZ", "UTC0");
+        agentbox_sys::environment::set("TZ", "UTC0");
     }
     let moment = if let Some(stamp) = operands.first() {
         if sources > 0 || args.new.is_some() {
@@ -168,7 +169,7 @@ impl Args {
 
     fn print_each(&self, call: &mut Call, name: &OsStr) -> Result<Exit> {
         let failed = |error| Error::io(shell_word(name), &error);
-        let mut lines = Lines::new(Input::open(name).map_err(failed)?, b'\n');
+        let mut lines = LineReader::new(Input::open(name).map_err(failed)?, b'\n');
         while let Some(line) = lines.next_line().map_err(failed)? {
             match self.read(call, line.strip_suffix(b"\n").unwrap_or(line)) {
                 Ok(moment) => self.print(call, moment)?,
@@ -207,8 +208,7 @@ pub fn parse_stamp(text: &[u8], year_is_last: bool) -> Option<i64> {
     // A leap second is the first of the next minute.
     let leap = i32::from(number(seconds) == 60);
     (time.tm_mon, time.tm_sec, time.tm_isdst) = (time.tm_mon - 1, number(seconds) - leap, -1);
-    let fields =
-        |it: &libc::tm| [it.tm_year, it.tm_mon, it.tm_mday, it.tm_hour, it.tm_min, it.tm_sec];
+    let fields = |it: &Tm| [it.tm_year, it.tm_mon, it.tm_mday, it.tm_hour, it.tm_min, it.tm_sec];
     let given = fields(&time);
     let moment = Zone::Local.join(&mut time);
     (fields(&time) == given).then_some(moment + i64::from(leap))

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Dialect, Options, Regex, Syntax};
+use agentbox_regex::{Dialect, Regex, RegexOptions, Syntax};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, locale};
 use bstr::ByteSlice;
@@ -185,7 +185,7 @@ impl<'a> Reader<'a> {
     fn matched(&self, text: &[u8], pattern: &[u8]) -> Result<Vec<u8>> {
         let regex = Regex::new(
             pattern,
-            Options::new(Syntax::Basic).dialect(Dialect::Grep).utf8(self.is_utf8),
+            RegexOptions::new(Syntax::Basic).dialect(Dialect::Grep).utf8(self.is_utf8),
         )?;
         let mut groups = agentbox_regex::Captures::default();
         let is_found = regex.captures_at(text, 0, &mut groups)?

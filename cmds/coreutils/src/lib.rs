@@ -1,6 +1,8 @@
 //! GNU coreutils. Each command has one implementation: uutils', or else one that is written here,
 //! whose file says why.
 
+#![forbid(unsafe_code)]
+
 mod args;
 mod calendar;
 mod date;

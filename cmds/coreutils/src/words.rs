@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use agentbox_common::escape;
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
@@ -82,24 +83,6 @@ fn echo(call: &mut Call) -> Result<Exit> {
     Ok(Exit::SUCCESS)
 }
 
-fn number(digits: &[u8], radix: u32, most: usize) -> (u8, &[u8]) {
-    let values = digits.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
-    let (value, count) =
-        values.fold((0, 0), |(sum, count), digit| (sum * radix + digit, count + 1));
-    (value as u8, &digits[count..])
-}
-
-/// The byte that the text after a backslash stands for in C, and what follows.
-pub fn escaped(text: &[u8]) -> Option<(u8, &[u8])> {
-    match text {
-        [b'x', digit, ..] if digit.is_ascii_hexdigit() => Some(number(&text[1..], 16, 2)),
-        [b'0'..=b'7', ..] => Some(number(text, 8, 3)),
-        [letter, rest @ ..] => memchr::memchr(*letter, br"abefnrtv\")
-            .map(|at| (b"\x07\x08\x1b\x0c\n\r\t\x0b\\"[at], rest)),
-        [] => None,
-    }
-}
-
 /// The text, and whether it ran to its end rather than to a `\c`.
 fn unescape(mut rest: &[u8]) -> (Vec<u8>, bool) {
     let mut text = Vec::new();
@@ -108,8 +91,8 @@ fn unescape(mut rest: &[u8]) -> (Vec<u8>, bool) {
         (byte, rest) = match rest {
             [] => return (text, true),
             [b'\\', b'c', ..] => return (text, false),
-            [b'\\', b'0', digits @ ..] => number(digits, 8, 3),
-            [b'\\', after @ ..] => escaped(after).unwrap_or((b'\\', after)),
+            [b'\\', b'0', digits @ ..] => escape::byte(digits, 8, 3).unwrap_or((0, digits)),
+            [b'\\', after @ ..] => escape::extended(after).unwrap_or((b'\\', after)),
             [byte, after @ ..] => (*byte, after),
         };
         text.push(byte);

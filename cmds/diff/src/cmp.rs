@@ -35,7 +35,7 @@ const OPTIONS: &[Opt<Args>] = &[
 ];
 
 fn size(text: &str, option: &str) -> Result<u64> {
-    agentbox_tool::size::parse(text)
+    agentbox_common::size::parse(text)
         .ok_or_else(|| Error::usage(format!("invalid {option} value '{text}'")))
 }
 

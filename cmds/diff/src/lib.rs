@@ -1,5 +1,7 @@
 //! `diff`, `cmp` and `patch`, as GNU's behave.
 
+#![forbid(unsafe_code)]
+
 mod cmp;
 mod diff;
 mod patch;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
+use agentbox_common::rewrite::{Locked, unified_diff};
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{Opt, Parser, scan};
-use agentbox_tool::rewrite::{Locked, unified_diff};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use bstr::ByteSlice;
 use memchr::memchr_iter;

@@ -1,5 +1,7 @@
 //! edit and apply_patch.
 
+#![forbid(unsafe_code)]
+
 mod edit;
 mod nearest;
 mod patch;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use agentbox_tool::rewrite::{line_ending, push_with_ending};
+use agentbox_common::rewrite::{line_ending, push_with_ending};
 use bstr::ByteSlice;
 use memchr::{memchr, memmem};
 

@@ -1,5 +1,7 @@
 //! `find` and `xargs`, after GNU findutils.
 
+#![forbid(unsafe_code)]
+
 mod find;
 mod xargs;
 

@@ -1,5 +1,7 @@
 //! grep and rg: two front ends to one walk, one search and one pool of threads.
 
+#![forbid(unsafe_code)]
+
 mod decode;
 mod grep;
 mod patterns;

@@ -343,7 +343,7 @@ mod tests {
     use std::io::Write;
     use std::os::fd::AsFd;
 
-    use agentbox_regex::{Options, Syntax};
+    use agentbox_regex::{RegexOptions, Syntax};
 
     use super::*;
 
@@ -357,7 +357,7 @@ mod tests {
     #[test]
     fn lines_and_context_do_not_depend_on_where_reads_end() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let regex = Regex::new(b"aa", Options::new(Syntax::Basic)).unwrap();
+        let regex = Regex::new(b"aa", RegexOptions::new(Syntax::Basic)).unwrap();
         for _ in 0..2000 {
             let text: Vec<u8> = (0..rng.u32(..120)).map(|_| b"aab\n\n"[rng.usize(..5)]).collect();
             let settings = Settings {

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_tool::input::Input;
-use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RawDir};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 
 /// One step of a walk.
 pub enum Item {
@@ -71,7 +71,6 @@ pub struct Walk<S> {
     selector: S,
     open: Vec<Directory>,
     problems: Vec<Item>,
-    listing: Vec<u8>,
 }
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -126,7 +125,6 @@ impl<S: Selector> Walk<S> {
             selector,
             open: Vec::new(),
             problems: Vec::new(),
-            listing: Vec::new(),
         };
         if is_implicit {
             let problem = walk.descend(Vec::new());
@@ -192,22 +190,18 @@ impl<S: Selector> Walk<S> {
         None
     }
 
-    fn list(&mut self, path: &[u8]) -> io::Result<(Vec<Entry>, Option<Identity>)> {
+    fn list(&self, path: &[u8]) -> io::Result<(Vec<Entry>, Option<Identity>)> {
         let directory = open_with(path, OFlags::DIRECTORY)?;
         let mut identity = None;
         if self.settings.follows_links || self.settings.stays_on_device {
             let status = directory.metadata()?;
             identity = Some((status.dev(), status.ino()));
         }
-        self.listing.reserve(32 * 1024);
-        let mut listing = RawDir::new(directory, self.listing.spare_capacity_mut());
         let mut entries = Vec::new();
-        while let Some(entry) = listing.next().transpose()? {
-            let name = entry.file_name().to_bytes();
-            if !matches!(name, b"." | b"..") {
-                entries.push(Entry { name: name.to_vec(), kind: entry.file_type() });
-            }
-        }
+        agentbox_common::directory::read(directory, |name, kind| {
+            entries.push(Entry { name: name.to_vec(), kind });
+            true
+        })?;
         entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
         Ok((entries, identity))
     }

@@ -4,6 +4,8 @@
 //! so its updates, its errors and the order of some outputs are not jq's; and it compiles its whole
 //! library at each start, where this reads only the definitions that a program calls.
 
+#![forbid(unsafe_code)]
+
 mod builtins;
 mod cli;
 mod eval;

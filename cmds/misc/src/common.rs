@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Result};
 use rustix::fs::{FileType, SeekFrom};
@@ -21,7 +21,7 @@ pub fn for_each_line(
     mut take: impl FnMut(&mut Call, &[u8]) -> Result<()>,
 ) -> Result<()> {
     for file in or_stdin(files) {
-        let failure = match Input::open(&file).map(|input| Lines::new(input, terminator)) {
+        let failure = match Input::open(&file).map(|input| LineReader::new(input, terminator)) {
             Err(error) => Some(error),
             Ok(mut lines) => loop {
                 match lines.next_line() {
@@ -49,7 +49,7 @@ pub fn skip(input: &mut Input, count: u64) -> io::Result<u64> {
 
 /// A count such as `16`, `0x10` or `4K`. `what` names it in the error.
 pub fn size(value: &OsStr, what: &str) -> Result<u64> {
-    let size = value.to_str().and_then(agentbox_tool::size::parse);
+    let size = value.to_str().and_then(agentbox_common::size::parse);
     size.ok_or_else(|| Error::new(format!("invalid {what}: {}", quote(value))))
 }
 

@@ -1,6 +1,8 @@
 //! Small tools for looking at files: `tree`, `file`, `which`, `xxd`, `hexdump`, `strings`,
 //! `column` and `rev`.
 
+#![forbid(unsafe_code)]
+
 mod column;
 mod common;
 mod file;

@@ -6,7 +6,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::effects::Effects;
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{Opt, Parser, scan};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 
@@ -324,7 +324,7 @@ fn revert<W: Write>(
 ) -> Result<()> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|value| value as u8);
     let is_plain = args.style == Style::Plain;
-    let (mut lines, mut written, mut high) = (Lines::new(input, b'\n'), 0u64, None);
+    let (mut lines, mut written, mut high) = (LineReader::new(input, b'\n'), 0u64, None);
     // `None` until a digit comes, at the start and after a line that was cut short.
     let (mut offset, mut strays) = (0u64, None);
     while let Some(mut line) = lines.next_line()? {

@@ -1,5 +1,7 @@
 //! `sed`: the stream editor, as GNU's behaves.
 
+#![forbid(unsafe_code)]
+
 mod args;
 mod effects;
 #[doc(hidden)]

@@ -4,6 +4,8 @@
 //! forking where bash does. Any command that is not a function or a builtin starts in
 //! `exec::program`, through [`agentbox_tool::start`].
 
+#![forbid(unsafe_code)]
+
 #[macro_use]
 mod text;
 

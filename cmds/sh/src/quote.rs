@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
+use agentbox_common::escape;
+
 use crate::text::{Bytes, Encoding};
 
 /// `'text'`.
@@ -35,7 +37,7 @@ pub fn ansi(text: &[u8], encoding: Encoding) -> Option<Bytes> {
     let mut out = b"$'".to_vec();
     for character in encoding.characters(text) {
         match character[0] {
-            byte @ 7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            byte if let Some(named) = escape::named(byte) => out.extend(named),
             27 => out.extend(b"\\E"),
             _ if is_printable(character) => escape(character, b"\\'", &mut out),
             _ => character.iter().for_each(|byte| drop(write!(out, "\\{byte:03o}"))),
@@ -130,14 +132,11 @@ impl Escapes {
     ) -> ControlFlow<(), usize> {
         let is_data = matches!(self, Self::Echo | Self::Argument);
         let number = |from: usize, most: usize, radix: u32| {
-            let digits =
-                text[from..].iter().take(most).map_while(|&b| char::from(b).to_digit(radix));
-            digits.fold((0, from), |(value, end), digit| (value * radix + digit, end + 1))
+            let (value, count) = escape::number(&text[from..], radix, most);
+            (value, from + count)
         };
         let (value, length) = match *text {
-            [letter, ..] if let Some(at) = b"abtnvfr".iter().position(|&b| b == letter) => {
-                (7 + at as u32, 1)
-            }
+            [letter, ..] if let Some(byte) = escape::control(letter) => (byte.into(), 1),
             [b'e' | b'E', ..] => (27, 1),
             [b'\\', ..] => (b'\\'.into(), 1),
             [mark @ (b'\'' | b'"' | b'?'), ..] if !is_data => (mark.into(), 1),

@@ -88,7 +88,7 @@ pub struct Shell {
     /// The programs that were found on `PATH`, each with the number of its uses.
     pub hashed: BTreeMap<Bytes, (Bytes, usize)>,
     /// The regular expressions that `=~` has compiled lately.
-    pub regexes: foldhash::HashMap<(Bytes, agentbox_regex::Options), agentbox_regex::Regex>,
+    pub regexes: foldhash::HashMap<(Bytes, agentbox_regex::RegexOptions), agentbox_regex::Regex>,
     pub traps: Traps,
     pub jobs: Jobs,
 
@@ -135,9 +135,9 @@ impl Shell {
         }
     }
 
-    pub fn glob_options(&self, ignore_case: bool) -> glob::Options {
+    pub fn glob_options(&self, ignore_case: bool) -> glob::GlobOptions {
         let bytes = self.vars.encoding() == crate::text::Encoding::Bytes;
-        glob::Options {
+        glob::GlobOptions {
             ignore_case,
             extended: self.has(Switch::ExtGlob),
             bytes,

@@ -1,14 +1,12 @@
 //! Seeded properties of the parser and the expander, on generated scripts and on mangled ones.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
 
 use fastrand::Rng;
 
 use crate::options::Switch;
 use crate::shell::Shell;
 use crate::syntax::{Argument, Fragment, Kind, List, Parser, Part, SyntaxError, print};
-use crate::sys::fd;
 use crate::text::{Bytes, Encoding};
 use crate::vars::{Item, Value};
 use crate::{limits, quote};
@@ -178,8 +176,8 @@ fn a_mangled_script_parses_or_names_one_of_its_lines() {
 fn a_word_expands_or_fails_and_its_fields_can_be_quoted_back() {
     let mut random = Rng::with_seed(3);
     // The shell reports each failure on the descriptor itself, where the test runner cannot hide it.
-    let stderr = fd::private_copy(2, fd::FIRST_PRIVATE).unwrap();
-    fd::copy(File::create("/dev/null").unwrap().as_raw_fd(), 2).unwrap();
+    let stderr = rustix::io::dup(rustix::stdio::stderr()).unwrap();
+    rustix::stdio::dup2_stderr(File::create("/dev/null").unwrap()).unwrap();
     let mut fields = Vec::new();
     for round in 0..8000 {
         let (mut shell, mut text) = (shell(), generate(&mut random, WORDS, 3));
@@ -199,7 +197,7 @@ fn a_word_expands_or_fails_and_its_fields_can_be_quoted_back() {
             fields.extend(shell.expand_words(std::slice::from_ref(word)).unwrap_or_default());
         }
     }
-    fd::shift(stderr, 2).unwrap();
+    rustix::stdio::dup2_stderr(stderr).unwrap();
     assert!(fields.len() > 2000);
     let mut shell = shell();
     for field in fields.iter().filter(|field| !field.contains(&0)) {

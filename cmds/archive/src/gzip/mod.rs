@@ -9,20 +9,21 @@ use std::io::{self, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
+use agentbox_common::directory::sorted_names;
+use agentbox_common::replace::Replacement;
+use agentbox_common::rewrite::Lock;
+use agentbox_common::time::Zone;
 use agentbox_tool::input::Input;
 use agentbox_tool::options::Parser;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::replace::Replacement;
-use agentbox_tool::rewrite::Lock;
 use agentbox_tool::text::cause;
-use agentbox_tool::time::Zone;
 use agentbox_tool::{Call, Error, Exit, Result};
 use bstr::ByteSlice;
 use flate2::GzBuilder;
 use rustix::termios::isatty;
 
 use crate::destination::Attributes;
-use crate::{Fault, as_path, format_time, sorted_names};
+use crate::{Fault, as_path, format_time};
 pub use args::effects;
 use args::{Args, OPTIONS};
 use convert::{Converted, Sizes};
@@ -264,7 +265,7 @@ impl Gzip<'_> {
         };
         let time = header.map(|header| header.mtime().into()).filter(|&time| time > 0);
         let time =
-            time.or(stat.map(Metadata::mtime)).unwrap_or_else(|| agentbox_tool::time::now().0);
+            time.or(stat.map(Metadata::mtime)).unwrap_or_else(|| agentbox_common::time::now().0);
         let details =
             format!("defla {:08x} {}", converted.crc, format_time(Zone::Local, time, "%b %e %R"));
         self.row(&details, converted.sizes, &shown)?;

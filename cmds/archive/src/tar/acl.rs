@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::accounts::Accounts;
 use bstr::ByteSlice;
 use rustix::fs::{XattrFlags, lgetxattr, lremovexattr, lsetxattr};
 

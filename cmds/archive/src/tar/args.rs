@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
+use agentbox_common::mode::ModeChange;
 use agentbox_tool::effects::{Effects, Scan};
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::output::write_stderr;
@@ -17,7 +18,6 @@ use super::encode::{Format, PaxOptions};
 use super::exclude::Exclusion;
 use super::filter::Filter;
 use super::header::Time;
-use super::mode::ModeChange;
 use super::names::{Matcher, Matching, Name};
 use super::options::{GENERAL, POSITIONAL, VALUED};
 use super::progress::Action;

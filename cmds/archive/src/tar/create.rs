@@ -8,7 +8,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::accounts::Accounts;
+use agentbox_common::directory::sorted_names;
+use agentbox_common::mode::umask;
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error};
 
@@ -20,8 +22,7 @@ use super::names::{Name, without_trailing_slashes};
 use super::report::{Report, cannot, escaped};
 use super::transform::Role;
 use super::{acl, edit, sparse};
-use crate::destination::umask;
-use crate::{BUFFER, Counted, Fault, as_path, copy, sorted_names};
+use crate::{BUFFER, Counted, Fault, as_path, copy};
 
 type Identity = (u64, u64);
 

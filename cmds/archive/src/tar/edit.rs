@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use agentbox_common::rewrite::Lock;
 use agentbox_tool::input::Input;
-use agentbox_tool::rewrite::Lock;
 use agentbox_tool::{Call, Error, Result};
 use rustix::fs::{MemfdFlags, memfd_create};
 

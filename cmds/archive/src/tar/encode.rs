@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::{Error, Result};
 use bstr::ByteSlice;
 
@@ -74,7 +74,7 @@ impl PaxOptions {
             };
             let is_global = usize::from(key.starts_with(b"glob"));
             match key {
-                b"delete" => self.deleted.push(Pattern::new(&value, Options::default())),
+                b"delete" => self.deleted.push(Pattern::new(&value, GlobOptions::default())),
                 b"exthdr.name" | b"globexthdr.name" => self.names[is_global] = Some(value),
                 b"exthdr.mtime" | b"globexthdr.mtime" => {
                     self.times[is_global] = Some(value.to_str_lossy().parse().map_err(|_| bad())?)
@@ -148,7 +148,7 @@ pub struct Encoder<'a> {
 impl Encoder<'_> {
     /// What comes before the first member.
     pub fn opening(&self, label: Option<&[u8]>) -> Vec<u8> {
-        let (mut out, mut records, now) = (Vec::new(), Vec::new(), agentbox_tool::time::now().0);
+        let (mut out, mut records, now) = (Vec::new(), Vec::new(), agentbox_common::time::now().0);
         self.pax.records[1].iter().rev().for_each(|it| push_record(&mut records, &it.0, &it.1));
         match label {
             Some(label) if self.format == Format::Pax => {

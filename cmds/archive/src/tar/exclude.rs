@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use agentbox_regex::{Options, Regex, Syntax};
+use agentbox_regex::{Regex, RegexOptions, Syntax};
 use bstr::ByteSlice;
 
 use super::names::{Matcher, Matching};
@@ -64,8 +64,9 @@ impl Ignored {
                 Matching { anchored: Some(true), no_recursion: true, ..Matching::default() };
             (!text.ends_with(b"/")).then(|| Rule::Glob(Matcher::excluding(text, matching)))
         };
-        let regex =
-            |text: &[u8]| Regex::new(text, Options::new(Syntax::Extended)).ok().map(Rule::Regex);
+        let regex = |text: &[u8]| {
+            Regex::new(text, RegexOptions::new(Syntax::Extended)).ok().map(Rule::Regex)
+        };
         let mut rules = Vec::new();
         for exclusion in exclusions {
             let Exclusion::List(file, is_deep) = exclusion else { continue };

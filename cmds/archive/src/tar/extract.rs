@@ -8,10 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use agentbox_tool::listing::Accounts;
-use agentbox_tool::start::Command;
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::umask;
+use agentbox_sys::environment;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Error, Result, process};
+use agentbox_tool::{Call, Error, Result};
 
 use super::args::{Args, Clash};
 use super::header::{Header, Kind, show_time};
@@ -19,7 +21,7 @@ use super::names::{split_unsafe_prefix, without_trailing_slashes};
 use super::reader::Reader;
 use super::report::{Report, cannot, escaped};
 use super::{acl, filter, sparse};
-use crate::destination::{Attributes, Destination, Place, umask};
+use crate::destination::{Attributes, Destination, Place};
 use crate::{Fault, as_path, copy};
 
 pub struct Extractor<'a> {
@@ -92,7 +94,7 @@ impl<'a> Extractor<'a> {
                 call,
                 reader,
                 header,
-                Command::script(script.as_bytes()).dir(directory),
+                Subprocess::script(script.as_bytes()).dir(directory),
             );
         } else if header.kind == Kind::LABEL {
             return Ok(());
@@ -122,7 +124,7 @@ impl<'a> Extractor<'a> {
         call: &mut Call,
         reader: &mut Reader<impl Read>,
         header: &Header,
-        command: Command,
+        command: Subprocess,
     ) -> Result<()> {
         if header.kind != Kind::FILE {
             return Ok(());
@@ -144,7 +146,7 @@ impl<'a> Extractor<'a> {
             ("CTIME", show_time(changed).into()),
         ];
         for (key, value) in facts {
-            process::set_variable(format!("TAR_{key}"), OsStr::from_bytes(&value));
+            environment::set(format!("TAR_{key}"), OsStr::from_bytes(&value));
         }
         call.out.flush()?;
         match filter::feed(command, |pipe| reader.copy_content(header, pipe)) {

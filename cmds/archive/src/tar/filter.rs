@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
-use agentbox_tool::process::Child;
-use agentbox_tool::start::Command;
+use agentbox_sys::process::Child;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::{Exit, Result};
 use bstr::ByteSlice;
 
@@ -63,26 +63,22 @@ impl Filter {
     ) -> io::Result<T> {
         match self {
             Self::Codec(codec, level) => codec.encode(*level, sink, write),
-            Self::Program(script) => feed(Command::script(script).stdout(sink), write)?,
+            Self::Program(script) => feed(Subprocess::script(script).stdout(sink), write)?,
         }
     }
 }
 
 /// Runs a command on what `write` writes. The outer error is the command's failure.
-pub fn feed<T>(command: Command, write: impl FnOnce(&mut dyn Write) -> T) -> io::Result<T> {
+pub fn feed<T>(command: Subprocess, write: impl FnOnce(&mut dyn Write) -> T) -> io::Result<T> {
     let (source, mut pipe) = io::pipe()?;
     let child = start(command.stdin(source))?;
     // A command that stops reading must not end this process.
-    // SAFETY: ignoring a signal runs no code, and what was in force is put back.
-    let before = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-    let result = write(&mut pipe);
-    // SAFETY: as above.
-    unsafe { libc::signal(libc::SIGPIPE, before) };
+    let result = agentbox_sys::signal::ignoring(libc::SIGPIPE, || write(&mut pipe));
     drop(pipe);
     wait(child).map(|()| result)
 }
 
-pub fn start(command: Command) -> io::Result<Child> {
+pub fn start(command: Subprocess) -> io::Result<Child> {
     command.spawn().map_err(|error| io::Error::other(format!("sh: {error}")))
 }
 
@@ -100,7 +96,7 @@ impl Decoded {
     pub fn start(script: &[u8], input: impl AsFd) -> Result<Self> {
         let (output, pipe) = io::pipe()?;
         let input: OwnedFd = input.as_fd().try_clone_to_owned()?;
-        let command = Command::script(&[script, b" -d"].concat()).stdin(input).stdout(pipe);
+        let command = Subprocess::script(&[script, b" -d"].concat()).stdin(input).stdout(pipe);
         Ok(Self(output, Some(start(command)?)))
     }
 }

@@ -11,7 +11,6 @@ mod extract;
 mod filter;
 pub mod fuzz;
 mod header;
-mod mode;
 mod names;
 mod options;
 mod progress;
@@ -30,9 +29,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use agentbox_common::rewrite::Lock;
 use agentbox_tool::input::Input;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::rewrite::Lock;
 use agentbox_tool::{Call, Error, Exit, Result};
 use rustix::termios::isatty;
 

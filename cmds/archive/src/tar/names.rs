@@ -49,11 +49,11 @@ impl Matcher {
     }
 
     fn new(text: &[u8], matching: Matching, wildcards: bool, is_anchored: bool) -> Self {
-        let options = glob::Options {
+        let options = glob::GlobOptions {
             ignore_case: matching.ignore_case,
             pathname: matching.wildcards_stop_at_slash,
             leading_dir: !matching.no_recursion,
-            ..glob::Options::default()
+            ..glob::GlobOptions::default()
         };
         let mut pattern = Vec::new();
         for &byte in without_trailing_slashes(text) {

@@ -3,7 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::ModeChange;
 use agentbox_tool::options::{Opt, choose, number};
 use agentbox_tool::{Error, Result};
 
@@ -11,7 +12,6 @@ use super::args::{Args, Clash, Operation};
 use super::encode::Format;
 use super::exclude::{Exclusion, Omit};
 use super::filter::Filter;
-use super::mode::ModeChange;
 use super::progress::Action;
 use super::report::Quoting;
 use super::values::{self, Backup};
@@ -292,7 +292,7 @@ pub const GENERAL: &[Opt<Args>] = &[
         set(&mut a.record, record(number::<u64>(&v, "blocking factor")?.checked_mul(512), &v)?)
     }),
     Opt::value("--record-size", "SIZE", "", |a, v| {
-        set(&mut a.record, record(v.to_str().and_then(agentbox_tool::size::parse), &v)?)
+        set(&mut a.record, record(v.to_str().and_then(agentbox_common::size::parse), &v)?)
     }),
     // Reports
     Opt::flag("-v --verbose", "name each member; twice, with details", Args::be_more_verbose),

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::time::Instant;
 
+use agentbox_sys::environment;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
-use agentbox_tool::{Error, Result, process};
+use agentbox_tool::start::Subprocess;
+use agentbox_tool::{Error, Result};
 use bstr::ByteSlice;
 
 use super::args::Args;
@@ -114,12 +115,10 @@ impl<'a, T> Metered<'a, T> {
                 let _ = terminal.and_then(|mut it| it.write_all(&self.expand(format, number)));
             }
             Action::Exec(script) => {
-                process::set_variable("TAR_CHECKPOINT", number.to_string());
-                process::set_variable(
-                    "TAR_ARCHIVE",
-                    crate::as_path(super::archive_name(self.args)),
-                );
-                if let Err(error) = filter::start(Command::script(script)).and_then(|it| it.wait())
+                environment::set("TAR_CHECKPOINT", number.to_string());
+                environment::set("TAR_ARCHIVE", crate::as_path(super::archive_name(self.args)));
+                if let Err(error) =
+                    filter::start(Subprocess::script(script)).and_then(|it| it.wait())
                 {
                     write_stderr(format!("tar: {error}\n").as_bytes());
                 }

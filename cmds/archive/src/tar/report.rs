@@ -5,10 +5,10 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::listing::mode_letters;
+use agentbox_common::mode::mode_letters;
+use agentbox_common::time::Zone;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::{cause, quote, shell_quote, shell_word};
-use agentbox_tool::time::Zone;
 use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
 

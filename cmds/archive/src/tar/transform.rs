@@ -1,6 +1,6 @@
 //! Changing the names of members with `--transform`.
 
-use agentbox_regex::{Captures, Dialect, Options, Regex, Syntax};
+use agentbox_regex::{Captures, Dialect, Regex, RegexOptions, Syntax};
 use agentbox_tool::{Error, Result, locale};
 use bstr::ByteSlice;
 
@@ -59,7 +59,7 @@ impl Transforms {
             (flags, text) = rest.split_once_str(";").unwrap_or((rest, b""));
             flags.find_not_byteset("gixrshRSH0123456789").map_or(Ok(()), |_| Err(bad()))?;
             let syntax = if flags.contains(&b'x') { Syntax::Extended } else { Syntax::Basic };
-            let options = Options::new(syntax)
+            let options = RegexOptions::new(syntax)
                 .dialect(Dialect::Sed)
                 .ignore_case(flags.contains(&b'i'))
                 .utf8(locale::is_utf8());

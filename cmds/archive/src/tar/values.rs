@@ -7,11 +7,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::accounts::Accounts;
+use agentbox_common::escape;
+use agentbox_common::replace::last_backup_number;
+use agentbox_common::time;
 use agentbox_tool::options::choose;
-use agentbox_tool::replace::last_backup_number;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Error, Result, input, time};
+use agentbox_tool::{Error, Result, input};
 use bstr::ByteSlice;
 
 use super::header::Time;
@@ -91,17 +93,13 @@ pub fn words(text: &[u8]) -> Vec<OsString> {
 pub fn unquote(mut text: &[u8]) -> Vec<u8> {
     let mut name = Vec::with_capacity(text.len());
     while let [first, rest @ ..] = text {
-        let digits = rest.iter().take(3).take_while(|byte| matches!(byte, b'0'..=b'7'));
-        let letter = rest.first().and_then(|&letter| b"abtnvfr\\?".find_byte(letter));
-        let (byte, length) = match (first, letter) {
-            (b'\\', Some(at)) => (b"\x07\x08\t\n\x0b\x0c\r\\\x7f"[at], 1),
-            (b'\\', None) if digits.clone().count() > 0 => {
-                (digits.clone().fold(0, |sum, digit| sum << 3 | digit & 7), digits.count())
-            }
-            _ => (*first, 0),
+        let byte;
+        (byte, text) = match (first, rest) {
+            (b'\\', [b'?', rest @ ..]) => (0x7f, rest),
+            (b'\\', _) => escape::standard(rest).unwrap_or((*first, rest)),
+            _ => (*first, rest),
         };
         name.push(byte);
-        text = &rest[length..];
     }
     name
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::accounts::Accounts;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Exit, Result};

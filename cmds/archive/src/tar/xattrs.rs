@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::Result;
 use rustix::fs::{XattrFlags, lgetxattr, llistxattr, lsetxattr};
 
@@ -23,7 +23,7 @@ pub struct Xattrs {
 impl Xattrs {
     pub fn add(&mut self, pattern: &[u8], includes: bool) -> Result<()> {
         let list = if includes { &mut self.included } else { &mut self.excluded };
-        list.push(Pattern::new(pattern, Options::default()));
+        list.push(Pattern::new(pattern, GlobOptions::default()));
         self.is_on = true;
         Ok(())
     }

@@ -5,9 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
+use agentbox_common::time;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{Opt, Parser, choose, print_version, scan};
-use agentbox_tool::{Call, Error, Result, input, time};
+use agentbox_tool::{Call, Error, Result, input};
 use bstr::ByteSlice;
 
 use super::newlines::Conversion;

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
 use std::os::unix::fs::FileExt;
 
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::time::Zone;
+use agentbox_sys::time::Tm;
 use bstr::ByteSlice;
 use flate2::Crc;
 
@@ -165,7 +166,7 @@ impl Entry {
             return seconds as i64;
         }
         let bits = |low: u32, count: u32| (self.dos_time >> low & ((1 << count) - 1)) as i32;
-        let mut parts = time::blank();
+        let mut parts = Tm::default();
         (parts.tm_year, parts.tm_mon, parts.tm_mday) =
             (80 + bits(25, 7), bits(21, 4).max(1) - 1, bits(16, 5).max(1));
         (parts.tm_hour, parts.tm_min, parts.tm_sec) = (bits(11, 5), bits(5, 6), 2 * bits(0, 5));

@@ -6,6 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use agentbox_common::directory::sorted_names;
 use agentbox_tool::input::Input;
 use bstr::ByteSlice;
 
@@ -13,7 +14,7 @@ use super::args::{Args, member_name};
 use super::directory::Entry;
 use super::newlines::{Conversion, Converted};
 use super::patterns::Patterns;
-use crate::{as_path, sorted_names};
+use crate::as_path;
 
 /// A file that is to be stored.
 pub struct Source {

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use agentbox_tool::listing::mode_letters;
-use agentbox_tool::time::Zone;
+use agentbox_common::mode::mode_letters;
+use agentbox_common::time::Zone;
 
 use super::directory::{BZIP2, DEFLATED, ENCRYPTED, Entry, HAS_DESCRIPTOR, STORED};
 use super::{saving, shown};

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use bstr::ByteSlice;
 
 #[derive(Clone, Copy, Default)]
@@ -30,8 +30,10 @@ impl<'a> Patterns<'a> {
             } else {
                 // `**` crosses slashes even so.
                 let pathname = stops_at_slash && !text.contains_str("**");
-                let pattern =
-                    Pattern::new(text, Options { ignore_case, pathname, ..Options::default() });
+                let pattern = Pattern::new(
+                    text,
+                    GlobOptions { ignore_case, pathname, ..GlobOptions::default() },
+                );
                 wild.insert(&text[..], (pattern, Cell::new(false)));
             }
         }

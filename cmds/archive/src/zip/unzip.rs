@@ -6,7 +6,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_common::directory::sorted_names;
+use agentbox_common::mode::umask;
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Error, Exit, Result};
@@ -18,8 +20,8 @@ use super::newlines::{Conversion, Converted};
 use super::patterns::Patterns;
 use super::shown;
 use super::unzip_args::{self, Action, Args};
-use crate::destination::{Attributes, Destination, Place, umask};
-use crate::{Fault, as_path, copy, sorted_names};
+use crate::destination::{Attributes, Destination, Place};
+use crate::{Fault, as_path, copy};
 
 const WARNED: u8 = 1;
 const BAD_MEMBER: u8 = 2;
@@ -67,7 +69,7 @@ fn archives(name: &[u8]) -> Vec<Vec<u8>> {
     } else if last.find_byteset("*?[").is_none() {
         return Vec::new();
     }
-    let pattern = Pattern::new(last, Options::default());
+    let pattern = Pattern::new(last, GlobOptions::default());
     let entries = sorted_names(&as_path(directory).join(".")).unwrap_or_default();
     let matching =
         entries.iter().map(|entry| entry.as_bytes()).filter(|entry| pattern.matches(entry));

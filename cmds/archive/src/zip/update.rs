@@ -9,9 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use agentbox_common::replace::Replacement;
+use agentbox_common::rewrite::Lock;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::replace::Replacement;
-use agentbox_tool::rewrite::Lock;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Error, Exit, Result, input};
 use bstr::ByteSlice;
@@ -347,7 +347,7 @@ impl Zip<'_> {
         source: &Source,
         content: impl Read,
     ) -> Result<(), Fault> {
-        let piped = || (libc::S_IFREG | 0o600, agentbox_tool::time::now().0, 0);
+        let piped = || (libc::S_IFREG | 0o600, agentbox_common::time::now().0, 0);
         let (mode, modified, size) =
             source.stat.as_ref().map_or_else(piped, |stat| (stat.mode(), stat.mtime(), stat.len()));
         let args = self.args;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
-use agentbox_tool::time::Zone;
+use agentbox_common::time::Zone;
 use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc, CrcReader};
 

@@ -2,24 +2,15 @@
 
 use std::io::Write;
 
+use agentbox_common::format::{Layout, take_size};
+use agentbox_sys::float::Conversion;
+
 use super::chars::Encoding;
-use super::clib;
 use super::number::DEFAULT_FORMAT;
 use super::value::Value;
 
 /// The greatest width or precision.
 const MAX_WIDTH: usize = 1 << 28;
-
-#[derive(Default)]
-struct Spec {
-    left: bool,
-    zeros: bool,
-    alternate: bool,
-    /// What a number that is not negative starts with.
-    positive: &'static [u8],
-    width: usize,
-    precision: Option<usize>,
-}
 
 /// Formats arguments, which are fetched by their index.
 pub struct Formatter<'a, F> {
@@ -35,23 +26,14 @@ pub fn number(number: f64, format: &[u8], out: &mut Vec<u8>) {
     let formatter =
         Formatter { argument, number_format: DEFAULT_FORMAT, encoding: Encoding::Bytes };
     if formatter.write(if number.is_finite() { format } else { b"%f" }, out).is_err() {
-        Spec::default().float(number, b'g', out);
+        float(&Layout::default(), number, b'g', out);
     }
-}
-
-fn digits(text: &mut &[u8]) -> usize {
-    let mut number = 0usize;
-    while let [digit @ b'0'..=b'9', rest @ ..] = *text {
-        number = number.saturating_mul(10).saturating_add(usize::from(digit - b'0'));
-        *text = rest;
-    }
-    number
 }
 
 /// Takes `N$`, and gives the index of that argument.
 fn position(text: &mut &[u8]) -> Option<usize> {
     let mut rest = *text;
-    let index = digits(&mut rest).checked_sub(1)?;
+    let index = take_size(&mut rest).checked_sub(1)?;
     *text = rest.strip_prefix(b"$")?;
     Some(index)
 }
@@ -72,16 +54,17 @@ impl<'a, F: Fn(usize) -> Option<&'a Value>> Formatter<'a, F> {
             let directive = &rest[percent..];
             rest = &directive[1..];
             let index = position(&mut rest);
-            let spec = Spec::parse(&mut rest, &mut take)?;
+            let mut spec = Layout::default();
+            take_layout(&mut spec, &mut rest, &mut take)?;
             match rest.split_off_first().copied() {
                 Some(b'%') => out.push(b'%'),
                 Some(b's') => self.string(&spec, &take(index)?.bytes(self.number_format), out),
                 Some(b'c') => self.character(spec, take(index)?, out),
                 Some(letter @ (b'd' | b'i' | b'o' | b'u' | b'x' | b'X')) => {
-                    spec.integer(take(index)?.number(), letter, out);
+                    integer(&mut spec, take(index)?.number(), letter, out);
                 }
                 Some(letter @ (b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G')) => {
-                    spec.float(take(index)?.number(), letter, out);
+                    float(&spec, take(index)?.number(), letter, out);
                 }
                 _ => out.extend_from_slice(&directive[..directive.len() - rest.len()]),
             }
@@ -90,18 +73,17 @@ impl<'a, F: Fn(usize) -> Option<&'a Value>> Formatter<'a, F> {
         Ok(())
     }
 
-    fn string(&self, spec: &Spec, text: &[u8], out: &mut Vec<u8>) {
+    fn string(&self, spec: &Layout, text: &[u8], out: &mut Vec<u8>) {
         let text = spec.precision.map_or(text, |most| &text[..self.encoding.skip(text, most)]);
-        let start = out.len();
-        out.extend_from_slice(text);
-        if spec.width > 0 {
-            let length = if text.is_ascii() { text.len() } else { self.encoding.count(text) };
-            spec.pad(start, length, None, out);
+        if spec.width == 0 {
+            return out.extend_from_slice(text);
         }
+        let length = if text.is_ascii() { text.len() } else { self.encoding.count(text) };
+        let _ = spec.justify(out, "", length, false, |out| out.write_all(text));
     }
 
-    fn character(&self, spec: Spec, value: &Value, out: &mut Vec<u8>) {
-        let spec = Spec { precision: Some(1), ..spec };
+    fn character(&self, spec: Layout, value: &Value, out: &mut Vec<u8>) {
+        let spec = Layout { precision: Some(1), ..spec };
         value.settle();
         let Some(code) = value.numeric().map(|code| code as i64) else {
             let text = value.bytes(self.number_format);
@@ -116,112 +98,75 @@ impl<'a, F: Fn(usize) -> Option<&'a Value>> Formatter<'a, F> {
     }
 }
 
-impl Spec {
-    /// Takes everything up to the conversion letter.
-    fn parse<'a>(
-        text: &mut &[u8],
-        take: &mut impl FnMut(Option<usize>) -> Result<&'a Value, String>,
-    ) -> Result<Self, String> {
-        let mut spec = Self::default();
-        let mut size = |text: &mut &[u8]| match text.strip_prefix(b"*") {
-            Some(rest) => {
-                *text = rest;
-                take(position(text)).map(|value| value.number().trunc())
-            }
-            None => Ok(digits(text) as f64),
-        };
-        while let [next, rest @ ..] = *text {
-            match next {
-                b'-' => spec.left = true,
-                b'0' => spec.zeros = true,
-                b'#' => spec.alternate = true,
-                b'+' => spec.positive = b"+",
-                b' ' if spec.positive.is_empty() => spec.positive = b" ",
-                b' ' | b'\'' | b'h' | b'j' | b'l' | b'L' | b't' | b'z' => {}
-                b'1'..=b'9' | b'*' => {
-                    let width = size(text)?;
-                    (spec.left, spec.width) = (spec.left || width < 0.0, width.abs() as usize);
-                    continue;
-                }
-                b'.' => {
-                    *text = rest;
-                    spec.precision = Some(size(text)?).filter(|n| *n >= 0.0).map(|n| n as usize);
-                    continue;
-                }
-                _ => break,
-            }
+/// Takes everything up to the conversion letter. Unlike C, awk takes the parts in any order.
+fn take_layout<'a>(
+    spec: &mut Layout,
+    text: &mut &[u8],
+    take: &mut impl FnMut(Option<usize>) -> Result<&'a Value, String>,
+) -> Result<(), String> {
+    let mut size = |text: &mut &[u8]| match text.strip_prefix(b"*") {
+        Some(rest) => {
             *text = rest;
+            take(position(text)).map(|value| value.number().trunc())
         }
-        if spec.width.max(spec.precision.unwrap_or(0)) > MAX_WIDTH {
-            return Err(format!("width or precision in format is greater than {MAX_WIDTH}"));
+        None => Ok(take_size(text) as f64),
+    };
+    while let [next, rest @ ..] = *text {
+        match next {
+            b'\'' | b'h' | b'j' | b'l' | b'L' | b't' | b'z' => *text = rest,
+            b'1'..=b'9' | b'*' => {
+                let width = size(text)?;
+                (spec.left, spec.width) = (spec.left || width < 0.0, width.abs() as usize);
+            }
+            b'.' => {
+                *text = rest;
+                spec.precision = Some(size(text)?).filter(|n| *n >= 0.0).map(|n| n as usize);
+            }
+            _ if spec.set_flag(*next) => *text = rest,
+            _ => break,
         }
-        Ok(spec)
     }
-
-    /// Widens the `length` characters from `start` on. Zeros may go in at `digits_start`.
-    fn pad(&self, start: usize, length: usize, digits_start: Option<usize>, out: &mut Vec<u8>) {
-        let missing = self.width.saturating_sub(length);
-        match digits_start {
-            _ if missing == 0 => {}
-            _ if self.left => out.resize(out.len() + missing, b' '),
-            Some(at) if self.zeros => insert(out, at, b'0', missing),
-            _ => insert(out, start, b' ', missing),
-        }
+    if spec.size() > MAX_WIDTH {
+        return Err(format!("width or precision in format is greater than {MAX_WIDTH}"));
     }
-
-    fn integer(&self, number: f64, letter: u8, out: &mut Vec<u8>) {
-        let is_signed = matches!(letter, b'd' | b'i');
-        let fits = (i64::MIN as f64..u64::MAX as f64).contains(&number);
-        if !(fits || is_signed && number.is_finite()) {
-            return self.float(number, b'g', out);
-        }
-        let size = match number < 0.0 {
-            true if is_signed => (number as i64).unsigned_abs(),
-            true => number as i64 as u64,
-            false => number as u64,
-        };
-        let start = out.len();
-        out.extend_from_slice(match letter {
-            _ if is_signed && number <= -1.0 => b"-",
-            _ if is_signed => self.positive,
-            b'x' if self.alternate && size != 0 => b"0x",
-            b'X' if self.alternate && size != 0 => b"0X",
-            _ => b"",
-        });
-        let digits_start = out.len();
-        // Writing to a vector cannot fail.
-        let _ = match letter {
-            _ if !fits => write!(out, "{:.0}", number.abs()),
-            _ if size == 0 && self.precision == Some(0) && !self.alternate => Ok(()),
-            b'o' if self.alternate && size != 0 => write!(out, "0{size:o}"),
-            b'o' => write!(out, "{size:o}"),
-            b'x' => write!(out, "{size:x}"),
-            b'X' => write!(out, "{size:X}"),
-            _ => out.write_all(itoa::Buffer::new().format(size).as_bytes()),
-        };
-        if let Some(least) = self.precision {
-            insert(out, digits_start, b'0', least.saturating_sub(out.len() - digits_start));
-        }
-        self.pad(start, out.len() - start, self.precision.is_none().then_some(digits_start), out);
-    }
-
-    fn float(&self, number: f64, letter: u8, out: &mut Vec<u8>) {
-        let start = out.len();
-        let positive = if number.is_finite() { self.positive } else { b"+" };
-        out.extend_from_slice(if number.is_sign_negative() { b"-" } else { positive });
-        let digits_start = out.len();
-        match self.precision.filter(|_| letter == b'f' && number.is_finite() && !self.alternate) {
-            // The same digits as the C library's, sooner.
-            Some(precision @ 0..100) => drop(write!(out, "{:.precision$}", number.abs())),
-            _ => clib::float(number.abs(), letter, self.precision, self.alternate, out),
-        }
-        self.pad(start, out.len() - start, number.is_finite().then_some(digits_start), out);
-    }
+    Ok(())
 }
 
-fn insert(out: &mut Vec<u8>, at: usize, byte: u8, count: usize) {
-    let end = out.len();
-    out.resize(end + count, byte);
-    out.copy_within(at..end, at + count);
-    out[at..at + count].fill(byte);
+fn integer(spec: &mut Layout, number: f64, letter: u8, out: &mut Vec<u8>) {
+    // gawk leaves a zero in every base under `%#.0`, where C does so only in octal.
+    if spec.alternate && spec.precision == Some(0) && number.abs() < 1.0 {
+        spec.precision = Some(1);
+    }
+    // Writing to a vector cannot fail.
+    let _ = if (i64::MIN as f64..u64::MAX as f64).contains(&number) {
+        let value = if number < 0.0 { (number as i64).into() } else { (number as u64).into() };
+        spec.integer(out, letter, value)
+    } else if matches!(letter, b'd' | b'i') && number.is_finite() {
+        spec.digits(out, spec.sign(number < 0.0), format!("{:.0}", number.abs()).as_bytes())
+    } else {
+        return float(spec, number, b'g', out);
+    };
+}
+
+fn float(spec: &Layout, number: f64, letter: u8, out: &mut Vec<u8>) {
+    let (start, Layout { precision, alternate, .. }) = (out.len(), *spec);
+    let sign = match number.is_sign_negative() {
+        false if !number.is_finite() => "+",
+        is_negative => spec.sign(is_negative),
+    };
+    match precision.filter(|_| letter == b'f' && number.is_finite() && !alternate) {
+        // The same digits as the C library's, sooner.
+        Some(precision @ 0..100) => drop(write!(out, "{:.precision$}", number.abs())),
+        _ => Conversion { letter, precision, alternate }.write(number.abs(), out),
+    }
+    if spec.width == 0 && sign.is_empty() {
+        return;
+    }
+    // The digits are written first, to be counted. What goes before them is then turned to the front.
+    let (length, mut before) = (out.len() - start, 0);
+    let _ = spec.justify(out, sign, length, number.is_finite(), |out| {
+        before = out.len() - start - length;
+        Ok(())
+    });
+    out[start..start + length + before].rotate_right(before);
 }

@@ -2,7 +2,6 @@
 
 pub mod array;
 pub mod chars;
-pub mod clib;
 pub mod format;
 pub mod number;
 mod order;

@@ -43,7 +43,7 @@ pub fn prefix(text: &[u8]) -> (f64, usize) {
                 if length == 0 { 0 } else { length + text.len() - text.trim_ascii_start().len() },
             )
         }
-        _ => super::clib::read_float(text),
+        _ => agentbox_sys::float::parse(text),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use agentbox_regex::{Captures, Options, Regex, Syntax};
+use agentbox_regex::{Captures, Regex, RegexOptions, Syntax};
 use foldhash::HashMap;
 
 use super::chars::{Encoding, Reading};
@@ -39,8 +39,9 @@ impl Pattern {
         source: &[u8],
         Reading { encoding, dialect, ignore_case }: Reading,
     ) -> Result<Self, String> {
-        let options =
-            Options::new(Syntax::Awk).utf8(encoding == Encoding::Utf8).ignore_case(ignore_case);
+        let options = RegexOptions::new(Syntax::Awk)
+            .utf8(encoding == Encoding::Utf8)
+            .ignore_case(ignore_case);
         match Regex::new(&plain(source, dialect), options) {
             Ok(regex) => Ok(Self { source: source.into(), regex, encoding }),
             Err(error) => {

@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use agentbox_sys::process::Child;
 use agentbox_tool::input::Input;
-use agentbox_tool::process::Child;
-use agentbox_tool::start::{Command, StartError};
+use agentbox_tool::start::{StartError, Subprocess};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -36,8 +36,8 @@ pub struct Streams {
 }
 
 /// `sh -c SCRIPT`, in `environment` if the program may have changed it.
-pub fn command(script: &[u8], environment: Option<Vec<OsString>>) -> Command {
-    environment.into_iter().fold(Command::script(script), Command::environment)
+pub fn command(script: &[u8], environment: Option<Vec<OsString>>) -> Subprocess {
+    environment.into_iter().fold(Subprocess::script(script), Subprocess::environment)
 }
 
 /// A command's exit code, or 256 plus the signal that ended it.
@@ -99,7 +99,7 @@ impl Streams {
         Ok(())
     }
 
-    pub fn open_command(&mut self, name: &[u8], command: Command) -> io::Result<()> {
+    pub fn open_command(&mut self, name: &[u8], command: Subprocess) -> io::Result<()> {
         let (reader, writer) = self.with_descriptors(io::pipe)?;
         let child = Some(command.stdin(reader).spawn().map_err(start_failure)?);
         let writer = Some(BufWriter::new(File::from(std::os::fd::OwnedFd::from(writer))));
@@ -108,7 +108,7 @@ impl Streams {
     }
 
     /// Starts a command that is both written to and read.
-    pub fn open_coprocess(&mut self, name: &[u8], command: Command) -> io::Result<()> {
+    pub fn open_coprocess(&mut self, name: &[u8], command: Subprocess) -> io::Result<()> {
         if self.sources.contains_key(name) {
             return Err(io::Error::other("its write end is closed"));
         }
@@ -132,7 +132,7 @@ impl Streams {
     }
 
     /// Opens the output of `command`, or with none the file `name`.
-    pub fn open_source(&mut self, name: &[u8], command: Option<Command>) -> io::Result<()> {
+    pub fn open_source(&mut self, name: &[u8], command: Option<Subprocess>) -> io::Result<()> {
         let source = match command {
             Some(command) => {
                 let (reader, writer) = self.with_descriptors(io::pipe)?;

@@ -1,5 +1,7 @@
 //! Shared byte strings that are one pointer wide and one allocation each.
 
+#![expect(unsafe_code, reason = "no safe string is this small and can also grow in place")]
+
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::Cell;
 use std::ops::Deref;

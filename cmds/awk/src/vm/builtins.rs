@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::time::{self, Zone};
+use agentbox_sys::time::Tm;
 
 use super::{Machine, Outcome, fatal};
 use crate::ast::Builtin;
@@ -164,7 +165,7 @@ impl Machine<'_> {
         let numbers = words.map(number::prefix).take_while(|(_, length)| *length > 0);
         let fields: Vec<i32> = numbers.map(|(number, _)| number as i32).chain([-1]).collect();
         let [year, month, day, hour, minute, second, dst] = *fields.first_chunk()?;
-        let mut time = time::blank();
+        let mut time = Tm::default();
         (time.tm_year, time.tm_mon) = (year.saturating_sub(1900), month.saturating_sub(1));
         (time.tm_mday, time.tm_hour, time.tm_min) = (day, hour, minute);
         (time.tm_sec, time.tm_isdst) = (second, dst);

@@ -6,8 +6,8 @@ use std::io::{self, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::rewrite::{Lock, Rewrite};
-use agentbox_tool::start::Command;
+use agentbox_common::rewrite::{Lock, Rewrite};
+use agentbox_tool::start::Subprocess;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::{Machine, Outcome, lossy};
@@ -28,7 +28,7 @@ pub struct Edit {
 
 impl Edit {
     /// `command`, with its output going into the file.
-    pub fn capture(&mut self, command: Command) -> io::Result<Command> {
+    pub fn capture(&mut self, command: Subprocess) -> io::Result<Subprocess> {
         let spool = match self.spool.take() {
             Some(spool) => spool,
             None => memfd_create("awk", MemfdFlags::CLOEXEC)?.into(),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::cause;
 
 use super::in_place::Edit;
@@ -156,7 +156,7 @@ impl Machine<'_> {
     }
 
     /// A command that is about to start, so all output so far is flushed.
-    pub(super) fn command(&mut self, script: &[u8]) -> Outcome<Command> {
+    pub(super) fn command(&mut self, script: &[u8]) -> Outcome<Subprocess> {
         self.flush(b"")?;
         let command = streams::command(script, self.environment());
         match &mut self.edited {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use agentbox_tool::process;
+use agentbox_sys::environment;
 
 use super::execute::field_number;
 use super::{Machine, Outcome, fatal, lossy};
@@ -150,8 +150,8 @@ impl Machine<'_> {
             .map(|it| it.text(b""));
         if wanted.as_deref() != std::env::var_os("TZ").as_ref().map(|zone| zone.as_bytes()) {
             match wanted.filter(|zone| !zone.contains(&0)) {
-                Some(zone) => process::set_variable("TZ", OsStr::from_bytes(&zone)),
-                None => process::set_environment(&self.environment().unwrap_or_default()),
+                Some(zone) => environment::set("TZ", OsStr::from_bytes(&zone)),
+                None => environment::replace(&self.environment().unwrap_or_default()),
             }
         }
     }

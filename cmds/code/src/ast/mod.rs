@@ -10,9 +10,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use agentbox_common::rewrite::{Locked, unified_diff};
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{Opt, Parser, scan};
-use agentbox_tool::rewrite::{Locked, unified_diff};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use bstr::ByteSlice;
 use serde_json::{Map, Value, json};

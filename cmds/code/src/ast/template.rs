@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use agentbox_tool::rewrite::{line_ending, push_with_ending};
+use agentbox_common::rewrite::{line_ending, push_with_ending};
 use bstr::ByteSlice;
 use tree_sitter::Tree;
 

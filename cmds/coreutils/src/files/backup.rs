@@ -5,8 +5,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use agentbox_common::replace::last_backup_number;
 use agentbox_tool::options::choose;
-use agentbox_tool::replace::last_backup_number;
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Error, Result};
 

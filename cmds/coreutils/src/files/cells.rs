@@ -1,15 +1,14 @@
-//! Sizes, times and owners, as `ls`, `du` and `stat` write them.
+//! Sizes and times, as `ls`, `du` and `stat` write them.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::listing::Accounts;
+use agentbox_common::size;
+use agentbox_common::time::{self, Moment};
 use agentbox_tool::options::choose;
 use agentbox_tool::text::shell_quote;
-use agentbox_tool::time::{self, Moment};
-use agentbox_tool::{Error, Result, size};
+use agentbox_tool::{Error, Result};
 use rustix::fs::{AtFlags, FileType, Stat, StatxFlags, statx};
 
 use crate::{args, calendar};
@@ -196,52 +195,5 @@ pub fn size(bytes: u64, scale: &Scale) -> String {
     match (bytes * 10).div_ceil(unit) {
         tenths @ ..100 => format!("{}.{}{}", tenths / 10, tenths % 10, &letters[..1]),
         _ => format!("{}{}", bytes.div_ceil(unit), &letters[..1]),
-    }
-}
-
-/// The names of users or of groups. The system's name service is slow to start, so it is asked
-/// only about those that the plain file lacks.
-pub struct Owners {
-    file: Accounts,
-    service: fn(u32) -> std::io::Result<String>,
-    reverse: fn(&str) -> std::io::Result<u32>,
-    known: BTreeMap<u32, Option<String>>,
-}
-
-impl Owners {
-    pub fn users() -> Self {
-        Self {
-            file: Accounts::users(),
-            service: uucore::entries::uid2usr,
-            reverse: uucore::entries::usr2uid,
-            known: BTreeMap::new(),
-        }
-    }
-
-    pub fn groups() -> Self {
-        Self {
-            file: Accounts::groups(),
-            service: uucore::entries::gid2grp,
-            reverse: uucore::entries::grp2gid,
-            known: BTreeMap::new(),
-        }
-    }
-
-    /// The number of one that has this name.
-    pub fn named(&self, name: &[u8]) -> Option<u32> {
-        // The service's reader would take digits for a number.
-        let word = str::from_utf8(name).ok().filter(|word| word.parse::<u32>().is_err());
-        self.file.id(name).or_else(|| (self.reverse)(word?).ok())
-    }
-
-    /// The number that a name or a number stands for. One that starts with `+` is no name.
-    pub fn id(&self, word: &[u8]) -> Option<u32> {
-        let number = || str::from_utf8(word).ok()?.parse().ok().filter(|&id| id != u32::MAX);
-        (!word.starts_with(b"+")).then(|| self.named(word)).flatten().or_else(number)
-    }
-
-    pub fn name(&mut self, id: u32) -> Option<String> {
-        let look_up = || self.file.name(id).map(String::from).or_else(|| (self.service)(id).ok());
-        self.known.entry(id).or_insert_with(look_up).clone()
     }
 }

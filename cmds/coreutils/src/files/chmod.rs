@@ -4,7 +4,9 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::listing::mode_letters;
+use agentbox_common::mode::mode_letters;
+use agentbox_common::mode::{ModeChange, umask};
+use agentbox_common::walk::{Course, Entry, Visitor, walk};
 use agentbox_tool::options::Parser;
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -12,9 +14,7 @@ use rustix::fs::{AtFlags, FileType, Stat, chmodat};
 use rustix::io::Errno;
 
 use super::Follow;
-use super::mode::{Change, umask};
 use super::reach::{Args, OPTIONS};
-use super::walk::{Entry, Step, Visitor, walk};
 use crate::args;
 
 pub const CHMOD: Tool = super::writer("chmod", run)
@@ -38,13 +38,14 @@ fn run(call: &mut Call) -> Result<Exit> {
     let (args, operands): (Args, _) =
         args::parse_words(call, Parser::new(&OPTIONS[1..]).notes(NOTES), words)?;
     let parse = |mode: &OsStr| {
-        Change::parse(mode).ok_or_else(|| Error::usage(format!("invalid mode: {}", quote(mode))))
+        ModeChange::parse(mode.as_encoded_bytes())
+            .ok_or_else(|| Error::usage(format!("invalid mode: {}", quote(mode))))
     };
     let (change, names) = match (args.reference()?, &*operands) {
         (Some(_), _) if !modes.is_empty() => {
             return Err(Error::usage("cannot combine mode and --reference options"));
         }
-        (Some(file), [_, ..]) => (Change::exact(file.st_mode), &*operands),
+        (Some(file), [_, ..]) => (ModeChange::exact(file.st_mode), &*operands),
         (None, [_, ..]) if !modes.is_empty() => (parse(&modes.join(",".as_ref()))?, &*operands),
         (None, [mode, _, ..]) => (parse(mode)?, &operands[1..]),
         _ => return Err(args::missing_operand(&operands)),
@@ -58,14 +59,14 @@ fn run(call: &mut Call) -> Result<Exit> {
 struct Changer<'a> {
     call: &'a mut Call,
     args: &'a Args,
-    change: Change,
+    change: ModeChange,
     umask: u32,
     /// Whether it is an error that the umask kept a bit from changing.
     tells_of_umask: bool,
 }
 
 impl Visitor for Changer<'_> {
-    fn enter(&mut self, entry: &Entry) -> Result<Step> {
+    fn enter(&mut self, entry: &Entry) -> Result<Course> {
         let args = self.args;
         let follow = args.follow.filter(|_| args.recursive).unwrap_or(Follow::Operands);
         let follows = follow.follows(entry.depth == 0);
@@ -87,11 +88,11 @@ impl Visitor for Changer<'_> {
                     },
                 );
                 args.say(self.call, entry, false, |name| format!("{name} could not be accessed"))?;
-                return Ok(Step::Next);
+                return Ok(Course::Next);
             }
         };
         if args.refuses(self.call, entry, &file) {
-            return Ok(Step::Next);
+            return Ok(Course::Next);
         }
         if is_spared || FileType::from_raw_mode(file.st_mode).is_symlink() {
             args.say(self.call, entry, false, |name| {
@@ -100,7 +101,7 @@ impl Visitor for Changer<'_> {
         } else {
             self.apply(entry, &file)?;
         }
-        Ok(if args.descends(entry, &file) { Step::Descend { follows } } else { Step::Next })
+        Ok(if args.descends(entry, &file) { Course::Descend { follows } } else { Course::Next })
     }
 
     fn leave(&mut self, entry: &Entry, unread: Option<Errno>) -> Result<()> {

@@ -4,6 +4,8 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::accounts::Accounts;
+use agentbox_common::walk::{Course, Entry, Visitor, walk};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use bstr::ByteSlice;
@@ -11,9 +13,7 @@ use rustix::fs::{AtFlags, FileType, Gid, Uid, chownat};
 use rustix::io::Errno;
 
 use super::Follow;
-use super::cells::Owners;
 use super::reach::{Args, OPTIONS};
-use super::walk::{Entry, Step, Visitor, walk};
 use crate::args;
 
 pub const CHOWN: Tool = super::writer("chown", run)
@@ -32,11 +32,11 @@ struct Ownership {
     names: [Option<String>; 2],
 }
 
-struct Accounts([Owners; 2]);
+struct Names([Accounts; 2]);
 
-impl Accounts {
-    fn name(&mut self, which: usize, id: u32) -> String {
-        self.0[which].name(id).unwrap_or_else(|| id.to_string())
+impl Names {
+    fn name(&self, which: usize, id: u32) -> String {
+        self.0[which].name(id).map_or_else(|| id.to_string(), String::from)
     }
 
     fn find(&self, words: [&[u8]; 2], given: &OsStr) -> Result<Ownership> {
@@ -45,25 +45,24 @@ impl Accounts {
             ["user", "group"].into_iter().enumerate().filter(|(which, _)| !words[*which].is_empty())
         {
             let invalid = || Error::new(format!("invalid {what}: {}", quote(given)));
-            found.ids[which] = Some(self.0[which].id(words[which]).ok_or_else(invalid)?);
+            found.ids[which] = Some(self.0[which].parse(words[which]).ok_or_else(invalid)?);
             found.names[which] = Some(words[which].to_str_lossy().trim_start_matches('+').into());
         }
         Ok(found)
     }
 
-    fn parse(&mut self, call: &mut Call, given: &OsStr) -> Result<Ownership> {
+    fn parse(&self, call: &mut Call, given: &OsStr) -> Result<Ownership> {
         let text = given.as_bytes();
-        let dotted = || text.split_once_str(".").filter(|_| self.0[0].id(text).is_none());
+        let dotted = || text.split_once_str(".").filter(|_| self.0[0].parse(text).is_none());
         let Some((user, group)) = text.split_once_str(":").or_else(dotted) else {
             return self.find([text, b""], given);
         };
         let mut found = self.find([user, group], given)?;
         if group.is_empty() && !user.is_empty() {
-            let login = user.to_str().ok().filter(|_| self.0[0].named(user).is_some());
-            let login = login.and_then(|name| uucore::entries::usr2gid(name).ok());
+            let login = agentbox_sys::users::User::named(user).map(|user| user.group);
             let id = login.ok_or_else(|| Error::new(format!("invalid spec: {}", quote(given))))?;
             (found.ids[1], found.names[1]) = (Some(id), Some(self.name(1, id)));
-        } else if user.is_empty() && self.0[1].named(group).is_some() {
+        } else if user.is_empty() && self.0[1].id(group).is_some() {
             found.names[0] = Some(String::new());
         }
         if !text.contains(&b':') {
@@ -75,8 +74,8 @@ impl Accounts {
 
 fn run(call: &mut Call) -> Result<Exit> {
     let (args, operands) = args::parse(call, OPTIONS)?;
-    let (is_chown, mut accounts) =
-        (call.name() == "chown", Accounts([Owners::users(), Owners::groups()]));
+    let (is_chown, accounts) =
+        (call.name() == "chown", Names([Accounts::users(), Accounts::groups()]));
     let follow = args.follow.filter(|_| args.recursive).unwrap_or(Follow::None);
     let is_physical = args.recursive && follow == Follow::None;
     if is_physical && args.dereference == Some(true) {
@@ -105,7 +104,7 @@ fn run(call: &mut Call) -> Result<Exit> {
 struct Changer<'a> {
     call: &'a mut Call,
     args: &'a Args,
-    accounts: Accounts,
+    accounts: Names,
     from: Ownership,
     new: Ownership,
     follow: Follow,
@@ -114,14 +113,14 @@ struct Changer<'a> {
 
 impl Visitor for Changer<'_> {
     /// A directory changes last, while what it holds can still be reached.
-    fn enter(&mut self, entry: &Entry) -> Result<Step> {
+    fn enter(&mut self, entry: &Entry) -> Result<Course> {
         let follows = self.follow.follows(entry.depth == 0);
         let may_be_directory =
             matches!(entry.kind, FileType::Directory | FileType::Symlink | FileType::Unknown);
         match (self.args.recursive && may_be_directory).then(|| entry.status(follows)) {
-            Some(Ok(file)) if self.args.refuses(self.call, entry, &file) => Ok(Step::Next),
-            Some(Ok(file)) if self.args.descends(entry, &file) => Ok(Step::Descend { follows }),
-            _ => self.apply(entry).map(|()| Step::Next),
+            Some(Ok(file)) if self.args.refuses(self.call, entry, &file) => Ok(Course::Next),
+            Some(Ok(file)) if self.args.descends(entry, &file) => Ok(Course::Descend { follows }),
+            _ => self.apply(entry).map(|()| Course::Next),
         }
     }
 

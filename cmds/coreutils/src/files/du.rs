@@ -6,16 +6,17 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use agentbox_regex::glob::{self, Pattern};
+use agentbox_common::size;
+use agentbox_common::time::Moment;
+use agentbox_common::walk::{Course, Entry, Visitor, walk};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::options::{self, Opt, choose};
 use agentbox_tool::text::{shell_quote, shell_word};
-use agentbox_tool::time::Moment;
-use agentbox_tool::{Call, Error, Exit, Result, Tool, input, size};
+use agentbox_tool::{Call, Error, Exit, Result, Tool, input};
 use rustix::fs::{AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
 use super::cells::{self, Clock, Scale, TimeStyle};
-use super::walk::{Entry, Step, Visitor, walk};
 use super::{Follow, Identity};
 use crate::args::{self, set};
 
@@ -84,7 +85,7 @@ const OPTIONS: &[Opt<Args>] = &[
     }),
     Opt::flag("-L --dereference", "follow all links", |args| args.follow = Some(Follow::All)),
     Opt::value("--exclude", "PATTERN", "leave out files that match", |args, pattern| {
-        args.excluded.push(Pattern::new(pattern.as_bytes(), glob::Options::default()));
+        args.excluded.push(Pattern::new(pattern.as_bytes(), GlobOptions::default()));
         Ok(())
     }),
     Opt::value(
@@ -107,7 +108,7 @@ const OPTIONS: &[Opt<Args>] = &[
             .split(|&byte| byte == b'\n')
             .map(<[u8]>::trim_ascii_end)
             .filter(|line| !line.is_empty());
-        args.excluded.extend(lines.map(|line| Pattern::new(line, glob::Options::default())));
+        args.excluded.extend(lines.map(|line| Pattern::new(line, GlobOptions::default())));
         Ok(())
     }),
     Opt::optional(
@@ -231,10 +232,10 @@ struct Counter<'a> {
 }
 
 impl Visitor for Counter<'_> {
-    fn enter(&mut self, entry: &Entry) -> Result<Step> {
+    fn enter(&mut self, entry: &Entry) -> Result<Course> {
         let args = self.args;
         let follows = args.follow.is_some_and(|follow| follow.follows(entry.depth == 0));
-        let Some(file) = self.admit(entry, follows)? else { return Ok(Step::Next) };
+        let Some(file) = self.admit(entry, follows)? else { return Ok(Course::Next) };
         let amount = match (args.inodes, args.apparent) {
             (true, _) => 1,
             (_, true) => file.st_size as u64,
@@ -247,9 +248,9 @@ impl Visitor for Counter<'_> {
         let tally = Tally { whole: usage, shown: usage };
         if FileType::from_raw_mode(file.st_mode).is_dir() {
             self.open.push(tally);
-            return Ok(Step::Descend { follows });
+            return Ok(Course::Descend { follows });
         }
-        self.close(entry, tally, false).map(|()| Step::Next)
+        self.close(entry, tally, false).map(|()| Course::Next)
     }
 
     fn leave(&mut self, entry: &Entry, unread: Option<Errno>) -> Result<()> {
@@ -283,7 +284,7 @@ impl Counter<'_> {
         let may_recur =
             !args.count_links && (self.may_meet_again || (!is_dir && file.st_nlink > 1));
         let is_left_out = (args.one_file_system && file.st_dev != self.device)
-            || (is_dir && entry.is_inside(&file))
+            || (is_dir && entry.ancestor(&file).is_some())
             || (may_recur && !self.seen.insert((file.st_dev, file.st_ino)));
         Ok((!is_left_out).then_some(file))
     }

@@ -8,18 +8,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::ModeChange;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{quote, shell_quote as q};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
 use super::backup::Backup;
-use super::cells::Owners;
 use super::clobber::mismatch;
 use super::cp::{When, transfer};
 use super::mkdir::{Maker, unmade};
-use super::mode::Change;
 use super::target::Target;
 use super::{failure, identity, is_one_entry, modified};
 use crate::args::{self, set};
@@ -36,7 +36,7 @@ struct Args {
     directories: bool,
     makes_parents: bool,
     compares: bool,
-    mode: Option<Change>,
+    mode: Option<ModeChange>,
     owner: Option<u32>,
     group: Option<u32>,
     unprivileged: bool,
@@ -56,15 +56,15 @@ const OPTIONS: &[Opt<Args>] = &[
     Opt::value("-m --mode", "MODE", "set MODE, as chmod reads it (755)", |args, mode| {
         set(
             &mut args.mode,
-            Change::parse(&mode)
+            ModeChange::parse(mode.as_encoded_bytes())
                 .ok_or_else(|| Error::new(format!("invalid mode {}", quote(&mode))))?,
         )
     }),
     Opt::value("-o --owner", "USER", "set the owner", |args, name| {
-        set(&mut args.owner, account(Owners::users(), "user", name)?)
+        set(&mut args.owner, account(Accounts::users(), "user", name)?)
     }),
     Opt::value("-g --group", "GROUP", "set the group", |args, name| {
-        set(&mut args.group, account(Owners::groups(), "group", name)?)
+        set(&mut args.group, account(Accounts::groups(), "group", name)?)
     }),
     Opt::flag("-U --unprivileged", "set neither", |args| args.unprivileged = true),
     Opt::flag("-p --preserve-timestamps", "keep the times", |args| args.keeps_times = true),
@@ -100,8 +100,8 @@ const OPTIONS: &[Opt<Args>] = &[
     args::context(),
 ];
 
-fn account(owners: Owners, what: &str, name: OsString) -> Result<u32> {
-    owners.id(name.as_bytes()).ok_or_else(|| Error::new(format!("invalid {what} {}", q(&name))))
+fn account(owners: Accounts, what: &str, name: OsString) -> Result<u32> {
+    owners.parse(name.as_bytes()).ok_or_else(|| Error::new(format!("invalid {what} {}", q(&name))))
 }
 
 fn run(call: &mut Call) -> Result<Exit> {
@@ -254,7 +254,7 @@ impl Args {
         } else {
             name.into()
         };
-        let status = Command::new([program.clone(), name.into()]).status();
+        let status = Subprocess::new([program.clone(), name.into()]).status();
         let status = status.map_err(|error| {
             error.about(format_args!("cannot run {}", q(&program))).with_exit(1)
         })?;

@@ -6,9 +6,9 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use agentbox_common::replace::beside;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::replace::beside;
 use agentbox_tool::text::{shell_quote as q, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{AtFlags, CWD, linkat};

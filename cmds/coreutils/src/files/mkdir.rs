@@ -7,11 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use agentbox_common::mode::{ModeChange, set_umask};
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_quote};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
-use super::mode::{Change, set_umask};
 use super::without_trailing_slashes;
 use crate::args::{self, set};
 
@@ -42,12 +42,15 @@ fn run(call: &mut Call) -> Result<Exit> {
     if names.is_empty() {
         return Err(args::missing_operand(&[]));
     }
-    let parse = |mode| {
-        Change::parse(mode).ok_or_else(|| Error::new(format!("invalid mode {}", quote(mode))))
+    let parse = |mode: &std::ffi::OsStr| {
+        ModeChange::parse(mode.as_encoded_bytes())
+            .ok_or_else(|| Error::new(format!("invalid mode {}", quote(mode))))
     };
     let change = args.mode.as_deref().map(parse).transpose()?;
-    let maker =
-        Maker { verbose: args.verbose.then_some("created directory"), umask: super::mode::umask() };
+    let maker = Maker {
+        verbose: args.verbose.then_some("created directory"),
+        umask: agentbox_common::mode::umask(),
+    };
     for name in names.iter().map(Path::new) {
         maker
             .make_operand(call, name, args.parents, change.as_ref())
@@ -68,7 +71,7 @@ impl Maker {
         call: &mut Call,
         dir: &Path,
         parents: bool,
-        change: Option<&Change>,
+        change: Option<&ModeChange>,
     ) -> Result<()> {
         if parents {
             self.make_parents(call, dir)?;

@@ -15,7 +15,6 @@ pub mod ln;
 pub mod ls;
 pub mod mkdir;
 pub mod mktemp;
-pub mod mode;
 pub mod mv;
 pub mod quoting;
 mod reach;
@@ -23,7 +22,6 @@ pub mod rm;
 pub mod stat;
 mod target;
 pub mod touch;
-mod walk;
 
 use std::fs::Metadata;
 use std::io;

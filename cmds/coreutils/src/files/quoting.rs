@@ -129,7 +129,7 @@ impl Style {
 fn escape(bytes: &[u8], out: &mut Vec<u8>) {
     for &byte in bytes {
         match byte {
-            7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            _ if let Some(escape) = agentbox_common::escape::named(byte) => out.extend(escape),
             _ => out.extend(format!("\\{byte:03o}").bytes()),
         }
     }

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 
+use agentbox_common::walk::Entry;
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Call, Error, Result};
 use rustix::fs::{FileType, Stat};
 
 use super::Follow;
-use super::walk::Entry;
 use crate::args::set;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -102,6 +102,8 @@ impl Args {
     }
 
     pub fn descends(&self, entry: &Entry, file: &Stat) -> bool {
-        self.recursive && FileType::from_raw_mode(file.st_mode).is_dir() && !entry.is_inside(file)
+        self.recursive
+            && FileType::from_raw_mode(file.st_mode).is_dir()
+            && entry.ancestor(file).is_none()
     }
 }

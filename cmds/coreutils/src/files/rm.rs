@@ -6,14 +6,14 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use agentbox_common::walk::{Course, Entry, Visitor, walk};
 use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool, input};
-use rustix::fs::{Access, AtFlags, Dir, FileType, Mode, OFlags, Stat, accessat, openat, unlinkat};
+use rustix::fs::{Access, AtFlags, FileType, Stat, accessat, unlinkat};
 use rustix::io::Errno;
 
 use super::clobber::confirm;
-use super::walk::{Entry, Step, Visitor, walk};
 use super::{cells, last_component};
 use crate::args;
 
@@ -138,7 +138,7 @@ struct Remover<'a> {
 }
 
 impl Visitor for Remover<'_> {
-    fn enter(&mut self, entry: &Entry) -> Result<Step> {
+    fn enter(&mut self, entry: &Entry) -> Result<Course> {
         let args = self.args;
         let needs_status = entry.kind == FileType::Unknown
             || args.asking != Asking::Never
@@ -152,7 +152,7 @@ impl Visitor for Remover<'_> {
                 true => {
                     self.conclude(entry, "", unlinkat(entry.parent, entry.name, AtFlags::empty()))
                 }
-                false => Ok(Step::Next),
+                false => Ok(Course::Next),
             };
         }
         if !args.recursive && !args.empty_directories {
@@ -161,12 +161,12 @@ impl Visitor for Remover<'_> {
         if let Some(refusal) = status.and_then(|dir| self.refusal(entry, &dir)) {
             self.call.report(Error::new(refusal));
             self.kept_levels = entry.depth;
-            return Ok(Step::Next);
+            return Ok(Course::Next);
         }
         if !args.recursive {
             return match is_empty(entry) {
                 Some(false) => self.conclude(entry, "", Err(Errno::NOTEMPTY)),
-                _ => self.leave(entry, None).map(|()| Step::Next),
+                _ => self.leave(entry, None).map(|()| Course::Next),
             };
         }
         let is_entered = args.asking == Asking::Never
@@ -175,7 +175,7 @@ impl Visitor for Remover<'_> {
         if !is_entered {
             self.kept_levels = entry.depth;
         }
-        Ok(if is_entered { Step::Descend { follows: false } } else { Step::Next })
+        Ok(if is_entered { Course::Descend { follows: false } } else { Course::Next })
     }
 
     fn leave(&mut self, entry: &Entry, unread: Option<Errno>) -> Result<()> {
@@ -227,7 +227,12 @@ impl Remover<'_> {
         Ok(confirm(self.call, &format!("{action} {protected}{kind}"), entry.path)?)
     }
 
-    fn conclude(&mut self, entry: &Entry, kind: &str, outcome: Result<(), Errno>) -> Result<Step> {
+    fn conclude(
+        &mut self,
+        entry: &Entry,
+        kind: &str,
+        outcome: Result<(), Errno>,
+    ) -> Result<Course> {
         match outcome {
             Ok(()) if self.args.verbose => {
                 writeln!(self.call.out, "removed {kind}{}", shell_quote(entry.path))?
@@ -239,14 +244,11 @@ impl Remover<'_> {
                 self.kept_levels = entry.depth;
             }
         }
-        Ok(Step::Next)
+        Ok(Course::Next)
     }
 }
 
 /// `None` for a directory that cannot be read.
 fn is_empty(entry: &Entry) -> Option<bool> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let dir = openat(entry.parent, entry.name, flags, Mode::empty()).and_then(Dir::new).ok()?;
-    let mut entries = dir.map_while(|found| found.ok());
-    Some(entries.all(|found| matches!(found.file_name().to_bytes(), b"." | b"..")))
+    agentbox_common::directory::is_empty(entry.parent, entry.name, false).ok()
 }

@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use agentbox_common::time::{now, parse_date};
 use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::text::quote;
-use agentbox_tool::time::{now, parse_date};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;

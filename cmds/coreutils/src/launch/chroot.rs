@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use agentbox_tool::options::{Opt, Parser};
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{quote, shell_quote};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use rustix::thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid};
@@ -62,7 +62,7 @@ fn run(call: &mut Call) -> Result<Exit> {
             "-i".into(),
         ];
     }
-    Err(super::become_command(Command::new(&argv), &argv[0]))
+    Err(super::become_command(Subprocess::new(&argv), &argv[0]))
 }
 
 #[derive(Default)]

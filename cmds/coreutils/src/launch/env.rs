@@ -4,14 +4,14 @@ use std::ffi::{OsStr, OsString, c_int};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_sys::signal::{self, Disposition};
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{cause, quote, shell_quote};
-use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, defaults, process};
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, defaults};
 
-use super::signals::{self, Handling};
-use super::split_string;
+use super::{signals, split_string};
 
 pub const ENV: Tool = Tool::new("env", run)
     .synopsis("Print the environment or run a command in one")
@@ -20,6 +20,14 @@ pub const ENV: Tool = Tool::new("env", run)
     .caps(&[Cap::SpawnsProcesses])
     .fails_with(super::CANNOT_START)
     .shows_environment();
+
+#[derive(Clone, Copy)]
+enum Handling {
+    Block,
+    Ignore,
+    /// Unblocks it too.
+    Reset,
+}
 
 #[derive(Default)]
 struct Args {
@@ -60,8 +68,7 @@ const OPTIONS: &[Opt<Args>] = &[
         args.handle(list, Handling::Block)
     }),
     Opt::optional("--default-signal", "SIGS", "reset signals", |args, list| {
-        args.handle(list.clone(), Handling::Default)?;
-        args.handle(list, Handling::Unblock)
+        args.handle(list, Handling::Reset)
     }),
     Opt::optional("--ignore-signal", "SIGS", "ignore signals", |args, list| {
         args.handle(list, Handling::Ignore)
@@ -117,11 +124,11 @@ fn run(call: &mut Call) -> Result<Exit> {
             ))
         })?;
     }
-    let mut command = Command::new(argv).environment(environment);
+    let mut command = Subprocess::new(argv).environment(environment);
     if let Some(arg0) = args.arg0 {
         command = command.arg0(arg0);
     }
-    command.clear().map_err(|error| error.about(quote(word)))?.exec()
+    command.authorize().map_err(|error| error.about(quote(word)))?.exec()
 }
 
 fn steps(args: &Args, assignments: &[OsString], argv: &[OsString]) -> String {
@@ -171,7 +178,7 @@ fn changed_environment(args: &Args, assignments: Vec<OsString>) -> Result<Vec<Os
     }
     let is_removed = |name: &OsStr| args.empty || args.unset.iter().any(|unset| unset == name);
     defaults::forget(is_removed);
-    let mut entries = process::environment();
+    let mut entries = agentbox_sys::environment::entries();
     entries.retain(|entry| !is_removed(OsStr::from_bytes(name(entry))));
     for assignment in assignments {
         match entries.iter_mut().find(|entry| name(entry) == name(&assignment)) {
@@ -184,14 +191,25 @@ fn changed_environment(args: &Args, assignments: Vec<OsString>) -> Result<Vec<Os
 
 fn handle_signals(args: &Args) -> Result<()> {
     for &(signal, handling) in &args.signals {
-        if !signals::set(signal, handling) {
+        let is_set = match handling {
+            Handling::Block => {
+                signal::block(signal);
+                true
+            }
+            Handling::Ignore => signal::set(signal, Disposition::Ignore),
+            Handling::Reset => {
+                signal::unblock(signal);
+                signal::set(signal, Disposition::Default)
+            }
+        };
+        if !is_set {
             return Err(Error::new(format!(
                 "failed to set signal action for signal {signal}: Invalid argument"
             )));
         }
     }
     for signal in (1..32).filter(|_| args.list_signals) {
-        let handling = match signals::state(signal) {
+        let handling = match (signal::is_blocked(signal), signal::is_ignored(signal)) {
             (true, true) => "BLOCK,IGNORE",
             (true, false) => "BLOCK",
             (false, true) => "IGNORE",

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use agentbox_tool::options::{self, Opt, Parser};
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use rustix::process::{getpriority_process, setpriority_process};
@@ -51,5 +51,5 @@ fn run(call: &mut Call) -> Result<Exit> {
     {
         call.warn(Error::io("cannot set niceness", &error.into()).message());
     }
-    Command::new(argv).clear().map_err(|error| error.about(quote(word)))?.exec()
+    Subprocess::new(argv).authorize().map_err(|error| error.about(quote(word)))?.exec()
 }

@@ -6,14 +6,13 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use agentbox_sys::signal::{self, Disposition};
 use agentbox_tool::options::Parser;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::shell_quote;
-use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, process};
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::isatty;
-
-use super::signals::{self, Handling};
 
 pub const NOHUP: Tool = Tool::new("nohup", run)
     .synopsis("Run a command that ignores hang-ups")
@@ -26,7 +25,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let ((), argv) = Parser::new(&[]).stop_at_operand().parse(call)?;
     let word = argv.first().cloned().ok_or_else(|| Error::usage("missing operand"))?;
     let mut notes = Vec::new();
-    let mut command = Command::new(argv);
+    let mut command = Subprocess::new(argv);
     if isatty(stdin()) {
         notes.push("ignoring input".to_owned());
         command = command.stdin(File::create("/dev/null")?);
@@ -34,7 +33,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     if isatty(stdout()) {
         let (file, path) = open_output()?;
         notes.push(format!("appending output to {}", shell_quote(path)));
-        process::redirect(file.as_fd(), 1)?;
+        agentbox_sys::fd::redirect(file.as_fd(), 1)?;
     } else if isatty(stderr()) {
         notes.push("redirecting stderr to stdout".to_owned());
     }
@@ -44,7 +43,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     if !notes.is_empty() {
         call.warn(notes.join(" and "));
     }
-    signals::set(libc::SIGHUP, Handling::Ignore);
+    signal::set(libc::SIGHUP, Disposition::Ignore);
     Err(super::become_command(command, &word))
 }
 

@@ -8,14 +8,15 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use agentbox_sys::process::Child;
+use agentbox_sys::signal::{self, Disposition};
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 
-use super::signals::{self, Handling};
 use crate::args::set;
 
 pub const TIME: Tool = Tool::new("time", run)
@@ -109,11 +110,11 @@ fn run(call: &mut Call) -> Result<Exit> {
         file.map_err(|error| Error::io(shell_word(name), &error))
     };
     let output = args.output.as_ref().map(open).transpose()?;
-    let cleared = Command::new(&argv)
-        .clear()
+    let authorized = Subprocess::new(&argv)
+        .authorize()
         .map_err(|error| error.about(format_args!("cannot run {}", word.display())))?;
     let start = Instant::now();
-    let outcome = wait(cleared.spawn()?.id(), start)?;
+    let outcome = wait(authorized.spawn()?, start)?;
     let format = args.format.or_else(|| std::env::var_os("TIME")).unwrap_or(USUAL.into());
     let format = if args.verbose { VERBOSE.into() } else { format };
     let failure = match (outcome.status.code(), outcome.status.signal()) {
@@ -130,20 +131,12 @@ fn run(call: &mut Call) -> Result<Exit> {
     Ok(outcome.status.into())
 }
 
-fn wait(child: i32, start: Instant) -> io::Result<Outcome> {
+fn wait(child: Child, start: Instant) -> io::Result<Outcome> {
     // A key that ends the command must leave this process to report on it.
-    signals::set(libc::SIGINT, Handling::Ignore);
-    signals::set(libc::SIGQUIT, Handling::Ignore);
-    // SAFETY: zeros are valid for every field.
-    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
-    // SAFETY: both pointers are to live values.
-    while unsafe { libc::wait4(child, &mut status, 0, &mut usage) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    Ok(Outcome { status: ExitStatus::from_raw(status), elapsed: start.elapsed(), usage })
+    signal::set(libc::SIGINT, Disposition::Ignore);
+    signal::set(libc::SIGQUIT, Disposition::Ignore);
+    let (status, usage) = child.wait_with_usage()?;
+    Ok(Outcome { status, elapsed: start.elapsed(), usage })
 }
 
 impl Outcome {

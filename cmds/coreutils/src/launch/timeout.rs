@@ -6,10 +6,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use agentbox_sys::signal::{self, Disposition};
 use agentbox_tool::options::{Opt, Parser};
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, process};
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use libc::{
     SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU,
 };
@@ -17,7 +18,7 @@ use rustix::process::{
     DumpableBehavior, Pid, WaitOptions, set_dumpable_behavior, setpgid, waitpid,
 };
 
-use super::signals::{self, Handling};
+use super::signals;
 
 pub const TIMEOUT: Tool = Tool::new("timeout", run)
     .synopsis("Run a command with a time limit")
@@ -73,34 +74,34 @@ fn run(call: &mut Call) -> Result<Exit> {
     let (args, operands) = Parser::new(OPTIONS).stop_at_operand().parse(call)?;
     let [limit, word, ..] = operands.as_slice() else { return Err(Error::usage("")) };
     let limit = duration(limit)?;
-    let cleared = Command::new(&operands[1..])
-        .clear()
+    let authorized = Subprocess::new(&operands[1..])
+        .authorize()
         .map_err(|error| error.about(format_args!("failed to run command {}", quote(word))))?;
     if !args.foreground {
         // It fails only for a session leader, which has a group of its own already.
         let _ = setpgid(None, None);
     }
     for signal in WATCHED {
-        signals::set(signal, Handling::Default);
-        signals::set(signal, Handling::Block);
+        signal::set(signal, Disposition::Default);
+        signal::block(signal);
     }
-    let Some(child) = process::fork()? else {
+    let Some(child) = agentbox_sys::process::fork()? else {
         for signal in WATCHED {
-            signals::set(signal, Handling::Unblock);
+            signal::unblock(signal);
         }
-        cleared.exec()
+        authorized.exec()
     };
-    signals::set(SIGTTIN, Handling::Ignore);
-    signals::set(SIGTTOU, Handling::Ignore);
+    signal::set(SIGTTIN, Disposition::Ignore);
+    signal::set(SIGTTOU, Disposition::Ignore);
     supervise(call, &args, word, child.id(), limit)
 }
 
 /// Ends as the command did, so that the caller sees the same signal, but with no core dump.
 fn die_of(signal: c_int) {
     if set_dumpable_behavior(DumpableBehavior::NotDumpable).is_ok() {
-        signals::set(signal, Handling::Default);
-        signals::set(signal, Handling::Unblock);
-        signals::send(std::process::id() as i32, signal);
+        signal::set(signal, Disposition::Default);
+        signal::unblock(signal);
+        _ = signal::send(std::process::id() as i32, signal);
     }
 }
 
@@ -129,7 +130,7 @@ fn supervise(
         }
         let left = deadline
             .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-        let signal = match signals::take(&WATCHED, left) {
+        let signal = match signal::take(&WATCHED, left) {
             Some(SIGCHLD) => continue,
             None if !left.is_zero() => continue,
             None | Some(SIGALRM) => {
@@ -148,14 +149,14 @@ fn supervise(
                 quote(word)
             ));
         }
-        signals::send(child, signal);
+        _ = signal::send(child, signal);
         if !args.foreground {
             // This process is in the group too: its own copy of the signal is discarded.
-            signals::set(signal, Handling::Ignore);
-            signals::send(0, signal);
-            signals::take(&[signal], Duration::ZERO);
-            signals::send(child, SIGCONT);
-            signals::send(0, SIGCONT);
+            signal::set(signal, Disposition::Ignore);
+            _ = signal::send(0, signal);
+            signal::take(&[signal], Duration::ZERO);
+            _ = signal::send(child, SIGCONT);
+            _ = signal::send(0, SIGCONT);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -42,7 +42,7 @@ const OPTIONS: &[Opt<Args>] = &[
 
 struct Side<'a> {
     name: &'a OsStr,
-    lines: Lines<Input>,
+    lines: LineReader<Input>,
     terminator: u8,
     line: Option<Vec<u8>>,
     /// Whether the latest line sorts before the one before it.
@@ -53,7 +53,7 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn open(name: &'a OsString, terminator: u8) -> Result<Self> {
         let input = Input::open(name).map_err(|error| Error::io(shell_word(name), &error))?;
-        let (lines, line) = (Lines::new(input, terminator), Some(Vec::new()));
+        let (lines, line) = (LineReader::new(input, terminator), Some(Vec::new()));
         let mut side =
             Self { name, lines, terminator, line, has_descended: false, was_reported: false };
         side.advance()?;

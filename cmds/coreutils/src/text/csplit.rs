@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Options, Regex, Syntax};
+use agentbox_regex::{Regex, RegexOptions, Syntax};
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool, input, locale};
@@ -85,7 +85,7 @@ fn parse_patterns(words: &[OsString]) -> Result<Vec<Pattern<'_>>> {
             }
             [delimiter @ (b'/' | b'%'), rest @ ..] => {
                 let end = memchr::memrchr(*delimiter, rest).ok_or_else(invalid)?;
-                let options = Options::new(Syntax::Basic).utf8(locale::is_utf8());
+                let options = RegexOptions::new(Syntax::Basic).utf8(locale::is_utf8());
                 let offset = if end + 1 == rest.len() { Some(0) } else { number(&rest[end + 1..]) };
                 Place::Match {
                     regex: Box::new(Regex::new(&rest[..end], options)?),

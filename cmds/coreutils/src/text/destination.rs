@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use agentbox_tool::rewrite::Lock;
+use agentbox_common::rewrite::Lock;
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Error, Exit, Result};
 

@@ -4,10 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::size;
 use agentbox_tool::input::Input;
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_quote};
-use agentbox_tool::{Call, Error, Exit, Result, size};
+use agentbox_tool::{Call, Error, Exit, Result};
 
 use super::follow::{Followed, Following};
 use super::{BLOCK, Failure, or_stdin, read_more};

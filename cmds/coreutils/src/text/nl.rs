@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use agentbox_regex::{Options, Regex, Syntax};
-use agentbox_tool::input::Lines;
+use agentbox_regex::{Regex, RegexOptions, Syntax};
+use agentbox_tool::input::LineReader;
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool, locale};
@@ -129,7 +129,7 @@ impl Args {
             [b't', ..] => Style::NotEmpty,
             [b'n', ..] => Style::None,
             [b'p', pattern @ ..] => {
-                let options = Options::new(Syntax::Basic).utf8(locale::is_utf8());
+                let options = RegexOptions::new(Syntax::Basic).utf8(locale::is_utf8());
                 Style::Matching(Box::new(Regex::new(pattern, options)?))
             }
             _ => {
@@ -163,7 +163,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let spaces = vec![b' '; usize::from(args.width) + args.separator.len()];
     let mut numberer = Numberer { section: BODY, next: Some(args.first), blanks: 0, spaces, args };
     each_input(call, operands, |call, _, input| {
-        let mut lines = Lines::new(input, b'\n');
+        let mut lines = LineReader::new(input, b'\n');
         while let Some(line) = lines.next_line().map_err(Failure::Read)? {
             numberer
                 .print(call, line.strip_suffix(b"\n").unwrap_or(line))

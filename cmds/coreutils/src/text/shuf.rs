@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{self, Input, Lines};
+use agentbox_tool::input::{self, Input, LineReader};
 use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -122,7 +122,7 @@ impl Args {
         let Some(count) = self.count.filter(|_| !self.repeats && self.source.is_none()) else {
             return input::read(name).map_err(failed);
         };
-        let mut lines = Lines::new(Input::open(name).map_err(failed)?, terminator);
+        let mut lines = LineReader::new(Input::open(name).map_err(failed)?, terminator);
         let (mut sample, mut seen) = (Vec::<Vec<u8>>::new(), 0);
         while let Some(line) = lines.next_line().map_err(failed)? {
             let whole =

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::Lines;
+use agentbox_tool::input::LineReader;
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool, locale};
@@ -137,7 +137,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let mut unfinished = Vec::new();
     let exit = each_input(call, names, |call, _, input| {
         let mut lines =
-            Lines::new(io::Cursor::new(std::mem::take(&mut unfinished)).chain(input), b'\n');
+            LineReader::new(io::Cursor::new(std::mem::take(&mut unfinished)).chain(input), b'\n');
         while let Some(line) = lines.next_line().map_err(Failure::Read)? {
             if line.ends_with(b"\n") { convert(line, call)? } else { unfinished = line.into() }
         }

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::effects::Effects;
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -154,7 +154,7 @@ fn filter(args: &Args, name: &OsStr, input: Input, out: &mut impl Write) -> Resu
     let terminator = if args.zero { 0 } else { b'\n' };
     let mut printer =
         Printer { args, out, terminator, held: Vec::new(), count: 0, has_printed: false };
-    let mut lines = Lines::new(input, terminator);
+    let mut lines = LineReader::new(input, terminator);
     let failed = |error| Error::io(format!("error reading {}", shell_quote(name)), &error);
     while let Some(line) = lines.next_line().map_err(failed)? {
         printer.take(line.strip_suffix(&[terminator]).unwrap_or(line))?;

@@ -6,7 +6,7 @@ mod mistakes;
 
 use std::ffi::OsString;
 
-use agentbox_tool::{Call, Error, Exit, Result, locale, process};
+use agentbox_tool::{Call, Error, Exit, Result, locale};
 
 pub use mistakes::check_format;
 
@@ -19,7 +19,7 @@ pub struct Uutil {
 
 impl Uutil {
     pub fn run(&self, call: &mut Call) -> Result<Exit> {
-        process::set_program_name(call.name());
+        agentbox_sys::environment::set_program_name(call.name());
         uucore::locale::setup_localization(self.name)
             .map_err(|error| Error::new(error.to_string()))?;
         let line = getopt::check(self, call.name(), call.args().to_vec())?;
@@ -38,6 +38,6 @@ impl Uutil {
             _ if locale::is_utf8() => "C.UTF-8",
             _ => "C",
         };
-        process::set_variable("LC_ALL", name);
+        agentbox_sys::environment::set("LC_ALL", name);
     }
 }

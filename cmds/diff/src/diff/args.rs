@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use agentbox_regex::{Dialect, Options, Regex, Syntax, glob};
+use agentbox_regex::{Dialect, Regex, RegexOptions, Syntax, glob};
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Error, Result, input, locale};
@@ -303,7 +303,8 @@ impl Settings {
             }
             _ => 0,
         };
-        let options = glob::Options { ignore_case: args.ignore_name_case, ..Default::default() };
+        let options =
+            glob::GlobOptions { ignore_case: args.ignore_name_case, ..Default::default() };
         Ok(Self {
             style,
             context,
@@ -337,6 +338,6 @@ fn any_of(patterns: &[Vec<u8>]) -> Result<Option<Regex>> {
         return Ok(None);
     }
     let patterns: Vec<&[u8]> = patterns.iter().map(Vec::as_slice).collect();
-    let options = Options::new(Syntax::Basic).dialect(Dialect::Grep).utf8(locale::is_utf8());
+    let options = RegexOptions::new(Syntax::Basic).dialect(Dialect::Grep).utf8(locale::is_utf8());
     Ok(Some(Regex::any_of(&patterns, options)?))
 }

@@ -5,8 +5,9 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use agentbox_common::escape;
+use agentbox_common::time::{self, Zone};
 use agentbox_tool::input::Input;
-use agentbox_tool::time::{self, Zone};
 use agentbox_tool::{Error, Result, locale};
 use rustix::fs::{FileType, Stat};
 
@@ -94,7 +95,7 @@ impl Operand {
         for &byte in self.name() {
             match byte {
                 b'"' | b'\\' => text.extend([b'\\', byte]),
-                7..=13 => text.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+                _ if let Some(named) = escape::named(byte) => text.extend(named),
                 ..32 | 128.. => text.extend(format!("\\{byte:03o}").bytes()),
                 _ => text.push(byte),
             }
@@ -117,7 +118,7 @@ impl Operand {
             true => "\t%a %b %e %T %Y".into(),
             false => format!("\t%Y-%m-%d %H:%M:%S.{fraction:09} %z"),
         };
-        let time = Zone::Local.split(seconds).map(|parts| time::format(format.as_bytes(), &parts));
+        let time = Zone::Local.format(seconds, format.as_bytes());
         [self.quoted_name(), time.unwrap_or(format!("\t{seconds}.{fraction:09}").into())].concat()
     }
 }

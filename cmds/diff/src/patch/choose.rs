@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::beneath;
+use agentbox_common::beneath;
 use agentbox_tool::text::shell_word;
 
 use super::args::Verbosity;

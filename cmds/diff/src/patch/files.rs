@@ -8,9 +8,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use agentbox_tool::replace::{Replacement, last_backup_number};
-use agentbox_tool::rewrite::{Attributes, Lock};
-use agentbox_tool::time::Moment;
+use agentbox_common::replace::{Replacement, last_backup_number};
+use agentbox_common::rewrite::{FileAttributes, Lock};
+use agentbox_common::time::Moment;
 use rustix::fs::{Timespec, Timestamps, futimens};
 
 use super::args::{Args, Numbering};
@@ -22,7 +22,7 @@ pub struct Content {
     /// With the file's type. `None` leaves a file's mode alone.
     pub mode: Option<u32>,
     /// Those of the file that it was read from.
-    pub attributes: Option<Attributes>,
+    pub attributes: Option<FileAttributes>,
     pub modified: Option<Moment>,
 }
 
@@ -74,7 +74,7 @@ impl<'a> Files<'a> {
             _ if is_link(mode) => path.read_link()?.into_os_string().into_vec(),
             _ => fs::read(path)?,
         };
-        let attributes = if is_link(mode) { None } else { Attributes::at(path).ok() };
+        let attributes = if is_link(mode) { None } else { FileAttributes::at(path).ok() };
         Ok(Content { bytes, mode, attributes, modified: None })
     }
 

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use agentbox_common::escape;
 use bstr::ByteSlice;
 
 use crate::is_space;
@@ -153,9 +154,7 @@ fn unquote(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
                 ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest)
             }
-            [b'\\', letter, rest @ ..] => {
-                (b"abtnvfr".find_byte(*letter).map_or(*letter, |at| at as u8 + 7), rest)
-            }
+            [b'\\', letter, rest @ ..] => (escape::control(*letter).unwrap_or(*letter), rest),
             [byte, rest @ ..] => (*byte, rest),
         };
         name.push(byte);

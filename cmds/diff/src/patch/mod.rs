@@ -14,9 +14,10 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use agentbox_common::beneath;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::{cause, shell_word};
-use agentbox_tool::{Call, Error, Exit, Result, beneath, input};
+use agentbox_tool::{Call, Error, Exit, Result, input};
 
 use apply::Editor;
 use args::{Args, ReadOnly, Verbosity};

@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use agentbox_common::time::{self, Moment};
 use agentbox_tool::text::shell_word;
-use agentbox_tool::time::{self, Moment};
 use agentbox_tool::{Exit, Result};
 
 use super::choose::Target;

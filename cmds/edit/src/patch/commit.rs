@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::replace::Replacement;
-use agentbox_tool::rewrite::SignalsHeld;
+use agentbox_common::replace::Replacement;
+use agentbox_common::rewrite::SignalsHeld;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Error, Result};
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use agentbox_tool::rewrite::line_ending;
+use agentbox_common::rewrite::line_ending;
 use bstr::ByteSlice;
 
 use super::parse::{BOM, Hunk, Mark};
@@ -200,7 +200,7 @@ impl Output {
 mod tests {
     use std::path::Path;
 
-    use agentbox_tool::rewrite::unified_diff;
+    use agentbox_common::rewrite::unified_diff;
 
     use super::super::parse::{Action, parse};
     use super::*;

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use agentbox_tool::rewrite::{Locked, unified_diff};
+use agentbox_common::rewrite::{Locked, unified_diff};
 use agentbox_tool::{Error, Result};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use agentbox_common::directory;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::text::cause;
 use agentbox_tool::{Call, Error, Result};
@@ -13,7 +14,7 @@ use super::entry::{self, Entry, Links};
 use super::exec::Exec;
 use super::expression::{Expression, Quantity, Sink, Style};
 use super::system::System;
-use super::{failure, listing, quoted, walk};
+use super::{failure, listing, quoted};
 
 /// What the expression asked of the walk.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,15 +122,7 @@ impl<'c> Evaluator<'c> {
                 )?))
             }
             Expression::Empty if entry.kind == FileType::Directory => {
-                let mut is_empty = true;
-                walk::read_names(
-                    &walk::open_directory(entry.directory, entry.name, entry.links)?,
-                    |_, _| {
-                        is_empty = false;
-                        false
-                    },
-                )?;
-                is_empty
+                directory::is_empty(entry.directory, entry.name, entry.links == Links::Follow)?
             }
             Expression::Empty => entry.kind == FileType::RegularFile && entry.stat()?.st_size == 0,
             Expression::Number(quantity, order, wanted) => {

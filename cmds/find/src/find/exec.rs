@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use agentbox_tool::input::confirm;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
 
@@ -117,7 +117,7 @@ impl Exec {
                 .as_bytes(),
             );
         }
-        let mut command = Command::new(words.into_iter().map(OsString::from_vec));
+        let mut command = Subprocess::new(words.into_iter().map(OsString::from_vec));
         if !self.directory.is_empty() {
             command = command.dir(OsStr::from_bytes(&self.directory));
         }

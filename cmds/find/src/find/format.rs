@@ -1,14 +1,16 @@
 //! The formats of `-printf`.
 
-use agentbox_tool::listing::mode_letters;
+use agentbox_common::escape;
+use agentbox_common::format::Layout;
+use agentbox_common::mode::mode_letters;
 use agentbox_tool::{Error, Result};
 use rustix::fs::{self, AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
 use super::entry::{self, Clock, Entry, SECOND};
-use super::system::{Owner, System, decimal};
+use super::system::{Owner, System};
 
-const MAX_WIDTH: u64 = 1 << 20;
+const MAX_WIDTH: usize = 1 << 20;
 
 /// GNU find gives seconds ten decimals.
 const CTIME: &str = "%a %b %e %H:%M:%S.%9f0 %Y";
@@ -24,18 +26,6 @@ enum Field {
     Letter(u8),
     Time(Clock, String),
     Seconds(Clock),
-}
-
-struct Layout {
-    flags: Vec<u8>,
-    width: usize,
-    precision: Option<usize>,
-}
-
-fn take_while<'t>(text: &mut &'t [u8], accept: impl Fn(&u8) -> bool) -> &'t [u8] {
-    let taken;
-    (taken, *text) = text.split_at(text.iter().take_while(|byte| accept(byte)).count());
-    taken
 }
 
 impl Format {
@@ -72,58 +62,50 @@ impl Format {
         out: &mut Vec<u8>,
     ) -> rustix::io::Result<()> {
         for piece in &self.0 {
-            match piece {
-                Piece::Byte(byte) => out.push(*byte),
+            // Writing to a vector cannot fail.
+            let _ = match piece {
+                Piece::Byte(byte) => {
+                    out.push(*byte);
+                    continue;
+                }
                 Piece::Field(layout, Field::Letter(b'd')) => {
-                    let sign = [b'+', b' '].into_iter().find(|flag| layout.flags.contains(flag));
-                    layout.number(sign, &entry.depth.to_string(), out);
+                    layout.integer(out, b'd', entry.depth as i128)
                 }
                 Piece::Field(layout, Field::Letter(b'm')) => {
-                    let mode = entry.stat()?.st_mode & 0o7777;
-                    let prefix = (layout.flags.contains(&b'#') && mode != 0).then_some(b'0');
-                    layout.number(prefix, &format!("{mode:o}"), out);
+                    layout.integer(out, b'o', (entry.stat()?.st_mode & 0o7777).into())
                 }
                 Piece::Field(layout, Field::Letter(letter)) => {
-                    layout.text(&field(*letter, entry, system)?, out)
+                    layout.text(out, &field(*letter, entry, system)?)
                 }
                 Piece::Field(layout, Field::Time(clock, format)) => {
-                    layout.text(&system.format_time(clock.of(entry.stat()?), format), out);
+                    layout.text(out, &system.format_time(clock.of(entry.stat()?), format))
                 }
                 Piece::Field(layout, Field::Seconds(clock)) => {
                     let time = clock.of(entry.stat()?);
                     let text =
                         format!("{}.{:09}0", time.div_euclid(SECOND), time.rem_euclid(SECOND));
-                    layout.text(text.as_bytes(), out);
+                    layout.text(out, text.as_bytes())
                 }
-            }
+            };
         }
         Ok(())
     }
 }
 
 fn escape(text: &mut &[u8]) -> Option<u8> {
-    let digits = text.iter().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
-    if digits > 0 {
-        return Some(
-            text.split_off(..digits)?.iter().fold(0, |value, digit| value << 3 | (digit - b'0')),
-        );
-    }
-    match text.split_off_first()? {
-        b'\\' => Some(b'\\'),
-        letter => b"abtnvfr".iter().position(|known| known == letter).map(|index| 7 + index as u8),
-    }
+    let Some((byte, rest)) = escape::standard(text) else {
+        text.split_off_first();
+        return None;
+    };
+    *text = rest;
+    Some(byte)
 }
 
 fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
-    let size = |text: &mut &[u8]| match take_while(text, u8::is_ascii_digit) {
-        [] => Ok(0),
-        digits => (decimal(digits).filter(|size| *size <= MAX_WIDTH).map(|size| size as usize))
-            .ok_or_else(|| Error::new(format!("a width or precision is greater than {MAX_WIDTH}"))),
-    };
-    let flags = take_while(text, |byte| b"-+ #0".contains(byte)).to_vec();
-    let width = size(text)?;
-    let precision =
-        (!take_while(text, |&byte| byte == b'.').is_empty()).then(|| size(text)).transpose()?;
+    let layout = Layout::take(text, b"");
+    if layout.size() > MAX_WIDTH {
+        return Err(Error::new(format!("a width or precision is greater than {MAX_WIDTH}")));
+    }
     let letter =
         *text.split_off_first().ok_or_else(|| Error::new("error: % at end of format string"))?;
     let clock = Clock::named(letter.to_ascii_lowercase());
@@ -148,7 +130,7 @@ fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
         _ if b"bdDfFgGhHiklmMnpPsSuUyY".contains(&letter) => Field::Letter(letter),
         _ => return Ok(None),
     };
-    Ok(Some(Piece::Field(Layout { flags, width, precision }, field)))
+    Ok(Some(Piece::Field(layout, field)))
 }
 
 fn time_format(kind: u8) -> Option<String> {
@@ -216,25 +198,5 @@ fn figure(letter: u8, stat: &Stat) -> String {
             format!("{ratio:.5e}").parse().unwrap_or(ratio).to_string()
         }
         _ => stat.st_size.to_string(),
-    }
-}
-
-impl Layout {
-    fn text(&self, text: &[u8], out: &mut Vec<u8>) {
-        self.pad(&text[..self.precision.unwrap_or(usize::MAX).min(text.len())], out);
-    }
-
-    fn number(&self, prefix: Option<u8>, digits: &str, out: &mut Vec<u8>) {
-        let fills = self.flags.contains(&b'0') && !self.flags.contains(&b'-');
-        let room = if fills { self.width.saturating_sub(prefix.iter().len()) } else { 0 };
-        let zeros =
-            std::iter::repeat_n(b'0', self.precision.unwrap_or(room).saturating_sub(digits.len()));
-        self.pad(&prefix.into_iter().chain(zeros).chain(digits.bytes()).collect::<Vec<_>>(), out);
-    }
-
-    fn pad(&self, text: &[u8], out: &mut Vec<u8>) {
-        let spaces = &vec![b' '; self.width.saturating_sub(text.len())][..];
-        let parts = if self.flags.contains(&b'-') { [text, spaces] } else { [spaces, text] };
-        parts.into_iter().for_each(|part| out.extend_from_slice(part));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use agentbox_tool::listing::mode_letters;
+use agentbox_common::mode::mode_letters;
 use bstr::ByteSlice;
 use rustix::fs::{FileType, major, minor};
 

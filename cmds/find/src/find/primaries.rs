@@ -6,9 +6,10 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Extent, Options, Regex, glob};
+use agentbox_common::time;
+use agentbox_regex::{Extent, Regex, RegexOptions, glob};
 use agentbox_tool::text::quote;
-use agentbox_tool::{Error, Result, locale, options, time};
+use agentbox_tool::{Error, Result, locale, options};
 use bstr::ByteSlice;
 use rustix::fs::{Access, CWD, FileType, Stat};
 
@@ -163,14 +164,14 @@ impl Parser<'_> {
         let (ignore_case, bytes) = (name.starts_with("-i"), !locale::is_utf8());
         Ok(glob::Pattern::new(
             &word,
-            glob::Options { ignore_case, bytes, ..glob::Options::default() },
+            glob::GlobOptions { ignore_case, bytes, ..glob::GlobOptions::default() },
         ))
     }
 
     fn regex(&mut self, name: &str) -> Result<Expression> {
         let word = self.argument(name)?;
         let options =
-            Options::new(self.regex_type.syntax).extent(Extent::Whole).utf8(locale::is_utf8());
+            RegexOptions::new(self.regex_type.syntax).extent(Extent::Whole).utf8(locale::is_utf8());
         Regex::new(&self.regex_type.translate(&word), options.ignore_case(name == "-iregex"))
             .map(Expression::Regex)
             .map_err(|error| {

@@ -3,8 +3,8 @@
 use std::cell::{Cell, OnceCell};
 use std::time::SystemTime;
 
-use agentbox_tool::listing::Accounts;
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::accounts::Accounts;
+use agentbox_common::time::Zone;
 use bstr::ByteSlice;
 use rustix::fs::{Stat, makedev};
 
@@ -99,8 +99,7 @@ impl System {
     pub fn format_time(&self, moment: Nanoseconds, format: &str) -> Vec<u8> {
         let seconds = moment.div_euclid(SECOND) as i64;
         let format = format.replace("%9f", &format!("{:09}", moment.rem_euclid(SECOND)));
-        let formatted =
-            Zone::Local.split(seconds).map(|local| time::format(format.as_bytes(), &local));
+        let formatted = Zone::Local.format(seconds, format.as_bytes());
         formatted.unwrap_or_else(|| seconds.to_string().into_bytes())
     }
 }

@@ -3,9 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use agentbox_common::escape;
+use agentbox_sys::environment;
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::{Call, Error, Result, process};
+use agentbox_tool::{Call, Error, Result};
 
 use crate::USUAL_COMMAND_SIZE;
 
@@ -100,9 +102,7 @@ fn delimiter(value: &OsStr) -> Result<u8> {
     let byte = match value.as_bytes() {
         [byte] | [b'\\', byte @ b'\\'] => Some(*byte),
         [b'\\', b'x', digits @ ..] => code(digits, 16),
-        [b'\\', letter @ b'a'..=b'z'] => {
-            b"abtnvfr".iter().position(|known| known == letter).map(|index| 7 + index as u8)
-        }
+        [b'\\', letter @ b'a'..=b'z'] => escape::control(*letter),
         [b'\\', digits @ ..] => code(digits, 8),
         _ => None,
     };
@@ -184,7 +184,7 @@ pub fn parse(call: &mut Call) -> Result<(Args, Vec<OsString>)> {
         call.warn(format!("value {size} for -s option should be <= {GREATEST_COMMAND_SIZE}"));
     }
     if args.show_limits {
-        let environment: usize = process::environment().iter().map(|entry| entry.len() + 1).sum();
+        let environment: usize = environment::entries().iter().map(|entry| entry.len() + 1).sum();
         let limits = format!(
             "Your environment variables take up {environment} bytes\n\
              Maximum length of command we could actually use: {GREATEST_COMMAND_SIZE}\n\

@@ -5,11 +5,12 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use agentbox_sys::environment;
 use agentbox_tool::input::confirm;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::start::Command;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::shell_word;
-use agentbox_tool::{Error, Exit, Result, process};
+use agentbox_tool::{Error, Exit, Result};
 use rustix::io::retry_on_intr;
 use rustix::process::{WaitOptions, wait};
 
@@ -54,14 +55,14 @@ impl<'a> Jobs<'a> {
         }
         self.name = String::from_utf8_lossy(&words[0]).into_owned();
         let slot = self.slots.iter().position(Option::is_none).unwrap_or(self.slots.len());
-        let mut command = Command::new(words.into_iter().map(OsString::from_vec));
+        let mut command = Subprocess::new(words.into_iter().map(OsString::from_vec));
         if self.args.open_terminal {
             command = command.stdin(terminal()?);
         } else if self.owns_stdin {
             command = command.stdin(empty_input()?);
         }
         if let Some(name) = &self.args.slot_variable {
-            process::set_variable(name, OsStr::new(&slot.to_string()));
+            environment::set(name, OsStr::new(&slot.to_string()));
         }
         let child = command.spawn().map_err(|error| error.about(&self.name))?;
         self.slots.resize(self.slots.len().max(slot + 1), None);

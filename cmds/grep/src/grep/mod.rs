@@ -9,7 +9,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Dialect, Extent, Options, Regex, Syntax};
+use agentbox_regex::{Dialect, Extent, Regex, RegexOptions, Syntax};
 use agentbox_tool::input::Input;
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, locale};
 use rustix::fs::{FileType, SeekFrom};
@@ -113,7 +113,7 @@ fn compile(args: &Args, utf8: bool) -> Result<Regex> {
         (_, true) => Extent::Word,
         _ => Extent::Any,
     };
-    let options = Options::new(syntax)
+    let options = RegexOptions::new(syntax)
         .dialect(Dialect::Grep)
         .extent(extent)
         .ignore_case(args.ignore_case)

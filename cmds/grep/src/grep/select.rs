@@ -14,7 +14,7 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(args: &'a Args, utf8: bool) -> Self {
-        let options = glob::Options { bytes: !utf8, ..glob::Options::default() };
+        let options = glob::GlobOptions { bytes: !utf8, ..glob::GlobOptions::default() };
         let rules = args.rules.iter().map(|(rule, glob)| (*rule, Pattern::new(glob, options)));
         let (directories, files) = rules.partition(|(rule, _)| *rule == Rule::ExcludeDirectory);
         Self { args, files, directories }

@@ -1,6 +1,6 @@
 //! rg's patterns, and the text that `--replace` puts for their matches.
 
-use agentbox_regex::{Captures, Extent, Options, Regex, Syntax};
+use agentbox_regex::{Captures, Extent, Regex, RegexOptions, Syntax};
 use agentbox_tool::{Error, Result};
 
 use super::args::{Args, Case, Engine};
@@ -32,7 +32,7 @@ fn compile_as(syntax: Syntax, args: &Args) -> Result<Regex> {
         Case::Ignored => true,
         Case::Smart => !given.iter().any(|pattern| has_capital(pattern, args.fixed)),
     };
-    let options = Options::new(syntax)
+    let options = RegexOptions::new(syntax)
         .ignore_case(ignore_case)
         .multi_line(true)
         .terminator(args.terminator())

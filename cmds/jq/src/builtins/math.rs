@@ -2,6 +2,10 @@
 
 use std::ffi::c_int;
 
+use agentbox_sys::math::{
+    self, exp10, frexp, jn, ldexp, lgamma, lgamma_r, modf, nextafter, remainder, yn,
+};
+
 use super::Table;
 use crate::signal::{Outcome, unfit};
 use crate::value::{Value, number};
@@ -54,21 +58,9 @@ fn with_integer(function: extern "C" fn(f64, &mut c_int) -> f64, input: &Value) 
 
 macro_rules! libm {
     ($($unary:ident)*; $($binary:ident)*) => {
-        // SAFETY: these are the signatures of <math.h>, whose functions accept every value.
-        unsafe extern "C" {
-            $(safe fn $unary(x: f64) -> f64;)*
-            $(safe fn $binary(x: f64, y: f64) -> f64;)*
-            safe fn frexp(x: f64, exponent: &mut c_int) -> f64;
-            safe fn lgamma_r(x: f64, sign: &mut c_int) -> f64;
-            safe fn modf(x: f64, whole: &mut f64) -> f64;
-            safe fn ldexp(x: f64, exponent: c_int) -> f64;
-            safe fn jn(order: c_int, x: f64) -> f64;
-            safe fn yn(order: c_int, x: f64) -> f64;
-        }
-
         pub const LIBM: Table = &[
-            $((stringify!($unary), 0, |input, _| Ok($unary(input.number()?).into())),)*
-            $((stringify!($binary), 2, |_, pair| Ok($binary(pair[0].number()?, pair[1].number()?).into())),)*
+            $((stringify!($unary), 0, |input, _| Ok(math::$unary(input.number()?).into())),)*
+            $((stringify!($binary), 2, |_, pair| Ok(math::$binary(pair[0].number()?, pair[1].number()?).into())),)*
         ];
     };
 }

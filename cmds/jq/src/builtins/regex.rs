@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use agentbox_regex::{Captures, Options, Regex, Syntax};
+use agentbox_regex::{Captures, Regex, RegexOptions, Syntax};
 use foldhash::HashMap;
 
 use super::{Hosted, Table};
@@ -77,8 +77,8 @@ impl Compiled {
                 escaped => source.extend([character].into_iter().chain(escaped)),
             }
         }
-        let regex =
-            Regex::new(source.as_bytes(), Options::new(Syntax::PerlUnicode)).map_err(failure)?;
+        let regex = Regex::new(source.as_bytes(), RegexOptions::new(Syntax::PerlUnicode))
+            .map_err(failure)?;
         let name = |group| regex.group_name(group).map_or(Value::Null, Value::from);
         Ok(Self { names: (1..=regex.group_count()).map(name).collect(), regex })
     }

@@ -2,10 +2,11 @@
 //!
 //! A broken-down time is `[year, month from 0, day, hour, minute, second, weekday, day of year]`.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::time::SystemTime;
 
-use agentbox_tool::time::{self, Zone, blank};
+use agentbox_common::time::{self, Zone};
+use agentbox_sys::time::Tm;
 
 use super::Table;
 use crate::signal::{Outcome, fail};
@@ -27,14 +28,14 @@ pub const TABLE: Table = &[
     ("strptime", 1, |input, format| read(&input, &format[0])),
 ];
 
-fn split(zone: Zone, seconds: f64) -> Outcome<libc::tm> {
+fn split(zone: Zone, seconds: f64) -> Outcome<Tm> {
     match zone.split(seconds as i64) {
         Some(time) => Ok(time),
         None => fail("error converting number of seconds since epoch to datetime"),
     }
 }
 
-fn to_array(time: &libc::tm, fraction: f64) -> Vec<Value> {
+fn to_array(time: &Tm, fraction: f64) -> Vec<Value> {
     let fields = [
         time.tm_year,
         time.tm_mon,
@@ -53,12 +54,12 @@ fn to_array(time: &libc::tm, fraction: f64) -> Vec<Value> {
         .collect()
 }
 
-fn from_array(input: &Value) -> Option<libc::tm> {
+fn from_array(input: &Value) -> Option<Tm> {
     let numbers =
         input.as_array()?.iter().take(8).map(|field| field.as_number().map(|field| field as i32));
     let [year, month, day, hour, minute, second] =
         *numbers.collect::<Option<Vec<_>>>()?.first_chunk()?;
-    let mut time = blank();
+    let mut time = Tm::default();
     (time.tm_year, time.tm_mon, time.tm_mday) = (year.saturating_sub(1900), month, day);
     (time.tm_hour, time.tm_min, time.tm_sec, time.tm_isdst) = (hour, minute, second, -1);
     Some(time)
@@ -88,7 +89,7 @@ fn write(input: &Value, format: &Value, zone: Zone, name: &str) -> Outcome {
         return fail(format!("{name}/1 requires a string format"));
     };
     if zone == Zone::Utc {
-        time.tm_zone = c"UTC".as_ptr();
+        time.tm_zone = Some(c"UTC");
     }
     Ok(Value::lossy(&time::format(format.as_bytes(), &time)))
 }
@@ -97,14 +98,10 @@ fn read(input: &Value, format: &Value) -> Outcome {
     let (Some(text), Some(pattern)) = (c_string(input), c_string(format)) else {
         return fail("strptime/1 requires string inputs and arguments");
     };
-    let mut time = blank();
+    let mut time = Tm::default();
     // jq's answers for a text with no date in it.
     (time.tm_wday, time.tm_yday) = (8, 367);
-    // SAFETY: the strings are terminated, and the result is null or points into `text`.
-    let rest = unsafe {
-        let end = libc::strptime(text.as_ptr(), pattern.as_ptr(), &mut time);
-        (!end.is_null()).then(|| CStr::from_ptr(end).to_bytes())
-    };
+    let rest = time::parse(&text, &pattern, &mut time);
     let Some(rest) = rest.filter(|rest| rest.first().is_none_or(u8::is_ascii_whitespace)) else {
         return fail(format!(
             "date \"{}\" does not match format \"{}\"",

@@ -1,9 +1,9 @@
 //! Shell patterns, matched as `fnmatch` matches them, in polynomial time.
 //!
 //! ```
-//! use agentbox_regex::glob::{Options, Pattern};
+//! use agentbox_regex::glob::{GlobOptions, Pattern};
 //!
-//! assert!(Pattern::new(b"*.[ch]", Options::default()).matches(b"src/main.c"));
+//! assert!(Pattern::new(b"*.[ch]", GlobOptions::default()).matches(b"src/main.c"));
 //! ```
 
 mod bracket;
@@ -16,7 +16,7 @@ use bracket::Bracket;
 
 /// How a pattern is read and matched. The default is `fnmatch` with no flags, on UTF-8.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Options {
+pub struct GlobOptions {
     /// Letters match in either case.
     pub ignore_case: bool,
     /// `?(..)`, `*(..)`, `+(..)`, `@(..)` and `!(..)` are groups.
@@ -36,14 +36,14 @@ pub struct Options {
 /// A compiled pattern. Every string is one: what is malformed stands for itself.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    tokens: Vec<Token>,
-    options: Options,
+    tokens: Vec<GlobToken>,
+    options: GlobOptions,
     has_groups: bool,
 }
 
 /// Which of several matches is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum GlobExtent {
     /// The one with the fewest characters.
     Shortest,
     /// The one with the most.
@@ -51,8 +51,8 @@ pub enum Extent {
 }
 
 #[derive(Clone, Debug)]
-enum Token {
-    Literal(Unit),
+enum GlobToken {
+    Literal(GlobUnit),
     Any,
     Star,
     Bracket(Box<Bracket>),
@@ -60,37 +60,37 @@ enum Token {
 }
 
 /// A character's code point, or `RAW` plus a byte that is no character.
-type Unit = u32;
-const RAW: Unit = 0x11_0000;
+type GlobUnit = u32;
+const RAW: GlobUnit = 0x11_0000;
 
 /// The first character of a text that is not empty, and its length.
 #[inline]
-fn decode(text: &[u8], bytes: bool) -> (Unit, usize) {
+fn decode(text: &[u8], bytes: bool) -> (GlobUnit, usize) {
     match text[0] {
         byte @ ..0x80 => (byte.into(), 1),
-        byte if bytes => (RAW + Unit::from(byte), 1),
+        byte if bytes => (RAW + GlobUnit::from(byte), 1),
         byte => match bstr::decode_utf8(text) {
             (Some(character), length) => (character.into(), length),
-            (None, _) => (RAW + Unit::from(byte), 1),
+            (None, _) => (RAW + GlobUnit::from(byte), 1),
         },
     }
 }
 
-fn lower(unit: Unit) -> Unit {
-    char::from_u32(unit).and_then(|c| c.to_lowercase().next()).map_or(unit, Unit::from)
+fn lower(unit: GlobUnit) -> GlobUnit {
+    char::from_u32(unit).and_then(|c| c.to_lowercase().next()).map_or(unit, GlobUnit::from)
 }
 
 impl Pattern {
     /// Compiles `pattern`.
-    pub fn new(pattern: &[u8], options: Options) -> Self {
+    pub fn new(pattern: &[u8], options: GlobOptions) -> Self {
         let tokens = parse::tokens(pattern, options, 0);
-        let has_groups = tokens.iter().any(|token| matches!(token, Token::Group(_)));
+        let has_groups = tokens.iter().any(|token| matches!(token, GlobToken::Group(_)));
         Self { tokens, options, has_groups }
     }
 
     /// Whether it has no wildcard, and so matches one text only, case apart.
     pub fn is_literal(&self) -> bool {
-        self.tokens.iter().all(|token| matches!(token, Token::Literal(_)))
+        self.tokens.iter().all(|token| matches!(token, GlobToken::Literal(_)))
     }
 
     /// Whether it matches the whole of `text`.
@@ -100,7 +100,7 @@ impl Pattern {
             return groups::ends(self, text).into_iter().any(is_end);
         }
         let mut found = false;
-        self.each_end(text, Extent::Longest, |end| {
+        self.each_end(text, GlobExtent::Longest, |end| {
             found = is_end(end);
             found
         });
@@ -108,21 +108,22 @@ impl Pattern {
     }
 
     /// The length of a start of `text` that it matches.
-    pub fn prefix(&self, text: &[u8], extent: Extent) -> Option<usize> {
+    pub fn prefix(&self, text: &[u8], extent: GlobExtent) -> Option<usize> {
         if self.has_groups {
             let ends = groups::ends(self, text);
-            return if extent == Extent::Shortest { ends.first() } else { ends.last() }.copied();
+            return if extent == GlobExtent::Shortest { ends.first() } else { ends.last() }
+                .copied();
         }
         let mut found = None;
         self.each_end(text, extent, |end| {
             found = Some(end);
-            extent == Extent::Shortest
+            extent == GlobExtent::Shortest
         });
         found
     }
 
     /// Where an end of `text` that it matches starts.
-    pub fn suffix(&self, text: &[u8], extent: Extent) -> Option<usize> {
+    pub fn suffix(&self, text: &[u8], extent: GlobExtent) -> Option<usize> {
         let fits =
             |&start: &usize| self.starts_character(text, start) && self.matches(&text[start..]);
         let may_fit = !self.has_groups
@@ -130,8 +131,8 @@ impl Pattern {
             || groups::ends_from_anywhere(self, text).last() == Some(&text.len());
         let longest = may_fit.then(|| self.starts(text).find(fits))??;
         match extent {
-            Extent::Shortest => (longest..=text.len()).rev().find(fits),
-            Extent::Longest => Some(longest),
+            GlobExtent::Shortest => (longest..=text.len()).rev().find(fits),
+            GlobExtent::Longest => Some(longest),
         }
     }
 
@@ -140,17 +141,20 @@ impl Pattern {
         if self.has_groups {
             return groups::find(self, text);
         }
-        self.starts(text)
-            .find_map(|start| Some(start..start + self.prefix(&text[start..], Extent::Longest)?))
+        self.starts(text).find_map(|start| {
+            Some(start..start + self.prefix(&text[start..], GlobExtent::Longest)?)
+        })
     }
 
     /// The places where the leftmost match may start. Once what comes before the first star has
     /// matched, the star reaches all that a later start could, so that place is the only one.
     fn starts(&self, text: &[u8]) -> impl Iterator<Item = usize> {
-        let star =
-            self.tokens.iter().position(|token| matches!(token, Token::Star | Token::Group(_)));
+        let star = self
+            .tokens
+            .iter()
+            .position(|token| matches!(token, GlobToken::Star | GlobToken::Group(_)));
         let star = star.filter(|&at| {
-            matches!(self.tokens[at], Token::Star)
+            matches!(self.tokens[at], GlobToken::Star)
                 && !(self.options.pathname || self.options.period)
         });
         let head = &self.tokens[..star.unwrap_or(0)];
@@ -170,17 +174,17 @@ impl Pattern {
 
     /// Gives `stop` the ends of matches, in rising order, until it returns true. With no groups,
     /// only the latest star ever needs to take more.
-    fn each_end(&self, text: &[u8], extent: Extent, mut stop: impl FnMut(usize) -> bool) {
+    fn each_end(&self, text: &[u8], extent: GlobExtent, mut stop: impl FnMut(usize) -> bool) {
         let (mut next, mut at) = (0, 0);
         let mut star = None;
         loop {
             let advanced = match self.tokens.get(next) {
                 None if stop(at) => return,
                 None => None,
-                Some(Token::Star) if self.is_hidden(text, at) => None,
-                Some(Token::Star) => {
+                Some(GlobToken::Star) if self.is_hidden(text, at) => None,
+                Some(GlobToken::Star) => {
                     let is_last = next + 1 == self.tokens.len();
-                    if is_last && extent == Extent::Longest && !self.options.pathname {
+                    if is_last && extent == GlobExtent::Longest && !self.options.pathname {
                         at = text.len();
                     }
                     star = Some((next + 1, at));
@@ -193,7 +197,7 @@ impl Pattern {
                 continue;
             }
             let Some((after, from)) = star else { return };
-            let Some(end) = self.step(&Token::Any, text, from) else { return };
+            let Some(end) = self.step(&GlobToken::Any, text, from) else { return };
             star = Some((after, end));
             (next, at) = (after, end);
         }
@@ -201,15 +205,15 @@ impl Pattern {
 
     /// Where `token`, which matches one character, ends if it matches at `at`.
     #[inline]
-    fn step(&self, token: &Token, text: &[u8], at: usize) -> Option<usize> {
+    fn step(&self, token: &GlobToken, text: &[u8], at: usize) -> Option<usize> {
         let byte = *text.get(at)?;
         let (unit, length) = decode(&text[at..], self.options.bytes);
         let fits = match token {
-            Token::Literal(wanted) => {
+            GlobToken::Literal(wanted) => {
                 *wanted == unit || (self.options.ignore_case && *wanted == lower(unit))
             }
             _ if (self.options.pathname && byte == b'/') || self.is_hidden(text, at) => false,
-            Token::Bracket(bracket) => bracket.contains(unit, self.options.ignore_case),
+            GlobToken::Bracket(bracket) => bracket.contains(unit, self.options.ignore_case),
             _ => true,
         };
         fits.then_some(at + length)

@@ -8,12 +8,14 @@
 //! or `\K`. It then returns an [`Error`], which converts to a tool's error with `?`.
 //!
 //! ```
-//! use agentbox_regex::{Options, Regex, Syntax};
+//! use agentbox_regex::{RegexOptions, Regex, Syntax};
 //!
-//! let regex = Regex::new(b"ab|abcd", Options::new(Syntax::Extended))?;
+//! let regex = Regex::new(b"ab|abcd", RegexOptions::new(Syntax::Extended))?;
 //! assert_eq!(regex.find_at(b"xabcd", 0)?, Some(1..5));
 //! # Ok::<(), agentbox_regex::Error>(())
 //! ```
+
+#![forbid(unsafe_code)]
 
 mod class;
 mod engine;
@@ -32,5 +34,5 @@ pub mod utf8;
 
 pub use error::Error;
 pub use matches::Matches;
-pub use options::{Dialect, Extent, Options, Syntax};
+pub use options::{Dialect, Extent, RegexOptions, Syntax};
 pub use regex::{Captures, Regex};

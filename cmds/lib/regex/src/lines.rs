@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memrchr};
 use regex_automata::Input;
 
-use crate::engine::filter::Filter;
+use crate::engine::filter::Prefilter;
 use crate::regex::WORTH_A_FILTER;
 use crate::tree::Node;
 use crate::{Error, Regex};
@@ -18,7 +18,7 @@ const FEW_BYTES: u32 = 16;
 /// A position in a line that may match.
 struct Candidate<'a> {
     at: usize,
-    filter: Option<&'a Filter>,
+    filter: Option<&'a Prefilter>,
 }
 
 impl Regex {
@@ -85,7 +85,7 @@ impl Regex {
             return Some(Candidate { at, filter: None });
         }
         if !is_telling && scratch.work + lines.len() >= WORTH_A_FILTER {
-            let build = || Filter::new(&compiled.tree, Some(compiled.options.terminator));
+            let build = || Prefilter::new(&compiled.tree, Some(compiled.options.terminator));
             if let Some(filter) = compiled.line_filter.get_or_init(build) {
                 scratch.work = WORTH_A_FILTER;
                 let automaton = &filter.automaton;

@@ -40,13 +40,13 @@ pub enum Extent {
     Any,
     /// A part with no word character on either side.
     Word,
-    /// All of it, or of a line under [`Options::multi_line`].
+    /// All of it, or of a line under [`RegexOptions::multi_line`].
     Whole,
 }
 
 /// The settings of a [`Regex`](crate::Regex).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Options {
+pub struct RegexOptions {
     pub(crate) syntax: Syntax,
     pub(crate) dialect: Dialect,
     pub(crate) extent: Extent,
@@ -56,7 +56,7 @@ pub struct Options {
     pub(crate) terminator: u8,
 }
 
-impl Options {
+impl RegexOptions {
     /// UTF-8, case-sensitive, and with `^` and `$` only at the ends of the text.
     pub const fn new(syntax: Syntax) -> Self {
         Self {

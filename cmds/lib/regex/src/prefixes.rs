@@ -11,29 +11,29 @@ const FEW: usize = 8;
 const MOST_DIVISIONS: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Step<'a> {
+enum PrefixStep<'a> {
     Byte { byte: u8, fold: bool },
     Other(&'a Node),
 }
 
-fn add_steps<'a>(node: &'a Node, steps: &mut Vec<Step<'a>>) {
+fn add_steps<'a>(node: &'a Node, steps: &mut Vec<PrefixStep<'a>>) {
     match node {
         Node::Literal { bytes, fold } => {
-            steps.extend(bytes.iter().map(|&byte| Step::Byte { byte, fold: *fold }))
+            steps.extend(bytes.iter().map(|&byte| PrefixStep::Byte { byte, fold: *fold }))
         }
         Node::Concat(nodes) => nodes.iter().for_each(|node| add_steps(node, steps)),
-        other => steps.push(Step::Other(other)),
+        other => steps.push(PrefixStep::Other(other)),
     }
 }
 
-fn node_of(step: &Step) -> Node {
+fn node_of(step: &PrefixStep) -> Node {
     match *step {
-        Step::Byte { byte, fold } => Node::Literal { bytes: vec![byte], fold },
-        Step::Other(node) => node.clone(),
+        PrefixStep::Byte { byte, fold } => Node::Literal { bytes: vec![byte], fold },
+        PrefixStep::Other(node) => node.clone(),
     }
 }
 
-fn joined(rows: &[&[Step]], divisions: usize) -> Node {
+fn joined(rows: &[&[PrefixStep]], divisions: usize) -> Node {
     let first = rows[0];
     let shared = (0..first.len())
         .take_while(|&at| rows.iter().all(|row| row.get(at) == Some(&first[at])))
@@ -42,7 +42,7 @@ fn joined(rows: &[&[Step]], divisions: usize) -> Node {
     if rows.iter().all(|row| row.len() == shared) {
         return Node::concat(head);
     }
-    let (mut families, mut numbers) = (Vec::<Vec<&[Step]>>::new(), HashMap::new());
+    let (mut families, mut numbers) = (Vec::<Vec<&[PrefixStep]>>::new(), HashMap::new());
     for row in rows {
         let fresh = families.len();
         let number = if divisions < MOST_DIVISIONS {
@@ -91,12 +91,12 @@ impl Node {
 
 #[cfg(test)]
 mod tests {
-    use crate::{Options, Regex, Syntax};
+    use crate::{Regex, RegexOptions, Syntax};
 
     #[test]
     fn a_long_list_finds_the_leftmost_longest_of_its_patterns() {
         let pieces = ["a", "b", "ab", ".", "[bc]", "b*", "(c)", "\\<"];
-        let (mut rng, options) = (fastrand::Rng::with_seed(1), Options::new(Syntax::Extended));
+        let (mut rng, options) = (fastrand::Rng::with_seed(1), RegexOptions::new(Syntax::Extended));
         for _ in 0..200 {
             let mut pattern = || -> String {
                 (0..rng.u32(2..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect()

@@ -8,12 +8,12 @@ use memchr::memmem::Finder;
 use regex_automata::{Input, meta};
 
 use crate::engine::backtrack::{Backtracker, GaveUp};
-use crate::engine::filter::Filter;
+use crate::engine::filter::Prefilter;
 use crate::engine::program::Program;
 use crate::engine::{Goal, UNSET, pike};
 use crate::parse::{Facts, parse};
 use crate::tree::Node;
-use crate::{Error, Options};
+use crate::{Error, RegexOptions};
 
 /// The work, in bytes and steps, that costs about as much as building a filter.
 pub(crate) const WORTH_A_FILTER: usize = 48 * 1024;
@@ -32,7 +32,7 @@ pub struct Regex {
 #[derive(Debug)]
 pub(crate) struct Compiled {
     pub tree: Node,
-    pub options: Options,
+    pub options: RegexOptions,
     facts: Facts,
     pub program: Program,
     /// Text without which nothing matches. A look-behind may need it before the match.
@@ -40,8 +40,8 @@ pub(crate) struct Compiled {
     /// Whether that text is the whole pattern.
     pub is_literal: bool,
     pike: OnceLock<Result<Program, Error>>,
-    filter: OnceLock<Option<Filter>>,
-    pub line_filter: OnceLock<Option<Filter>>,
+    filter: OnceLock<Option<Prefilter>>,
+    pub line_filter: OnceLock<Option<Prefilter>>,
 }
 
 #[derive(Debug, Default)]
@@ -76,12 +76,12 @@ impl Clone for Regex {
 
 impl Regex {
     /// Compiles a pattern. Groups may nest 200 deep, and counts expand to a million instructions.
-    pub fn new(pattern: &[u8], options: Options) -> Result<Self, Error> {
+    pub fn new(pattern: &[u8], options: RegexOptions) -> Result<Self, Error> {
         Self::any_of(&[pattern], options)
     }
 
     /// Compiles patterns into one that matches what any of them does.
-    pub fn any_of(patterns: &[&[u8]], options: Options) -> Result<Self, Error> {
+    pub fn any_of(patterns: &[&[u8]], options: RegexOptions) -> Result<Self, Error> {
         let (mut tree, facts) = parse(patterns, options)?;
         if options.wants_longest() {
             tree.share_prefixes();
@@ -215,12 +215,12 @@ impl Compiled {
         &'a self,
         scratch: &'a mut Scratch,
         length: usize,
-    ) -> Option<(&'a Filter, &'a mut meta::Cache)> {
+    ) -> Option<(&'a Prefilter, &'a mut meta::Cache)> {
         if scratch.work + length < WORTH_A_FILTER {
             scratch.work += length;
             return None;
         }
-        let filter = self.filter.get_or_init(|| Filter::new(&self.tree, None)).as_ref()?;
+        let filter = self.filter.get_or_init(|| Prefilter::new(&self.tree, None)).as_ref()?;
         Some((filter, scratch.cache.get_or_insert_with(|| filter.automaton.create_cache())))
     }
 

@@ -8,7 +8,7 @@ use crate::engine::program::Program;
 use crate::engine::{Goal, UNSET, pike};
 use crate::regex::WORTH_A_FILTER;
 use crate::tree::{Node, UNBOUNDED};
-use crate::{Captures, Dialect, Extent, Options, Regex, Syntax, utf8};
+use crate::{Captures, Dialect, Extent, Regex, RegexOptions, Syntax, utf8};
 
 /// Where a way through the pattern has come to, and its groups.
 type Way = (usize, Vec<Option<Range<usize>>>);
@@ -144,7 +144,7 @@ fn every_matcher_agrees_with_the_naive_one() {
         let syntax = pick(&mut rng, &[Syntax::Extended, Syntax::PerlUnicode]);
         let pattern = pattern(&mut rng, 2, syntax != Syntax::Extended);
         let extent = pick(&mut rng, &[Extent::Any, Extent::Any, Extent::Word, Extent::Whole]);
-        let options = Options::new(syntax).multi_line(rng.bool()).extent(extent);
+        let options = RegexOptions::new(syntax).multi_line(rng.bool()).extent(extent);
         let compiled = Regex::new(pattern.as_bytes(), options).ok();
         let Some(regex) = compiled.filter(|regex| !loops_over_nothing(&regex.shared.tree)) else {
             continue;
@@ -170,7 +170,7 @@ fn a_list_of_words_gives_the_longest() {
         let mut word = |most| (0..rng.u32(1..most)).map(|_| rng.u8(b'a'..b'd')).collect::<Vec<_>>();
         let (words, text): (Vec<_>, _) = ((0..20).map(|_| word(6)).collect(), word(12));
         let words: Vec<_> = words.iter().map(Vec::as_slice).collect();
-        let regex = Regex::any_of(&words, Options::new(Syntax::Fixed)).unwrap();
+        let regex = Regex::any_of(&words, RegexOptions::new(Syntax::Fixed)).unwrap();
         check_all_matchers(&regex, &text, &format!("{words:?} on {text:?}"));
     }
 }
@@ -183,7 +183,7 @@ fn no_pattern_makes_a_parser_or_matcher_panic() {
         let signs = b"\\\\\\(())[]{}|*+?^$.-:=<!,012abpgkxKQE\xc3\xa9";
         let pattern: Vec<u8> = (0..rng.u32(..9)).map(|_| pick(&mut rng, signs)).collect();
         let syntaxes = [Syntax::Basic, Syntax::Extended, Syntax::Awk, Syntax::Perl, Syntax::Emacs];
-        let options = Options::new(pick(&mut rng, &syntaxes))
+        let options = RegexOptions::new(pick(&mut rng, &syntaxes))
             .dialect(pick(&mut rng, &[Dialect::Libc, Dialect::Grep, Dialect::Sed]))
             .ignore_case(rng.bool())
             .utf8(rng.bool());
@@ -197,7 +197,7 @@ fn no_pattern_makes_a_parser_or_matcher_panic() {
 }
 
 fn first(syntax: Syntax, pattern: &str, text: &str) -> String {
-    let found = Regex::new(pattern.as_bytes(), Options::new(syntax))
+    let found = Regex::new(pattern.as_bytes(), RegexOptions::new(syntax))
         .and_then(|regex| regex.find_at(text.as_bytes(), 0));
     found.map_or_else(|error| error.to_string(), |found| found.map_or("none", |r| &text[r]).into())
 }

@@ -1,7 +1,7 @@
 //! The parsed form of a pattern, whatever its syntax.
 
 use crate::class::{Class, Named};
-use crate::{Options, Syntax, utf8};
+use crate::{RegexOptions, Syntax, utf8};
 
 /// The upper count of a repetition that has none.
 pub const UNBOUNDED: u32 = u32::MAX;
@@ -110,7 +110,7 @@ pub enum Words {
 }
 
 impl Words {
-    pub fn of(options: Options) -> Self {
+    pub fn of(options: RegexOptions) -> Self {
         match options.syntax {
             _ if !options.utf8 => Self::Ascii,
             Syntax::Perl => Self::Ascii,

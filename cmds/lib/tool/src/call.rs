@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use agentbox_sys::process;
+
 use crate::input::Input;
 use crate::output::{Out, write_stderr};
 use crate::{Error, Exit, Tool};
@@ -64,8 +66,10 @@ impl Call {
     }
 }
 
-/// The exit code of a tool that panicked, as Rust programs give it.
-const PANICKED: Exit = Exit::new(101);
+/// Ends the process at once, with no destructors and no exit handlers.
+pub fn exit(status: Exit) -> ! {
+    process::exit(status.code())
+}
 
 /// Runs `tool` in this process, which it may leave in any state. `argv` starts with the command word.
 pub fn run(tool: &Tool, mut argv: Vec<OsString>) -> Exit {
@@ -88,7 +92,7 @@ pub fn run(tool: &Tool, mut argv: Vec<OsString>) -> Exit {
             }
             call.status
         }
-        Err(_) => PANICKED,
+        Err(_) => Exit::new(process::PANICKED),
     };
     match call.out.flush().and_then(|()| io::stdout().flush()) {
         Ok(()) => exit,

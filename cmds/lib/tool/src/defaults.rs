@@ -5,7 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::process;
+use agentbox_sys::environment;
 
 static HELD: Mutex<Vec<(OsString, OsString)>> = Mutex::new(Vec::new());
 
@@ -31,7 +31,7 @@ pub(crate) fn get(name: &str) -> Option<OsString> {
 pub(crate) fn supply() {
     for (name, value) in std::mem::take(&mut *held()) {
         if std::env::var_os(&name).is_none() {
-            process::set_variable(&name, &value);
+            environment::set(&name, &value);
         }
     }
 }

@@ -79,7 +79,7 @@ const FIRST_BUFFER: usize = 8 * 1024;
 const USUAL_BUFFER: usize = 128 * 1024;
 
 /// Splits a stream into lines of any length, without copying them.
-pub struct Lines<R> {
+pub struct LineReader<R> {
     source: R,
     terminator: u8,
     buffer: Vec<u8>,
@@ -87,7 +87,7 @@ pub struct Lines<R> {
     end: usize,
 }
 
-impl<R: Read> Lines<R> {
+impl<R: Read> LineReader<R> {
     /// Lines that end in `terminator`.
     pub fn new(source: R, terminator: u8) -> Self {
         Self { source, terminator, buffer: Vec::new(), start: 0, end: 0 }
@@ -154,7 +154,7 @@ mod tests {
                 .map(|_| if rng.u32(..rarity) == 0 { b'\n' } else { 0xe9 })
                 .collect();
             let (first, second) = text.split_at(rng.usize(..=text.len()));
-            let mut lines = Lines::new(first.chain(second), b'\n');
+            let mut lines = LineReader::new(first.chain(second), b'\n');
             for expected in text.split_inclusive(|&byte| byte == b'\n') {
                 assert!(!lines.at_end().unwrap());
                 assert_eq!(lines.next_line().unwrap(), Some(expected));

@@ -40,7 +40,7 @@ pub struct Opt<A> {
     names: &'static str,
     placeholder: &'static str,
     help: &'static str,
-    action: Action<A>,
+    action: OptAction<A>,
 }
 
 impl<A> Clone for Opt<A> {
@@ -51,15 +51,15 @@ impl<A> Clone for Opt<A> {
 
 impl<A> Copy for Opt<A> {}
 
-impl<A> Clone for Action<A> {
+impl<A> Clone for OptAction<A> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<A> Copy for Action<A> {}
+impl<A> Copy for OptAction<A> {}
 
-enum Action<A> {
+enum OptAction<A> {
     Flag(fn(&mut A)),
     Value(fn(&mut A, OsString) -> Result<()>),
     Optional(fn(&mut A, Option<OsString>) -> Result<()>),
@@ -74,7 +74,7 @@ enum Action<A> {
 impl<A> Opt<A> {
     /// An option that takes no value.
     pub const fn flag(names: &'static str, help: &'static str, set: fn(&mut A)) -> Self {
-        Self { names, placeholder: "", help, action: Action::Flag(set) }
+        Self { names, placeholder: "", help, action: OptAction::Flag(set) }
     }
 
     /// An option that takes a value, attached or as the next word.
@@ -84,7 +84,7 @@ impl<A> Opt<A> {
         help: &'static str,
         set: fn(&mut A, OsString) -> Result<()>,
     ) -> Self {
-        Self { names, placeholder, help, action: Action::Value(set) }
+        Self { names, placeholder, help, action: OptAction::Value(set) }
     }
 
     /// An option that has a value only when one is attached: `-i.bak`, `--color=never`.
@@ -94,7 +94,7 @@ impl<A> Opt<A> {
         help: &'static str,
         set: fn(&mut A, Option<OsString>) -> Result<()>,
     ) -> Self {
-        Self { names, placeholder, help, action: Action::Optional(set) }
+        Self { names, placeholder, help, action: OptAction::Optional(set) }
     }
 
     /// An option that takes two words, as `jq --arg` does.
@@ -104,22 +104,22 @@ impl<A> Opt<A> {
         help: &'static str,
         set: fn(&mut A, OsString, OsString) -> Result<()>,
     ) -> Self {
-        Self { names, placeholder, help, action: Action::Pair(set) }
+        Self { names, placeholder, help, action: OptAction::Pair(set) }
     }
 
     /// A run of digits as an option: `-3`.
     pub const fn digits(help: &'static str, set: fn(&mut A, u64)) -> Self {
-        Self { names: "-NUM", placeholder: "", help, action: Action::Digits(set) }
+        Self { names: "-NUM", placeholder: "", help, action: OptAction::Digits(set) }
     }
 
     /// Spellings of `--help`, for a tool that has a short one too.
     pub const fn help(names: &'static str) -> Self {
-        Self { names, placeholder: "", help: "print this help", action: Action::Help }
+        Self { names, placeholder: "", help: "print this help", action: OptAction::Help }
     }
 
     /// Spellings of `--version`, for a tool that has a short one too.
     pub const fn version(names: &'static str) -> Self {
-        Self { names, placeholder: "", help: "print the version", action: Action::Version }
+        Self { names, placeholder: "", help: "print the version", action: OptAction::Version }
     }
 
     fn names(&self) -> impl Iterator<Item = &'static str> + use<A> {
@@ -170,7 +170,7 @@ pub struct Parser<'a, A> {
     notes: &'static str,
 }
 
-type Words = std::vec::IntoIter<OsString>;
+type UnreadWords = std::vec::IntoIter<OsString>;
 
 /// One thing that a command line says.
 enum Item<'a, A> {
@@ -179,7 +179,7 @@ enum Item<'a, A> {
     Operand(OsString),
 }
 
-type Visit<'v, A> = &'v mut dyn FnMut(Item<'_, A>) -> Result<()>;
+type OnItem<'v, A> = &'v mut dyn FnMut(Item<'_, A>) -> Result<()>;
 
 impl<'a, A> Parser<'a, A> {
     /// A parser for these options, with `--help` and `--version`.
@@ -263,16 +263,16 @@ impl<'a, A> Parser<'a, A> {
                 },
                 Item::Number(set, number) => set(args, number),
                 Item::Option(option, [first, second]) => match option.action {
-                    Action::Flag(set) => set(args),
-                    Action::Value(set) => set(args, first.unwrap_or_default())?,
-                    Action::Pair(set) => {
+                    OptAction::Flag(set) => set(args),
+                    OptAction::Value(set) => set(args, first.unwrap_or_default())?,
+                    OptAction::Pair(set) => {
                         set(args, first.unwrap_or_default(), second.unwrap_or_default())?
                     }
-                    Action::Optional(set) => set(args, first)?,
-                    Action::Digits(_) => {}
-                    Action::Help | Action::Version => {
+                    OptAction::Optional(set) => set(args, first)?,
+                    OptAction::Digits(_) => {}
+                    OptAction::Help | OptAction::Version => {
                         return Err(match (call.as_deref_mut(), option.action) {
-                            (Some(call), Action::Help) => print_help(call, &self.help_text()),
+                            (Some(call), OptAction::Help) => print_help(call, &self.help_text()),
                             (Some(call), _) => print_version(call),
                             (None, _) => {
                                 self.mistake(format!("{} is not allowed here", option.names))
@@ -301,7 +301,7 @@ impl<'a, A> Parser<'a, A> {
         Some(scan)
     }
 
-    fn read(&self, words: Vec<OsString>, visit: Visit<'_, A>) -> Result<()> {
+    fn read(&self, words: Vec<OsString>, visit: OnItem<'_, A>) -> Result<()> {
         let mut words = words.into_iter();
         let mut options_ended = false;
         while let Some(word) = words.next() {
@@ -334,7 +334,7 @@ impl<'a, A> Parser<'a, A> {
         if let Some(code) = self.usage_exit { error.with_exit(code) } else { error }
     }
 
-    fn long(&self, word: &[u8], rest: &mut Words, visit: Visit<'_, A>) -> Result<()> {
+    fn long(&self, word: &[u8], rest: &mut UnreadWords, visit: OnItem<'_, A>) -> Result<()> {
         let (given, value) = match memchr::memchr(b'=', word) {
             Some(at) => (&word[..at], Some(OsString::from_vec(word[at + 1..].to_vec()))),
             None => (word, None),
@@ -368,7 +368,12 @@ impl<'a, A> Parser<'a, A> {
         visit(self.with_values(option, value, rest, missing)?)
     }
 
-    fn short(&self, mut letters: &[u8], rest: &mut Words, visit: Visit<'_, A>) -> Result<()> {
+    fn short(
+        &self,
+        mut letters: &[u8],
+        rest: &mut UnreadWords,
+        visit: OnItem<'_, A>,
+    ) -> Result<()> {
         while let [letter, attached @ ..] = letters {
             let shown = char::from(*letter);
             let spelling = [b'-', *letter];
@@ -400,7 +405,7 @@ impl<'a, A> Parser<'a, A> {
         let (digits, after) =
             letters.split_at(letters.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let set = self.options.iter().find_map(|option| match option.action {
-            Action::Digits(set) if !digits.is_empty() => Some(set),
+            OptAction::Digits(set) if !digits.is_empty() => Some(set),
             _ => None,
         })?;
         let number = digits
@@ -414,14 +419,14 @@ impl<'a, A> Parser<'a, A> {
         &self,
         option: &'o Opt<A>,
         mut attached: Option<OsString>,
-        rest: &mut Words,
+        rest: &mut UnreadWords,
         missing: impl Fn() -> String,
     ) -> Result<Item<'o, A>> {
         let mut next =
             || attached.take().or_else(|| rest.next()).ok_or_else(|| self.mistake(missing()));
         let values = match option.action {
-            Action::Value(_) => [Some(next()?), None],
-            Action::Pair(_) => [Some(next()?), Some(next()?)],
+            OptAction::Value(_) => [Some(next()?), None],
+            OptAction::Pair(_) => [Some(next()?), Some(next()?)],
             _ => [attached, None],
         };
         Ok(Item::Option(option, values))
@@ -433,8 +438,8 @@ impl<'a, A> Parser<'a, A> {
             let indent = if option.names.starts_with("--") { "    " } else { "" };
             let joint = if option.names.contains("--") { "=" } else { "" };
             let value = match option.action {
-                Action::Optional(_) => format!("[{joint}{}]", option.placeholder),
-                Action::Value(_) | Action::Pair(_) => format!(" {}", option.placeholder),
+                OptAction::Optional(_) => format!("[{joint}{}]", option.placeholder),
+                OptAction::Value(_) | OptAction::Pair(_) => format!(" {}", option.placeholder),
                 _ => String::new(),
             };
             let spelling = format!("{indent}{}{value}", option.names.replace(' ', ", "));
@@ -446,7 +451,7 @@ impl<'a, A> Parser<'a, A> {
 
 impl<A> Opt<A> {
     fn takes_value(&self) -> bool {
-        matches!(self.action, Action::Value(_) | Action::Optional(_) | Action::Pair(_))
+        matches!(self.action, OptAction::Value(_) | OptAction::Optional(_) | OptAction::Pair(_))
     }
 }
 

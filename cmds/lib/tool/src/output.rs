@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::os::fd::BorrowedFd;
 
+use agentbox_sys::unwritten;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 use crate::text::cause;
-use crate::unwritten;
 
 const CAPACITY: usize = 32 * 1024;
 
@@ -45,8 +45,8 @@ impl Out {
             self.limit =
                 if rustix::termios::isatty(rustix::stdio::stdout()) { 0 } else { CAPACITY };
             if crate::start::gate().is_some() {
-                // SAFETY: the buffer never grows past its capacity, and is discarded before it goes.
-                unsafe { unwritten::watch(self.buffer.as_ptr()) };
+                // The buffer never grows past its capacity, and is discarded before it goes.
+                unwritten::watch(&self.buffer);
             }
         }
         if self.buffer.len() + bytes.len() > CAPACITY {

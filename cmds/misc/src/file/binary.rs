@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::time::{self, Zone};
 use bstr::ByteSlice;
 
 use super::{Kind, big, c_string, little};

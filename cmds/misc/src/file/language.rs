@@ -1,6 +1,6 @@
 //! Guessing the language of a text from its first line, or from telling lines near its start.
 
-use agentbox_regex::{Options, Regex, Syntax};
+use agentbox_regex::{Regex, RegexOptions, Syntax};
 use bstr::ByteSlice;
 
 use super::Kind;
@@ -65,7 +65,7 @@ const SIGNS: &[(&str, &str, (&str, &str))] = &[
 pub fn identify(text: &Text) -> Kind {
     let start = &text.content.as_bytes()[..text.content.len().min(SEARCHED)];
     let has_sign = |(word, pattern, _): &&(&str, &str, _)| {
-        let options = Options::new(Syntax::Perl).multi_line(true).utf8(false);
+        let options = RegexOptions::new(Syntax::Perl).multi_line(true).utf8(false);
         start.contains_str(word)
             && Regex::new(pattern.as_bytes(), options).and_then(|regex| regex.is_match(start))
                 == Ok(true)

@@ -2,11 +2,14 @@
 
 use std::io::{self, Write};
 
+use agentbox_common::escape;
+use agentbox_common::format::Layout;
 use agentbox_tool::{Error, Result};
 use bstr::ByteSlice;
 
 use crate::common::is_printable;
 
+const MAX_SIZE: usize = 1 << 20;
 const CONTROL_NAMES: &str = "nulsohstxetxeotenqackbelbs ht lf vt ff cr so si dledc1dc2dc3dc4naksynetbcanem subescfs gs rs us ";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,9 +27,7 @@ enum Kind {
 
 struct Conversion {
     kind: Kind,
-    flags: Vec<u8>,
-    width: usize,
-    precision: Option<usize>,
+    layout: Layout,
     /// How many bytes of input it takes.
     size: usize,
 }
@@ -81,7 +82,7 @@ impl Format {
                             &rest[..conversion.size.min(rest.len())],
                             address + at as u64,
                         )?,
-                        None => conversion.pad(out, b"")?,
+                        None => conversion.layout.pad(out, b"")?,
                     }
                     at += conversion.size;
                 }
@@ -114,7 +115,7 @@ impl Format {
 fn number(rest: &mut &[u8]) -> Option<usize> {
     let (digits, after) =
         rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    let number = digits.to_str().ok()?.parse().ok().filter(|&number| number <= 1 << 20)?;
+    let number = digits.to_str().ok()?.parse().ok().filter(|&number| number <= MAX_SIZE)?;
     *rest = after;
     Some(number)
 }
@@ -133,7 +134,7 @@ impl Unit {
             inside = after;
             match (first, after) {
                 (b'\\', [letter, after @ ..]) | (b'%', [letter @ b'%', after @ ..]) => {
-                    text.push(b"abtnvfr".find_byte(*letter).map_or(*letter, |at| at as u8 + 7));
+                    text.push(escape::control(*letter).unwrap_or(*letter));
                     inside = after;
                 }
                 (b'%', _) => {
@@ -157,13 +158,7 @@ impl Unit {
 
 impl Conversion {
     fn parse(rest: &mut &[u8], size: Option<usize>) -> Option<Self> {
-        let (flags, after) = rest.split_at(rest.find_not_byteset("-+ #0")?);
-        *rest = after;
-        let width = number(rest).unwrap_or(0);
-        let precision = rest.strip_prefix(b".").map(|after| {
-            *rest = after;
-            number(rest).unwrap_or(0)
-        });
+        let layout = Some(Layout::take(rest, b"")).filter(|it| it.size() <= MAX_SIZE)?;
         let (kind, length, size) = match (*rest, size) {
             ([b'_', b'a', radix @ (b'd' | b'o' | b'x'), ..], _) => (Kind::Address(*radix), 3, 0),
             ([b'_', b'A', radix @ (b'd' | b'o' | b'x'), ..], _) => {
@@ -173,97 +168,42 @@ impl Conversion {
             ([b'_', b'p', ..], None | Some(1)) => (Kind::Printable, 2, 1),
             ([b'_', b'u', ..], None | Some(1)) => (Kind::Named, 2, 1),
             ([b'c', ..], None | Some(1)) => (Kind::Byte, 1, 1),
-            ([b's', ..], _) => (Kind::Text, 1, size.or(precision)?),
+            ([b's', ..], _) => (Kind::Text, 1, size.or(layout.precision)?),
             ([letter, ..], None | Some(1 | 2 | 4 | 8)) if b"diouxX".contains(letter) => {
                 (Kind::Integer(*letter), 1, size.unwrap_or(4))
             }
             _ => return None,
         };
         *rest = &rest[length..];
-        Some(Self { kind, flags: flags.to_vec(), width, precision, size })
+        Some(Self { kind, layout, size })
     }
 
     fn print(&self, out: &mut impl Write, bytes: &[u8], address: u64) -> io::Result<()> {
         match (self.kind, bytes.first().copied().unwrap_or(0)) {
             (Kind::Address(radix) | Kind::FinalAddress(radix), _) => {
-                self.integer(out, radix, address.into())
+                self.layout.integer(out, radix, address.into())
             }
             (Kind::Integer(letter), _) => {
                 let value = bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | i128::from(byte));
                 let spare = if b"di".contains(&letter) { 128 - 8 * self.size } else { 0 };
-                self.integer(out, letter, value << spare >> spare)
+                self.layout.integer(out, letter, value << spare >> spare)
             }
             (Kind::Text, _) => {
                 let length = bytes.find_byte(0).unwrap_or(bytes.len());
-                self.pad(out, &bytes[..length.min(self.precision.unwrap_or(length))])
+                self.layout.text(out, &bytes[..length])
             }
-            (kind, byte) if kind == Kind::Byte || is_printable(byte) => self.pad(out, bytes),
-            (Kind::Escaped, 0) => self.pad(out, b"\\0"),
-            (Kind::Escaped, byte @ 7..=13) => {
-                self.pad(out, &[b'\\', b"abtnvfr"[usize::from(byte - 7)]])
+            (kind, byte) if kind == Kind::Byte || is_printable(byte) => self.layout.pad(out, bytes),
+            (Kind::Escaped, 0) => self.layout.pad(out, b"\\0"),
+            (Kind::Escaped, byte) if let Some(named) = escape::named(byte) => {
+                self.layout.pad(out, &named)
             }
-            (Kind::Escaped, byte) => self.pad(out, format!("{byte:03o}").as_bytes()),
-            (Kind::Named, byte @ ..32) => {
-                self.pad(out, CONTROL_NAMES[usize::from(byte) * 3..][..3].trim_end().as_bytes())
-            }
-            (Kind::Named, 127) => self.pad(out, b"del"),
-            (Kind::Named, byte) => self.integer(out, b'x', byte.into()),
-            _ => self.pad(out, b"."),
-        }
-    }
-
-    fn has(&self, flag: u8) -> bool {
-        self.flags.contains(&flag)
-    }
-
-    fn integer(&self, out: &mut impl Write, letter: u8, value: i128) -> io::Result<()> {
-        let (radix, prefix) = match letter {
-            b'x' | b'X' => (16, if letter == b'x' { "0x" } else { "0X" }),
-            b'o' => (8, "0"),
-            _ => (10, ""),
-        };
-        let prefix = match letter {
-            _ if value < 0 => "-",
-            b'd' | b'i' if self.has(b'+') => "+",
-            b'd' | b'i' if self.has(b' ') => " ",
-            _ if value > 0 && self.has(b'#') => prefix,
-            _ => "",
-        };
-        let alphabet = if letter == b'X' { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
-        let (mut digits, mut start, mut rest) = ([0; 22], 22, value.unsigned_abs() as u64);
-        while rest > 0 {
-            start -= 1;
-            (digits[start], rest) = (alphabet[(rest % radix) as usize], rest / radix);
-        }
-        let digits = &digits[start..];
-        let filled = if self.has(b'0') && !self.has(b'-') {
-            self.width.saturating_sub(prefix.len())
-        } else {
-            0
-        };
-        let zeros = self.precision.unwrap_or(filled.max(1)).saturating_sub(digits.len());
-        self.justify(out, prefix.len() + zeros + digits.len(), |out| {
-            out.write_all(prefix.as_bytes())?;
-            (0..zeros).try_for_each(|_| out.write_all(b"0"))?;
-            out.write_all(digits)
-        })
-    }
-
-    fn pad(&self, out: &mut impl Write, text: &[u8]) -> io::Result<()> {
-        self.justify(out, text.len(), |out| out.write_all(text))
-    }
-
-    fn justify<W: Write>(
-        &self,
-        out: &mut W,
-        length: usize,
-        print: impl Fn(&mut W) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let gap = |out: &mut W| (length..self.width).try_for_each(|_| out.write_all(b" "));
-        if self.has(b'-') {
-            print(out).and_then(|()| gap(out))
-        } else {
-            gap(out).and_then(|()| print(out))
+            (Kind::Escaped, byte) => self.layout.pad(out, format!("{byte:03o}").as_bytes()),
+            (Kind::Named, byte @ ..32) => self
+                .layout
+                .pad(out, CONTROL_NAMES[usize::from(byte) * 3..][..3].trim_end().as_bytes()),
+            (Kind::Named, 127) => self.layout.pad(out, b"del"),
+            (Kind::Named, byte) => self.layout.integer(out, b'x', byte.into()),
+            _ => self.layout.pad(out, b"."),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use bstr::ByteSlice;
 
 /// One alternative of a pattern, or one line of a `.gitignore`.
@@ -19,7 +19,7 @@ pub struct Rule {
 
 impl Rule {
     fn new(text: &[u8], ignore_case: bool) -> Self {
-        let options = Options { ignore_case, ..Options::default() };
+        let options = GlobOptions { ignore_case, ..GlobOptions::default() };
         let parts = text.split_str("/").filter(|part| !part.is_empty());
         let parts =
             parts.map(|part| (part != b"**").then(|| Pattern::new(part, options))).collect();

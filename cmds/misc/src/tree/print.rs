@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
-use agentbox_tool::listing::{Accounts, mode_letters};
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::mode_letters;
+use agentbox_common::time::{self, Zone};
 use agentbox_tool::locale;
-use agentbox_tool::time::{self, Zone};
 use bstr::ByteSlice;
 
 use super::args::{Args, Order};
@@ -190,7 +191,7 @@ impl<W: Write> Printer<'_, W> {
         let usual = if is_recent { "%b %e %H:%M" } else { "%b %e  %Y" };
         let format =
             self.args.time_format.as_ref().map_or(usual.as_bytes(), |format| format.as_bytes());
-        let text = Zone::Local.split(seconds).map(|parts| time::format(format, &parts));
+        let text = Zone::Local.format(seconds, format);
         text.unwrap_or_default().to_str_lossy().into_owned()
     }
 

@@ -1,5 +1,7 @@
 //! Backslashes in patterns, replacements and text.
 
+use agentbox_common::escape;
+
 use super::reader::bracket_length;
 use crate::args::Args;
 use crate::script::{Case, Piece};
@@ -18,14 +20,15 @@ fn take_byte(text: &mut &[u8]) -> Result<Option<u8>> {
                 b'o' => (8, 3),
                 _ => (16, 2),
             };
-            let digits = rest.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-            let code = digits.clone().reduce(|code, digit| code * radix + digit);
-            (code.map_or(letter, |code| code as u8), &rest[digits.count()..])
+            escape::byte(rest, radix, most).unwrap_or((letter, rest))
         }
-        [b'\\', letter, ref rest @ ..] => match b"a\0tnvfr".iter().position(|&it| it == letter) {
-            Some(index) if letter != 0 => (7 + index as u8, rest),
-            _ => return Ok(None),
-        },
+        // `\b` is the edge of a word.
+        [b'\\', letter, ref rest @ ..]
+            if letter != b'b'
+                && let Some(byte) = escape::control(letter) =>
+        {
+            (byte, rest)
+        }
         _ => return Ok(None),
     };
     *text = rest;

@@ -1,6 +1,6 @@
 //! The parts of a script that hold patterns: addresses, and the `s` and `y` commands.
 
-use agentbox_regex::{Dialect, Options, Regex, Syntax, utf8};
+use agentbox_regex::{Dialect, Regex, RegexOptions, Syntax, utf8};
 use agentbox_tool::{Error, Result};
 
 use super::{Parser, escapes, index_of};
@@ -77,12 +77,13 @@ impl Parser<'_> {
         if args.skips_patterns {
             return Ok(None);
         }
-        let options = Options::new(if args.extended { Syntax::Extended } else { Syntax::Basic })
-            .dialect(if args.posixly_correct { Dialect::Libc } else { Dialect::Sed })
-            .ignore_case(modifiers.ignore_case)
-            .multi_line(modifiers.multi_line)
-            .terminator(args.terminator())
-            .utf8(args.utf8);
+        let options =
+            RegexOptions::new(if args.extended { Syntax::Extended } else { Syntax::Basic })
+                .dialect(if args.posixly_correct { Dialect::Libc } else { Dialect::Sed })
+                .ignore_case(modifiers.ignore_case)
+                .multi_line(modifiers.multi_line)
+                .terminator(args.terminator())
+                .utf8(args.utf8);
         let text = escapes::pattern(text, args).map_err(|fault| self.reader.error(fault))?;
         let regex = Regex::new(&text, options).map_err(|fault| match fault.to_string() {
             // GNU sed gives this one no position.

@@ -1,5 +1,6 @@
 //! The commands that rewrite text: `s`, `y` and `l`.
 
+use agentbox_common::escape;
 use agentbox_regex::{Captures, Regex, utf8};
 use agentbox_tool::Result;
 
@@ -118,7 +119,7 @@ impl Editor {
             let shown: &[u8] = match byte {
                 b'\\' => br"\\",
                 b' '..=b'~' => &[byte],
-                7..=13 => &[b'\\', b"abtnvfr"[usize::from(byte - 7)]],
+                _ if let Some(named) = escape::named(byte) => &{ named },
                 _ => &[b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)],
             };
             if width > 0 && column + shown.len() >= width {

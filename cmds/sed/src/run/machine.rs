@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{Input, Lines};
-use agentbox_tool::start::Command;
+use agentbox_tool::input::{Input, LineReader};
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::{Call, Error, Result};
 
 use super::edit::Editor;
@@ -47,7 +47,7 @@ pub struct Machine<'a> {
     appended: Vec<Appended<'a>>,
     written: Vec<Written<'a>>,
     /// The files of `R`. One that cannot be opened counts as empty.
-    read: Vec<Option<Lines<Input>>>,
+    read: Vec<Option<LineReader<Input>>>,
     editor: Editor,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Machine<'a> {
         self.stream = stream;
         self.hold.text.clear();
         self.progress = script.commands.iter().map(|it| Progress::at_start(it.selection)).collect();
-        let lines = |name: &_| open(name).map(|input| Lines::new(input, self.out.terminator));
+        let lines = |name: &_| open(name).map(|input| LineReader::new(input, self.out.terminator));
         self.read = script.read.iter().map(|name| lines(name.as_os_str())).collect();
         let last_active = script.last_active_line().filter(|_| self.is_quiet);
         while !self.stream.is_at_end(self.out.call)? {
@@ -305,7 +305,7 @@ fn execute(script: &[u8], out: &mut Output, captured: Option<&mut Vec<u8>>) -> R
     out.flush()?;
     let (mut reader, writer) = io::pipe()?;
     let child =
-        Command::script(script).stdout(writer).spawn().map_err(|error| error.about("sh"))?;
+        Subprocess::script(script).stdout(writer).spawn().map_err(|error| error.about("sh"))?;
     match captured {
         Some(captured) => io::copy(&mut reader, captured)?,
         None => {

@@ -12,7 +12,7 @@ use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::rewrite::{Lock, Rewrite};
+use agentbox_common::rewrite::{Lock, Rewrite};
 use agentbox_tool::{Call, Error, Exit, Result};
 
 use self::machine::Machine;

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 
+use agentbox_common::rewrite::Rewrite;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::rewrite::Rewrite;
 use agentbox_tool::{Call, Error, Result};
 
 use super::phrase;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::{Call, Error, Result};
 use rustix::fs::SeekFrom;
 
@@ -27,7 +27,7 @@ impl Read for Source {
 pub struct Stream<'a> {
     args: &'a Args,
     waiting: VecDeque<OsString>,
-    open: Option<Lines<Source>>,
+    open: Option<LineReader<Source>>,
     /// The name of the open file, until a line is read from it.
     next_name: Option<OsString>,
     /// The name of the file that the last line came from.
@@ -47,7 +47,7 @@ impl<'a> Stream<'a> {
 
     pub fn start(&mut self, name: OsString, input: Input) {
         let is_frugal = self.args.unbuffered && rustix::fs::tell(&input).is_err();
-        self.open = Some(Lines::new(Source { input, is_frugal }, self.args.terminator()));
+        self.open = Some(LineReader::new(Source { input, is_frugal }, self.args.terminator()));
         self.next_name = Some(name);
     }
 
@@ -94,7 +94,7 @@ impl<'a> Stream<'a> {
         if self.next_name.is_some() {
             self.name = self.next_name.take().unwrap_or_default();
         }
-        let line = match self.open.as_mut().map_or(Ok(None), Lines::next_line) {
+        let line = match self.open.as_mut().map_or(Ok(None), LineReader::next_line) {
             Ok(line) => line.unwrap_or_default(),
             Err(error) => return Err(self.read_error(&error)),
         };

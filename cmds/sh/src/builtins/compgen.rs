@@ -2,6 +2,7 @@
 
 use std::os::unix::ffi::OsStringExt;
 
+use agentbox_common::accounts::Accounts;
 use agentbox_tool::start::is_executable;
 
 use super::BUILTINS;
@@ -11,15 +12,6 @@ use crate::shell::{Flow, Shell, Status, Unwind};
 use crate::syntax::{Fragment, KEYWORDS};
 use crate::text::{Bytes, path};
 use crate::vars::{Attributes, Variable};
-
-/// The first field of each line of a file such as `/etc/passwd`.
-fn listed_in(file: &str) -> Vec<Bytes> {
-    let text = std::fs::read(file).unwrap_or_default();
-    let names = text
-        .split(|&byte| byte == b'\n')
-        .filter_map(|line| line.split(|&byte| byte == b':').next());
-    names.filter(|name| !name.is_empty()).map(Bytes::from).collect()
-}
 
 /// The paths in the directory that `start` ends in.
 fn files(start: &[u8]) -> Vec<Bytes> {
@@ -54,8 +46,8 @@ fn names(shell: &mut Shell, action: &[u8], start: &[u8]) -> Flow<Vec<Bytes>> {
         b"setopt" => Switch::SET.iter().map(|(name, _)| (*name).into()).collect(),
         b"shopt" => Switch::SHOPT.iter().map(|(name, _)| (*name).into()).collect(),
         b"file" => files(start),
-        b"user" => listed_in("/etc/passwd"),
-        b"group" => listed_in("/etc/group"),
+        b"user" => Accounts::users().listed().map(Bytes::from).collect(),
+        b"group" => Accounts::groups().listed().map(Bytes::from).collect(),
         b"signal" => {
             let signals = (1..=crate::sys::signal::LAST).map(Event::Signal);
             let events = [Event::Exit].into_iter().chain(signals).chain([

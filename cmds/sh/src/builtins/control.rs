@@ -91,7 +91,7 @@ pub fn exec(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     let own_name =
         bytes![if flags.has(b'l') { "-" } else { "" }, flags.value(b'a').unwrap_or(name)];
     shell.change_level(-1);
-    let cleared = shell.clear(flags.operands, |command| {
+    let cleared = shell.authorize(flags.operands, |command| {
         let command = if own_name == *name { command } else { command.arg0(os(&own_name)) };
         if flags.has(b'c') { command.environment(Vec::new()) } else { command }
     });

@@ -1,11 +1,14 @@
 //! `echo` and `printf`.
 
+use std::io::Write;
 use std::ops::ControlFlow::{self, Break, Continue};
+
+use agentbox_common::format::Layout;
+use agentbox_sys::float::{Conversion, LongDouble};
 
 use crate::options::Switch;
 use crate::quote::{self, Escapes};
 use crate::shell::{Flow, Shell, Status};
-use crate::sys::libc_text::Float;
 use crate::text::{Bytes, Encoding, Reference};
 use crate::vars::Dynamic;
 
@@ -69,30 +72,6 @@ pub fn printf(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     result.map(|_| status)
 }
 
-/// What lies between a `%` and its conversion.
-#[derive(Default)]
-struct Layout<'a> {
-    flags: &'a [u8],
-    left: bool,
-    width: usize,
-    precision: Option<usize>,
-}
-
-impl Layout<'_> {
-    fn has(&self, flag: u8) -> bool {
-        self.flags.contains(&flag)
-    }
-
-    fn sign(&self, is_negative: bool) -> &'static str {
-        match is_negative {
-            true => "-",
-            false if self.has(b'+') => "+",
-            false if self.has(b' ') => " ",
-            false => "",
-        }
-    }
-}
-
 struct Printer<'a> {
     shell: &'a mut Shell,
     arguments: &'a [Bytes],
@@ -116,11 +95,7 @@ impl<'a> Printer<'a> {
                 }
                 (b'%', _) => {
                     let layout = self.layout(&mut format);
-                    self.shell.check_size(
-                        self.out
-                            .len()
-                            .saturating_add(layout.width.max(layout.precision.unwrap_or(0))),
-                    )?;
+                    self.shell.check_size(self.out.len().saturating_add(layout.size()))?;
                     if self.convert(&mut format, layout)?.is_break() {
                         return Ok(Break(()));
                     }
@@ -131,35 +106,13 @@ impl<'a> Printer<'a> {
         Ok(Continue(()))
     }
 
-    fn layout<'f>(&mut self, format: &mut &'f [u8]) -> Layout<'f> {
-        let take = |format: &mut &'f [u8], set: &[u8]| {
-            format
-                .split_off(..format.iter().take_while(|byte| set.contains(byte)).count())
-                .unwrap_or_default()
-        };
-        let mut size = |format: &mut &'f [u8]| match format.strip_prefix(b"*") {
-            Some(rest) => {
-                *format = rest;
-                self.integer(true) as i64
-            }
-            None => take(format, b"0123456789").iter().fold(0_i64, |size, digit| {
-                size.saturating_mul(10).saturating_add((digit - b'0').into())
-            }),
-        };
-        let flags = take(format, b"#'-+ 0");
-        let width = size(format);
-        let precision = format.starts_with(b".").then(|| {
-            *format = &format[1..];
-            size(format)
+    fn layout(&mut self, format: &mut &[u8]) -> Layout {
+        let layout = Layout::take_with(format, b"'", |format| {
+            *format = format.strip_prefix(b"*")?;
+            Some(self.integer(true) as i64)
         });
-        take(format, b"hjlLtz");
-        let precision = precision.and_then(|precision| precision.try_into().ok());
-        Layout {
-            flags,
-            left: width < 0 || flags.contains(&b'-'),
-            width: width.unsigned_abs() as usize,
-            precision,
-        }
+        *format = &format[format.iter().take_while(|byte| b"hjlLtz".contains(byte)).count()..];
+        layout
     }
 
     fn argument(&mut self) -> &'a [u8] {
@@ -177,7 +130,7 @@ impl<'a> Printer<'a> {
             }
             b'c' => {
                 let byte = self.argument().first().copied().unwrap_or(0);
-                self.pad(&layout, false, "", &[byte]);
+                let _ = layout.pad(&mut self.out, &[byte]);
             }
             b'b' => {
                 let mut text = Bytes::new();
@@ -195,7 +148,7 @@ impl<'a> Printer<'a> {
                     &text[..text.len().min(layout.precision.unwrap_or(usize::MAX))],
                     self.encoding,
                 );
-                self.pad(&layout, false, "", &text);
+                let _ = layout.pad(&mut self.out, &text);
             }
             b'(' if let Some((time_format, rest)) =
                 bstr::ByteSlice::split_once_str(*format, ")T") =>
@@ -232,28 +185,8 @@ impl<'a> Printer<'a> {
     }
 
     fn text(&mut self, text: &[u8], layout: &Layout) {
-        self.pad(
-            layout,
-            false,
-            "",
-            &text[..text.len().min(layout.precision.unwrap_or(usize::MAX))],
-        );
-    }
-
-    fn pad(&mut self, layout: &Layout, takes_zeros: bool, prefix: &str, body: &[u8]) {
-        let room = layout.width.saturating_sub(prefix.len() + body.len());
-        let (before, zeros, after) = match layout.left {
-            true => (0, 0, room),
-            false if takes_zeros && layout.has(b'0') => (0, room, 0),
-            false => (room, 0, 0),
-        };
-        self.out.extend(
-            std::iter::repeat_n(b' ', before)
-                .chain(prefix.bytes())
-                .chain(std::iter::repeat_n(b'0', zeros)),
-        );
-        self.out.extend(body);
-        self.out.extend(std::iter::repeat_n(b' ', after));
+        // Writing to a vector cannot fail.
+        let _ = layout.text(&mut self.out, text);
     }
 
     /// The code of the character after a leading quote.
@@ -307,37 +240,23 @@ impl<'a> Printer<'a> {
 
     fn print_integer(&mut self, conversion: u8, layout: &Layout) {
         let value = self.integer(matches!(conversion, b'd' | b'i'));
-        let (bits, marked) = (value as u64, layout.has(b'#') && value != 0);
-        let (prefix, digits) = match conversion {
-            b'u' => ("", bits.to_string()),
-            b'o' => ("", format!("{}{bits:o}", if marked { "0" } else { "" })),
-            b'x' => (if marked { "0x" } else { "" }, format!("{bits:x}")),
-            b'X' => (if marked { "0X" } else { "" }, format!("{bits:X}")),
-            _ => (layout.sign(value < 0), value.unsigned_abs().to_string()),
-        };
-        let digits = match layout.precision {
-            Some(0) if value == 0 && !(conversion == b'o' && layout.has(b'#')) => String::new(),
-            Some(precision) => "0".repeat(precision.saturating_sub(digits.len())) + &digits,
-            None => digits,
-        };
-        self.pad(layout, layout.precision.is_none(), prefix, digits.as_bytes());
+        let _ = layout.integer(&mut self.out, conversion, value);
     }
 
     fn print_float(&mut self, conversion: u8, layout: &Layout) {
         let argument = self.argument();
         let code = self.character_code(argument).map(crate::text::decimal);
         let text = code.as_deref().unwrap_or(argument);
-        let (number, length) = Float::parse(text);
+        let (number, length) = LongDouble::parse(text);
         if length < text.len() {
             self.invalid_number(text);
         }
-        let text = number.format(conversion, layout.precision, layout.has(b'#'));
+        let (Layout { precision, alternate, .. }, mut text) = (*layout, Bytes::new());
+        number.write(Conversion { letter: conversion, precision, alternate }, &mut text);
         let body = text.strip_prefix(b"-").unwrap_or(&text);
-        self.pad(
-            layout,
-            body.first().is_some_and(u8::is_ascii_digit),
-            layout.sign(body.len() < text.len()),
-            body,
-        );
+        let sign = layout.sign(body.len() < text.len());
+        let is_finite = body.first().is_some_and(u8::is_ascii_digit);
+        let _ =
+            layout.justify(&mut self.out, sign, body.len(), is_finite, |out| out.write_all(body));
     }
 }

@@ -1,7 +1,7 @@
 //! Evaluates `[[ ... ]]`.
 
 use agentbox_regex::glob::{self, Pattern};
-use agentbox_regex::{Captures, Options, Regex, Syntax};
+use agentbox_regex::{Captures, Regex, RegexOptions, Syntax};
 
 use crate::builtins::{compare_integers, compare_texts};
 use crate::expand::Purpose;
@@ -73,7 +73,7 @@ impl Shell {
         let holds = match (purposes.1, comparison) {
             (Purpose::Regex, _) => return Ok(self.test_regex(&left, right)),
             (Purpose::Pattern, _) => {
-                let options = glob::Options {
+                let options = glob::GlobOptions {
                     extended: true,
                     ..self.glob_options(self.has(Switch::NoCaseMatch))
                 };
@@ -92,7 +92,7 @@ impl Shell {
 
     fn test_regex(&mut self, text: &[u8], pattern: Bytes) -> Status {
         const MOST_REMEMBERED: usize = 64;
-        let options = Options::new(Syntax::Extended)
+        let options = RegexOptions::new(Syntax::Extended)
             .ignore_case(self.has(Switch::NoCaseMatch))
             .utf8(self.vars.encoding() == Encoding::Utf8);
         let (known, key) = (&mut self.regexes, (pattern, options));

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use agentbox_sys::process;
+use agentbox_tool::Exit;
 use agentbox_tool::output::write_stderr;
-use agentbox_tool::{Exit, process};
 
 use super::{Event, Position};
 use crate::expand::Attached;
@@ -40,15 +41,14 @@ impl Shell {
             self.warn(format!("maximum subshell nesting level exceeded ({})", limits::FORK_DEPTH));
             return Err(Unwind::Exit(2));
         }
-        let has_traps = self.traps.is_needed();
-        let mut fork = || {
-            process::fork().inspect(|child| {
-                if child.is_none() {
-                    self.enter_subshell()
-                }
-            })
-        };
-        match if has_traps { signal::deferred(fork) } else { fork() } {
+        // The child settles its dispositions before a signal can reach it.
+        let held = self.traps.is_needed().then(signal::SignalsHeld::new);
+        let forked = process::fork();
+        if let Ok(None) = forked {
+            self.enter_subshell();
+        }
+        drop(held);
+        match forked {
             Ok(Some(child)) => {
                 // An earlier child may have had the same number.
                 self.jobs.ended.remove(&child.id());
@@ -100,7 +100,7 @@ impl Shell {
     }
 
     pub(super) fn exit(&mut self, result: Flow<Status>) -> ! {
-        process::exit(Exit::new(self.finish(result)))
+        agentbox_tool::exit(Exit::new(self.finish(result)))
     }
 
     /// Runs the command that this process was forked for.

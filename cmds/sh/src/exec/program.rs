@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_tool::start::{self, Cleared, StartError};
+use agentbox_tool::start::{self, Authorized, StartError};
 
 use super::{Position, Span};
 use crate::options::Switch;
@@ -61,11 +61,11 @@ impl Shell {
     }
 
     /// Finds and judges a command.
-    pub fn clear(
+    pub fn authorize(
         &mut self,
         words: &[Bytes],
-        adjust: impl FnOnce(start::Command) -> start::Command,
-    ) -> Result<Cleared, StartError> {
+        adjust: impl FnOnce(start::Subprocess) -> start::Subprocess,
+    ) -> Result<Authorized, StartError> {
         let name = &words[0];
         let file = match self.hashed.get(name) {
             Some((file, _)) if !file.is_empty() => file.clone(),
@@ -78,11 +78,11 @@ impl Shell {
         let word = if file.ends_with(name) { name } else { &file };
         let argv = std::iter::once(word).chain(&words[1..]).map(|word| os(word));
         adjust(
-            start::Command::new(argv)
+            start::Subprocess::new(argv)
                 .search_path(os(self.search_path(name)))
                 .environment(environment),
         )
-        .clear()
+        .authorize()
     }
 
     pub fn run_program(
@@ -107,8 +107,8 @@ impl Shell {
     fn become_program(&mut self, words: &[Bytes], redirects: &[Redirect]) -> Flow<Status> {
         const HANDLER: &[u8] = b"command_not_found_handle";
         self.redirect_command(redirects, Span::Process)?;
-        let error = match self.clear(words, |command| command) {
-            Ok(cleared) => cleared.exec(),
+        let error = match self.authorize(words, |command| command) {
+            Ok(authorized) => authorized.exec(),
             Err(error) => error,
         };
         let is_path = words[0].contains(&b'/') || self.search_path(&words[0]).is_empty();

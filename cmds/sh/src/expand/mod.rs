@@ -11,16 +11,17 @@ mod substitute;
 
 use std::borrow::Cow;
 
+use agentbox_sys::users::User;
 use sink::Sink;
 pub use sink::{Purpose, Separators};
 pub use substitute::Attached;
 
+use crate::limits;
 use crate::options::Switch;
 use crate::shell::{Flow, Shell};
 use crate::syntax::{Element, Fragment, Parser, Part, Word, print};
 use crate::text::{Bytes, decimal};
 use crate::vars::Item;
-use crate::{limits, sys};
 
 /// Where a part of a word stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -232,9 +233,7 @@ impl Shell {
     /// The directory that `~user` stands for.
     fn tilde(&self, user: &[u8]) -> Option<Bytes> {
         match user {
-            b"" => {
-                self.vars.text("HOME").map(Bytes::from).or_else(|| Some(sys::account(None)?.home))
-            }
+            b"" => self.vars.text("HOME").map(Bytes::from).or_else(|| Some(User::current()?.home)),
             b"+" => self.vars.text("PWD").map(Bytes::from),
             b"-" => self.vars.text("OLDPWD").map(Bytes::from),
             [b'+' | b'-' | b'0'..=b'9', ..] => {
@@ -242,7 +241,7 @@ impl Shell {
                 crate::builtins::stack_index(user, stack.len())
                     .map(|index| stack.swap_remove(index))
             }
-            _ => Some(sys::account(Some(user))?.home),
+            _ => Some(User::named(user)?.home),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The operators of `${...}` that rewrite each value: trimming, replacing, case and `@`.
 
-use agentbox_regex::glob::{Extent, Pattern};
+use agentbox_regex::glob::{GlobExtent, Pattern};
 
 use super::Purpose;
 use super::parameter::Found;
@@ -70,8 +70,10 @@ impl Shell {
         }
         let (pattern, encoding) = (self.pattern(pattern), self.vars.encoding());
         let find = |text: &[u8]| match anchor {
-            Some(Side::Start) => pattern.prefix(text, Extent::Longest).map(|end| 0..end),
-            Some(Side::End) => pattern.suffix(text, Extent::Longest).map(|start| start..text.len()),
+            Some(Side::Start) => pattern.prefix(text, GlobExtent::Longest).map(|end| 0..end),
+            Some(Side::End) => {
+                pattern.suffix(text, GlobExtent::Longest).map(|start| start..text.len())
+            }
             None => pattern.find(text),
         };
         found.map(|text| {

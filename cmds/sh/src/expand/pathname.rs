@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use bstr::ByteSlice;
 
 use crate::options::Switch;
@@ -31,7 +31,7 @@ impl Shell {
     pub fn files_matching(&mut self, pattern: &[u8]) -> Flow<Vec<Bytes>> {
         let options = self.glob_options(self.has(Switch::NoCaseGlob));
         let mut names = self
-            .walk(pattern, Options { period: !self.has(Switch::DotGlob), ..options })
+            .walk(pattern, GlobOptions { period: !self.has(Switch::DotGlob), ..options })
             .map_err(|TooLong| {
                 self.abort(bytes![pattern, ": the search stopped at a path that is too long"])
             })?;
@@ -41,7 +41,7 @@ impl Shell {
             let compile = |pattern: &[u8]| {
                 Pattern::new(
                     pattern,
-                    Options { pathname: true, leading_dir: pattern.ends_with(b"*"), ..options },
+                    GlobOptions { pathname: true, leading_dir: pattern.ends_with(b"*"), ..options },
                 )
             };
             let ignored: Vec<_> = split_patterns(ignored).map(compile).collect();
@@ -55,7 +55,7 @@ impl Shell {
     }
 
     /// Matches one segment at a time. Until the last, each path found ends with a slash.
-    fn walk(&self, pattern: &[u8], options: Options) -> Result<Vec<Bytes>, TooLong> {
+    fn walk(&self, pattern: &[u8], options: GlobOptions) -> Result<Vec<Bytes>, TooLong> {
         let is_recursive = |segment: &[u8]| segment == b"**" && self.has(Switch::GlobStar);
         let mut segments: Vec<_> = pattern.split(|&byte| byte == b'/').collect();
         let ends_twice =
@@ -95,7 +95,7 @@ impl Shell {
                         .into_iter()
                         .filter(|dots| {
                             !self.has(Switch::GlobSkipDots)
-                                && Pattern::new(segment, Options { period: true, ..options })
+                                && Pattern::new(segment, GlobOptions { period: true, ..options })
                                     .matches(dots)
                         })
                         .map(Bytes::from);

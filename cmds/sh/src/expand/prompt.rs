@@ -1,5 +1,6 @@
 //! Expands a prompt string, for `PS4` and `${name@P}`.
 
+use agentbox_sys::users::User;
 use bstr::ByteSlice;
 
 use crate::options::Switch;
@@ -68,7 +69,7 @@ impl Shell {
             b'h' => sys::host_name().split_str(".").next()?.into(),
             b'H' => sys::host_name(),
             b'u' => {
-                sys::account(None).map_or_else(|| b"I have no name!".into(), |account| account.name)
+                User::current().map_or_else(|| b"I have no name!".into(), |account| account.name)
             }
             b's' => last_component(&self.name),
             b'v' => VERSION.rsplit_once('.')?.0.into(),

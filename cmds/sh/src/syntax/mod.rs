@@ -13,7 +13,7 @@ mod word;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use agentbox_regex::glob::Extent;
+use agentbox_regex::glob::GlobExtent;
 pub use command::KEYWORDS;
 pub use condition::{is_binary_test, is_unary_test};
 pub use parser::{Aliases, Dialect, Parser, SyntaxError};
@@ -296,7 +296,7 @@ pub enum Operator {
     },
     Remove {
         side: Side,
-        extent: Extent,
+        extent: GlobExtent,
         pattern: Vec<Part>,
     },
     Replace {

@@ -1,6 +1,6 @@
 //! Parses `$name` and `${...}`.
 
-use agentbox_regex::glob::Extent;
+use agentbox_regex::glob::GlobExtent;
 
 use super::parser::{Parsed, Parser};
 use super::word::{Quoting, Stop, with_tilde};
@@ -140,7 +140,7 @@ impl Parser {
         }
         let all = self.peek() == Some(first);
         self.at += usize::from(all);
-        let extent = if all { Extent::Longest } else { Extent::Shortest };
+        let extent = if all { GlobExtent::Longest } else { GlobExtent::Shortest };
         Ok(Some(match first {
             b'#' => {
                 Operator::Remove { side: Side::Start, extent, pattern: self.pattern(Stop::Brace)? }

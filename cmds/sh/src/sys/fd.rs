@@ -1,33 +1,20 @@
 //! Descriptors by number. A script owns the numbers, so no Rust value can.
 
 use std::io;
-use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
+pub use agentbox_sys::fd::{borrow, close};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-use super::check;
 
 pub type Fd = std::os::fd::RawFd;
 
 /// The lowest number that the shell takes for itself.
 pub const FIRST_PRIVATE: Fd = 10;
 
-/// Lends a number to one system call, which fails if it is not open.
-pub fn borrow(fd: Fd) -> BorrowedFd<'static> {
-    // SAFETY: the number is not -1, and the process has one thread, so it stays as it is during
-    // the call.
-    unsafe { BorrowedFd::borrow_raw(if fd < 0 { Fd::MAX } else { fd }) }
-}
-
-pub fn close(fd: Fd) {
-    // SAFETY: no Rust value owns a descriptor while a script's command runs.
-    unsafe { libc::close(fd) };
-}
-
 /// Makes `to` a copy of `from` that commands inherit.
 pub fn copy(from: Fd, to: Fd) -> io::Result<()> {
-    agentbox_tool::process::redirect(borrow(from), to)
+    agentbox_sys::fd::redirect(borrow(from), to)
 }
 
 /// The same, and closes `from`.
@@ -41,8 +28,7 @@ pub fn shift(from: Fd, to: Fd) -> io::Result<()> {
 
 /// A copy numbered `lowest` or more, which commands do not inherit.
 pub fn private_copy(fd: Fd, lowest: Fd) -> io::Result<Fd> {
-    // SAFETY: the call acts on descriptor numbers alone.
-    check(unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, lowest) })
+    Ok(rustix::io::fcntl_dupfd_cloexec(borrow(fd), lowest)?.into_raw_fd())
 }
 
 pub fn is_open(fd: Fd) -> bool {

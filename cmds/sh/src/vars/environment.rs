@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_tool::time::{self, Zone};
+use agentbox_common::time::Zone;
 
 use super::{Attributes, Id, Value, table};
 use crate::options::Switch;
@@ -182,10 +182,10 @@ impl Shell {
         if zone.and_then(|zone| zone.text())
             != std::env::var_os("TZ").map(OsString::into_vec).as_deref()
         {
-            agentbox_tool::process::set_environment(&self.environment());
+            agentbox_sys::environment::replace(&self.environment());
         }
         let format = if format.is_empty() { b"%X" } else { format };
-        let text = Zone::Local.split(seconds).map(|time| time::format(format, &time));
+        let text = Zone::Local.format(seconds, format);
         // bash has this much room, and prints nothing for a longer result.
         text.filter(|text| text.len() < 128).unwrap_or_default()
     }

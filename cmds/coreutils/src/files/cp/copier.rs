@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use agentbox_tool::replace::beside;
+use agentbox_common::replace::beside;
 use agentbox_tool::text::shell_quote as q;
 use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;

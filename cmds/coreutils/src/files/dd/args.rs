@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::size;
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Error, Result, size};
+use agentbox_tool::{Call, Error, Result};
 use bstr::ByteSlice;
 use rustix::fs::OFlags;
 

@@ -8,12 +8,12 @@ mod stream;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use agentbox_sys::signal;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::Parser;
 use agentbox_tool::output::write_stderr;
 use agentbox_tool::{Call, Exit, Result, Tool};
 
-use crate::launch::signals::{self, Handling};
 use args::Args;
 use convert::Converter;
 use stream::{Buffer, Reader, Writer};
@@ -32,7 +32,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let ((), operands) = crate::args::parse_with(call, Parser::new(&[]).notes(args::NOTES))?;
     let args = Args::parse(call, &operands)?;
     let buffer = Buffer::new(args.input.block_size)?;
-    signals::set(libc::SIGUSR1, Handling::Block);
+    signal::block(libc::SIGUSR1);
     let (reader, writer) = (Reader::open(&args)?, Writer::open(&args)?);
     let mut copier = Copier {
         args: &args,
@@ -96,7 +96,7 @@ impl Copier<'_> {
     }
 
     fn show_progress(&mut self) {
-        if signals::take(&[libc::SIGUSR1], Duration::ZERO).is_some() {
+        if signal::take(&[libc::SIGUSR1], Duration::ZERO).is_some() {
             self.summarize();
         } else if self.args.status == "progress"
             && self.start.elapsed().as_secs() > self.reported.as_secs()

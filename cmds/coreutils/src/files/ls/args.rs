@@ -3,10 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::glob::{self, Pattern};
+use agentbox_common::size;
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::text::quote;
-use agentbox_tool::{Call, Error, Result, size};
+use agentbox_tool::{Call, Error, Result};
 use rustix::stdio::stdout;
 use rustix::termios::{isatty, tcgetwinsize};
 
@@ -296,7 +297,7 @@ fn is_now(option: &str, when: Option<OsString>) -> Result<bool> {
 }
 
 fn pattern(text: &[u8]) -> Pattern {
-    Pattern::new(text, glob::Options { period: true, ..glob::Options::default() })
+    Pattern::new(text, GlobOptions { period: true, ..GlobOptions::default() })
 }
 
 fn columns(text: &OsStr, what: &str) -> Result<usize> {

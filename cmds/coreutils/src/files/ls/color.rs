@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_regex::glob::{Options, Pattern};
+use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::Call;
 use rustix::fs::FileType;
 
@@ -26,7 +26,7 @@ impl Palette {
         let variable = |name| std::env::var_os(name).unwrap_or_default().into_vec();
         let (given, terminal) = (variable("LS_COLORS"), variable("TERM"));
         let is_it =
-            |name: &str| Pattern::new(name.as_bytes(), Options::default()).matches(&terminal);
+            |name: &str| Pattern::new(name.as_bytes(), GlobOptions::default()).matches(&terminal);
         if given.is_empty() && variable("COLORTERM").is_empty() && !TERMINALS.split(' ').any(is_it)
         {
             return None;
@@ -167,7 +167,7 @@ fn decode<'a>(mut text: &'a [u8], ends: &[u8]) -> Option<(Vec<u8>, &'a [u8])> {
         (byte, text) = match text {
             [b'\\', b'_', rest @ ..] => (b' ', rest),
             [b'\\' | b'^', b'?', rest @ ..] => (127, rest),
-            [b'\\', rest @ ..] => crate::words::escaped(rest)
+            [b'\\', rest @ ..] => agentbox_common::escape::extended(rest)
                 .or_else(|| rest.split_first().map(|it| (*it.0, it.1)))?,
             [b'^', letter @ b'@'..=b'~', rest @ ..] => (letter & 31, rest),
             [b'^', ..] | [] => return None,

@@ -3,22 +3,23 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::mode_letters;
 use agentbox_tool::Call;
-use agentbox_tool::listing::mode_letters;
 use rustix::fs::{Stat, major, minor};
 
 use super::Entry;
 use super::args::{Args, Layout};
 use super::color::Palette;
 use super::names::Names;
-use crate::files::cells::{self, Owners, Scale};
+use crate::files::cells::{self, Scale};
 use crate::files::quoting::Style;
 
 pub struct Printer<'a> {
     args: &'a Args,
     pub names: Names<'a>,
-    users: Owners,
-    groups: Owners,
+    users: Accounts,
+    groups: Accounts,
     /// The line that is being set, and how many bytes came before it.
     line: Vec<u8>,
     written: usize,
@@ -37,7 +38,8 @@ type Item<'a> = (&'a Entry, String);
 
 impl<'a> Printer<'a> {
     pub fn new(args: &'a Args, palette: Option<Palette>) -> Self {
-        let (names, users, groups) = (Names::new(args, palette), Owners::users(), Owners::groups());
+        let (names, users, groups) =
+            (Names::new(args, palette), Accounts::users(), Accounts::groups());
         Self {
             args,
             names,
@@ -172,20 +174,20 @@ impl<'a> Printer<'a> {
         };
         mode.extend(entry.access);
         row.extend([Cell::Left(mode), known(&|stat| stat.st_nlink.to_string())]);
-        let owner = |owners: &mut Owners, id: Option<u32>| match id {
+        let owner = |owners: &Accounts, id: Option<u32>| match id {
             Some(id)
                 if !args.numeric
                     && let Some(name) = owners.name(id) =>
             {
-                Cell::Left(name)
+                Cell::Left(name.into())
             }
             Some(id) => Cell::Right(id.to_string()),
             None => Cell::Left("?".into()),
         };
         let (user, group) = status.map(|stat| (stat.st_uid, stat.st_gid)).unzip();
-        row.extend((!args.no_owner).then(|| owner(&mut self.users, user)));
-        row.extend((!args.no_group).then(|| owner(&mut self.groups, group)));
-        row.extend(args.author.then(|| owner(&mut self.users, user)));
+        row.extend((!args.no_owner).then(|| owner(&self.users, user)));
+        row.extend((!args.no_group).then(|| owner(&self.groups, group)));
+        row.extend(args.author.then(|| owner(&self.users, user)));
         row.extend(context.map(Cell::Left));
         row.push(known(&|stat| match (device(entry), &args.scale) {
             (Some((major, minor)), _) => format!("{major}, {minor:minor_width$}"),

@@ -13,9 +13,9 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use agentbox_common::time::Moment;
 use agentbox_tool::options::Parser;
 use agentbox_tool::text::{shell_quote, shell_word};
-use agentbox_tool::time::Moment;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, statat};
 

@@ -1,10 +1,10 @@
 //! The formats of `stat`: reading one, and padding a value as its directive says.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
-use agentbox_tool::time::Moment;
-
-use crate::words::escaped;
+use agentbox_common::escape;
+use agentbox_common::format::{Layout, repeat};
+use agentbox_common::time::Moment;
 
 pub enum Piece {
     Byte(u8),
@@ -15,10 +15,9 @@ pub enum Piece {
 
 #[derive(Default)]
 pub struct Directive {
-    flags: Vec<u8>,
-    width: usize,
-    /// A point with no digits after it is `Some(None)`.
-    precision: Option<Option<usize>>,
+    layout: Layout,
+    /// Whether it has a point with no digits after it.
+    has_bare_point: bool,
     /// `H` or `L`, for the major or minor half of a device's number.
     pub half: Option<u8>,
     pub letter: u8,
@@ -33,15 +32,6 @@ pub enum Value {
     Seconds(Moment),
 }
 
-fn number(text: &[u8]) -> (Option<usize>, &[u8]) {
-    let (digits, rest) =
-        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    let value = digits.iter().fold(0, |sum: usize, digit| {
-        sum.saturating_mul(10).saturating_add(usize::from(digit - b'0'))
-    });
-    ((!digits.is_empty()).then_some(value), rest)
-}
-
 pub fn parse(mut text: &[u8], has_escapes: bool) -> Vec<Piece> {
     let mut pieces = Vec::new();
     while let [first, after @ ..] = text {
@@ -50,7 +40,7 @@ pub fn parse(mut text: &[u8], has_escapes: bool) -> Vec<Piece> {
             (b'%', [b'%', rest @ ..]) => (Piece::Byte(b'%'), rest),
             (b'%', [_, ..]) => directive(after),
             (b'\\', [letter, rest @ ..]) if has_escapes => {
-                let (byte, rest) = escaped(after).unwrap_or((*letter, rest));
+                let (byte, rest) = escape::extended(after).unwrap_or((*letter, rest));
                 (Piece::Byte(byte), rest)
             }
             _ => (Piece::Byte(*first), after),
@@ -61,14 +51,10 @@ pub fn parse(mut text: &[u8], has_escapes: bool) -> Vec<Piece> {
 }
 
 fn directive(text: &[u8]) -> (Piece, &[u8]) {
-    let (flags, rest) =
-        text.split_at(text.iter().take_while(|byte| b"'-+ #0I".contains(byte)).count());
-    let (width, rest) = number(rest);
-    let (precision, rest) = rest
-        .strip_prefix(b".")
-        .map(number)
-        .map_or((None, rest), |(digits, rest)| (Some(digits), rest));
-    let fits = width.max(precision.flatten()).is_none_or(|size| i32::try_from(size).is_ok());
+    let mut rest = text;
+    let layout = Layout::take(&mut rest, b"'I");
+    let has_bare_point = text[..text.len() - rest.len()].ends_with(b".");
+    let fits = i32::try_from(layout.size()).is_ok();
     let (half, letter, rest) = match rest {
         [half @ (b'H' | b'L'), letter @ (b'd' | b'r'), rest @ ..] if fits => {
             (Some(*half), *letter, rest)
@@ -79,48 +65,20 @@ fn directive(text: &[u8]) -> (Piece, &[u8]) {
             return (Piece::Invalid(format!("%{}", String::from_utf8_lossy(&text[..end]))), &[]);
         }
     };
-    (
-        Piece::Field(Directive {
-            flags: flags.into(),
-            width: width.unwrap_or(0),
-            precision,
-            half,
-            letter,
-        }),
-        rest,
-    )
-}
-
-fn repeat(out: &mut impl Write, byte: u8, count: usize) -> io::Result<()> {
-    if count > 0 {
-        io::copy(&mut io::repeat(byte).take(count as u64), out)?;
-    }
-    Ok(())
+    (Piece::Field(Directive { layout, has_bare_point, half, letter }), rest)
 }
 
 impl Directive {
     pub fn write(&self, out: &mut impl Write, value: &Value) -> io::Result<()> {
-        let has = |flag| self.flags.contains(&flag);
-        let sign = |is_negative| {
-            [(is_negative, "-"), (has(b'+'), "+"), (has(b' '), " ")]
-                .iter()
-                .find(|sign| sign.0)
-                .map_or("", |sign| sign.1)
-        };
-        let precision = self.precision.map(Option::unwrap_or_default);
-        let (prefix, mut digits) = match *value {
-            Value::Text(ref text) => {
-                return self.pad(
-                    out,
-                    "",
-                    0,
-                    &text[..text.len().min(precision.unwrap_or(usize::MAX))],
-                    0,
-                    false,
-                );
-            }
+        let layout = &self.layout;
+        match *value {
+            Value::Text(ref text) => layout.text(out, text),
+            Value::Unsigned(number) => layout.integer(out, b'u', number.into()),
+            Value::Signed(number) => layout.integer(out, b'd', number.into()),
+            Value::Octal(number) => layout.integer(out, b'o', number.into()),
+            Value::Hex(number) => layout.integer(out, b'x', number.into()),
             Value::Seconds((seconds, nanoseconds)) => {
-                let places = self.precision.map_or(0, |digits| digits.unwrap_or(9));
+                let places = if self.has_bare_point { 9 } else { layout.precision.unwrap_or(0) };
                 let total = i128::from(seconds) * 1_000_000_000
                     + if places > 0 { nanoseconds.into() } else { 0 };
                 let mut text =
@@ -128,52 +86,13 @@ impl Directive {
                 text.truncate(
                     text.len() - 9usize.saturating_sub(places) - usize::from(places == 0),
                 );
-                return self.pad(
-                    out,
-                    sign(total < 0),
-                    0,
-                    text.as_bytes(),
-                    places.saturating_sub(9),
-                    has(b'0'),
-                );
+                let zeros = places.saturating_sub(9);
+                layout.justify(out, layout.sign(total < 0), text.len() + zeros, true, |out| {
+                    out.write_all(text.as_bytes())?;
+                    repeat(out, b'0', zeros)
+                })
             }
-            Value::Unsigned(number) => ("", number.to_string()),
-            Value::Signed(number) => (sign(number < 0), number.unsigned_abs().to_string()),
-            Value::Octal(number) if has(b'#') && number != 0 => ("", format!("0{number:o}")),
-            Value::Octal(number) => ("", format!("{number:o}")),
-            Value::Hex(number) => {
-                (if has(b'#') && number != 0 { "0x" } else { "" }, format!("{number:x}"))
-            }
-        };
-        if precision == Some(0) && digits == "0" {
-            digits.clear();
         }
-        let zeros = precision.unwrap_or(0).saturating_sub(digits.len());
-        self.pad(out, prefix, zeros, digits.as_bytes(), 0, has(b'0') && precision.is_none())
-    }
-
-    /// Writes `body` between so many zeros, in the field's width.
-    fn pad(
-        &self,
-        out: &mut impl Write,
-        prefix: &str,
-        before: usize,
-        body: &[u8],
-        after: usize,
-        with_zeros: bool,
-    ) -> io::Result<()> {
-        let room = self.width.saturating_sub(prefix.len() + before + body.len() + after);
-        let [left, zeros, right] = match (self.flags.contains(&b'-'), with_zeros) {
-            (true, _) => [0, 0, room],
-            (_, true) => [0, room, 0],
-            _ => [room, 0, 0],
-        };
-        repeat(out, b' ', left)?;
-        out.write_all(prefix.as_bytes())?;
-        repeat(out, b'0', zeros + before)?;
-        out.write_all(body)?;
-        repeat(out, b'0', after)?;
-        repeat(out, b' ', right)
     }
 }
 

@@ -12,14 +12,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use agentbox_tool::listing::mode_letters;
+use agentbox_common::accounts::Accounts;
+use agentbox_common::mode::mode_letters;
 use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use bstr::ByteSlice;
 use rustix::fs::{FileType, major, minor, statfs, statvfs};
 
-use super::cells::{self, FULL_ISO, Owners, TimeStyle};
+use super::cells::{self, FULL_ISO, TimeStyle};
 use super::failure;
 use super::quoting::Style;
 use crate::args::{self, set};
@@ -83,7 +84,7 @@ fn run(call: &mut Call) -> Result<Exit> {
         _ => Style::Literal,
     };
     let mut teller =
-        Teller { args: &args, users: Owners::users(), groups: Owners::groups(), quoting };
+        Teller { args: &args, users: Accounts::users(), groups: Accounts::groups(), quoting };
     for name in &names {
         if args.file_system { tell_of_system(call, &args, name) } else { teller.tell(call, name) }?;
     }
@@ -151,8 +152,8 @@ fn tell_of_system(call: &mut Call, args: &Args, name: &OsStr) -> Result<()> {
 
 struct Teller<'a> {
     args: &'a Args,
-    users: Owners,
-    groups: Owners,
+    users: Accounts,
+    groups: Accounts,
     quoting: Style,
 }
 
@@ -206,8 +207,8 @@ impl Teller<'_> {
                 }
                 None => quoted(path),
             },
-            b'U' => Text(self.users.name(file.uid()).unwrap_or("UNKNOWN".into()).into()),
-            b'G' => Text(self.groups.name(file.gid()).unwrap_or("UNKNOWN".into()).into()),
+            b'U' => Text(self.users.name(file.uid()).unwrap_or("UNKNOWN").into()),
+            b'G' => Text(self.groups.name(file.gid()).unwrap_or("UNKNOWN").into()),
             b'm' => or_unknown(
                 mount_point(path, file).map(|dir| dir.into_os_string().into_vec()),
                 "failed to canonicalize",

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::text::{cause, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result};
 use bstr::ByteSlice;
@@ -74,7 +74,7 @@ fn check_list(
     shown: &str,
 ) -> Result<Tally> {
     let is_stdin = list.is_stdin();
-    let (mut lines, mut tally, mut number) = (Lines::new(list, b'\n'), Tally::default(), 0u64);
+    let (mut lines, mut tally, mut number) = (LineReader::new(list, b'\n'), Tally::default(), 0u64);
     let mut has_marks = None;
     while let Some(line) =
         lines.next_line().map_err(|_| Error::new(format!("{shown}: read error")))?

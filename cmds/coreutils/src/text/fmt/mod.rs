@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::{quote, shell_quote};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -85,7 +85,7 @@ fn run(call: &mut Call) -> Result<Exit> {
         match Input::open(&name) {
             Ok(input) => {
                 let shape = Shape { indents: [0, 0], goal, width };
-                let lines = Lines::new(input, b'\n');
+                let lines = LineReader::new(input, b'\n');
                 Filler { args: &args, name: &name, lines, shape, has_tabs: false }
                     .fill(&mut call.out)?;
             }
@@ -111,7 +111,7 @@ struct Line {
 struct Filler<'a> {
     args: &'a Args,
     name: &'a OsStr,
-    lines: Lines<Input>,
+    lines: LineReader<Input>,
     shape: Shape,
     /// Once the input has had a tab among its blanks, so does the output.
     has_tabs: bool,

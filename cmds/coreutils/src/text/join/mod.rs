@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
@@ -55,7 +55,7 @@ impl Line {
 
 struct Side {
     name: OsString,
-    lines: Lines<Input>,
+    lines: LineReader<Input>,
     number: u64,
     /// The line that waits for a partner.
     next: Option<Line>,
@@ -76,7 +76,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let terminator = if args.zero { 0 } else { b'\n' };
     let open = |name: OsString| {
         let input = Input::open(&name).map_err(|error| Error::io(shell_word(&name), &error))?;
-        let lines = Lines::new(input, terminator);
+        let lines = LineReader::new(input, terminator);
         Ok::<_, Error>(Side {
             name,
             lines,

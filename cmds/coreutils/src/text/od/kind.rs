@@ -112,7 +112,9 @@ impl Kind {
             }
             (_, byte) if (b' '..=b'~').contains(&byte) => out.push(byte),
             (_, 0) => out.extend(b"\\0"),
-            (_, byte @ 7..=13) => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            (_, byte) if let Some(escape) = agentbox_common::escape::named(byte) => {
+                out.extend(escape)
+            }
             (_, byte) => drop(write!(out, "{byte:03o}")),
         }
     }

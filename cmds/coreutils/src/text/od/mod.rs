@@ -7,10 +7,11 @@ mod kind;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 
+use agentbox_common::size;
 use agentbox_tool::input::Input;
 use agentbox_tool::options::{Opt, Parser, choose};
 use agentbox_tool::text::{quote, shell_word};
-use agentbox_tool::{Call, Error, Exit, Result, Tool, size};
+use agentbox_tool::{Call, Error, Exit, Result, Tool};
 use rustix::fs::{FileType, SeekFrom, fstat, seek};
 
 use super::{BLOCK, large_remainder, or_stdin};

@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::Parser;
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -30,7 +30,7 @@ fn run(call: &mut Call) -> Result<Exit> {
         for name in names {
             match Input::open(name) {
                 Ok(input) => {
-                    sources.push(Source { name, lines: Lines::new(input, b'\n'), count: 0 })
+                    sources.push(Source { name, lines: LineReader::new(input, b'\n'), count: 0 })
                 }
                 Err(_) if args.quiet => call.report(Error::silent(1)),
                 Err(error) => call.report(Error::io(shell_word(name), &error)),
@@ -45,7 +45,7 @@ fn run(call: &mut Call) -> Result<Exit> {
 
 struct Source<'a> {
     name: &'a OsString,
-    lines: Lines<Input>,
+    lines: LineReader<Input>,
     count: u64,
 }
 
@@ -160,7 +160,7 @@ impl<'a> Header<'a> {
         let name = Some(name).filter(|name| *name != "-" && !args.merge);
         let modified =
             name.and_then(|name| std::fs::metadata(name).ok()).as_ref().map(crate::files::modified);
-        let moment = modified.unwrap_or_else(agentbox_tool::time::now);
+        let moment = modified.unwrap_or_else(agentbox_common::time::now);
         let format =
             args.date_format.as_ref().map_or(&b"%Y-%m-%d %H:%M"[..], |format| format.as_bytes());
         let date = crate::calendar::format(format, moment).unwrap_or_default();

@@ -3,12 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::escape;
 use agentbox_tool::options::{self, Opt, choose};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Error, Result};
 
 use crate::args::set;
-use crate::words::escaped;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -127,7 +127,7 @@ fn unescape(text: &OsStr) -> Vec<u8> {
             *first == b'\\' && after.first().is_some_and(|letter| b"abfnrtvx0".contains(letter))
         });
         let byte;
-        (byte, rest) = escape.and_then(escaped).unwrap_or((*first, after));
+        (byte, rest) = escape.and_then(escape::extended).unwrap_or((*first, after));
         plain.push(byte);
     }
     plain

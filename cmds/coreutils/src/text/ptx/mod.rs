@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use agentbox_regex::{Options, Regex, Syntax};
+use agentbox_regex::{Regex, RegexOptions, Syntax};
 use agentbox_tool::effects::Effects;
 use agentbox_tool::text::shell_word;
 use agentbox_tool::{Call, Error, Exit, Result, Tool, input, options};
@@ -160,7 +160,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     let names = or_stdin(names);
     let destination = Destination::new(output.as_deref(), &names)?;
     let options =
-        Options::new(Syntax::Emacs).utf8(false).multi_line(true).ignore_case(args.ignore_case);
+        RegexOptions::new(Syntax::Emacs).utf8(false).multi_line(true).ignore_case(args.ignore_case);
     let compile =
         |pattern: &[u8]| (!pattern.is_empty()).then(|| Regex::new(pattern, options)).transpose();
     let breaks = args.breaks.as_ref().map(read).transpose()?;

@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::size;
+use agentbox_tool::Error;
 use agentbox_tool::options::{self, Opt, choose};
 use agentbox_tool::text::quote;
-use agentbox_tool::{Error, size};
 
 use super::key::Key;
 use super::order::Order;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::PathBuf;
 
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::text::{shell_quote, shell_word};
 use agentbox_tool::{Error, Result};
 
@@ -16,7 +16,7 @@ const MOST_RUNS: usize = 64;
 /// Lines that are in order, read one at a time.
 pub struct Run {
     name: OsString,
-    lines: Lines<Input>,
+    lines: LineReader<Input>,
     terminator: u8,
     pub line: Vec<u8>,
 }
@@ -34,7 +34,7 @@ impl Run {
     pub fn new(name: &OsStr, input: Input, terminator: u8) -> Self {
         Self {
             name: name.into(),
-            lines: Lines::new(input, terminator),
+            lines: LineReader::new(input, terminator),
             terminator,
             line: Vec::new(),
         }

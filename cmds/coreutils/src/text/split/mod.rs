@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::effects::Effects;
-use agentbox_tool::input::{Input, Lines};
+use agentbox_tool::input::{Input, LineReader};
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
@@ -260,7 +260,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn by_line_bytes(&mut self, input: Input, size: u64) -> Result<()> {
-        let (mut lines, mut used) = (Lines::new(input, self.separator), 0);
+        let (mut lines, mut used) = (LineReader::new(input, self.separator), 0);
         while let Some(line) = lines.next_line().map_err(self.unread())? {
             for part in line.chunks(size as usize) {
                 // A last line with no end is not known to fit until there is room to spare.
@@ -313,7 +313,7 @@ impl<'a> Splitter<'a> {
 
     fn in_turn(&mut self, input: Input, chosen: Option<u64>, count: u64) -> Result<()> {
         let (args, mut lines, mut open) =
-            (self.pieces.args, Lines::new(input, self.separator), Vec::new());
+            (self.pieces.args, LineReader::new(input, self.separator), Vec::new());
         let mut turns = (0..count).cycle();
         while let (Some(line), Some(turn)) =
             (lines.next_line().map_err(self.unread())?, turns.next())

@@ -7,8 +7,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 
-use agentbox_tool::process::{self, Child};
-use agentbox_tool::start::Command;
+use agentbox_sys::process::Child;
+use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result};
 
@@ -95,9 +95,9 @@ impl Pieces<'_> {
         }
         let (file, filter) = if let Some(script) = &self.args.filter {
             self.call.out.flush()?;
-            process::set_variable("FILE", &name);
+            agentbox_sys::environment::set("FILE", &name);
             let (reader, writer) = io::pipe()?;
-            let child = Command::script(script.as_bytes())
+            let child = Subprocess::script(script.as_bytes())
                 .stdin(reader)
                 .spawn()
                 .map_err(|error| error.about("failed to run the filter"))?;

@@ -3,10 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::escape;
 use agentbox_tool::text::quote;
 use agentbox_tool::{Error, Result};
-
-use crate::words::escaped;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Item {
@@ -64,8 +63,7 @@ fn tokens(mut text: &[u8], warn: &mut impl FnMut(&str)) -> Vec<Token> {
                 warn("warning: an octal escape above \\377 is read as two digits and a character");
                 ((high - b'0') * 8 + (low - b'0'), &after[2..])
             }
-            (b'\\', [letter @ (b'x' | b'e'), rest @ ..]) => (*letter, rest),
-            (b'\\', [letter, rest @ ..]) => escaped(after).unwrap_or((*letter, rest)),
+            (b'\\', [letter, rest @ ..]) => escape::standard(after).unwrap_or((*letter, rest)),
             (b'\\', []) => {
                 warn("warning: an unescaped backslash at end of string is not portable");
                 (*first, after)

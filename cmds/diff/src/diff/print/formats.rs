@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use agentbox_common::format::Layout;
 use agentbox_tool::{Error, Result};
 use bstr::ByteSlice;
 
@@ -102,25 +103,12 @@ fn character(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
 
 /// A `printf` conversion followed by a number's name, such as `-3dn`, and what follows it.
 fn conversion(text: &[u8], number: impl Fn(u8) -> Option<usize>) -> Option<(Vec<u8>, &[u8])> {
-    let (shape, rest) = text.split_at(text.find_not_byteset("-.0123456789")?);
-    let [radix, name, rest @ ..] = rest else { return None };
-    let value = number(*name)?;
-    let digits = match radix {
-        b'd' => value.to_string(),
-        b'o' => format!("{value:o}"),
-        b'x' => format!("{value:x}"),
-        b'X' => format!("{value:X}"),
-        _ => return None,
-    };
-    let shape = shape.to_str().ok()?;
-    let (field, precision) = shape.split_once('.').unwrap_or((shape, ""));
-    let [width, least] = [field.trim_start_matches('-'), precision]
-        .map(|text| usize::from(text.parse::<u16>().unwrap_or(0)));
-    let digits = format!("{digits:0>least$}");
-    let padded = match field.as_bytes() {
-        [b'-', ..] => format!("{digits:<width$}"),
-        [b'0', ..] if least == 0 => format!("{digits:0>width$}"),
-        _ => format!("{digits:>width$}"),
-    };
-    Some((padded.into_bytes(), rest))
+    let mut rest = text;
+    let layout = Layout::take(&mut rest, b"");
+    let is_known =
+        layout.positive.is_empty() && !layout.alternate && layout.size() <= u16::MAX.into();
+    let [letter @ (b'd' | b'o' | b'x' | b'X'), name, rest @ ..] = rest else { return None };
+    let mut printed = Vec::new();
+    layout.integer(&mut printed, *letter, number(*name).filter(|_| is_known)? as i128).ok()?;
+    Some((printed, rest))
 }

@@ -1,9 +1,9 @@
 //! From a tree to a program.
 
-use super::program::{Guard, Inst, Program, Run, Split};
+use super::program::{Inst, NextBytes, Program, Run, Split};
 use crate::class::Class;
 use crate::tree::{Node, UNBOUNDED};
-use crate::{Error, Options};
+use crate::{Error, RegexOptions};
 
 /// How many instructions counted repetitions may expand to.
 const MOST_COPIED: usize = 1 << 20;
@@ -13,7 +13,7 @@ const TRIE_DEPTH: usize = 32;
 struct Compiler {
     insts: Vec<Inst>,
     slots: usize,
-    options: Options,
+    options: RegexOptions,
     uses_runs: bool,
     is_regular: bool,
     copied: usize,
@@ -23,21 +23,25 @@ struct Compiler {
 
 impl Program {
     /// The program for the backtracking matcher.
-    pub fn for_backtracking(tree: &Node, groups: usize, options: Options) -> Result<Self, Error> {
+    pub fn for_backtracking(
+        tree: &Node,
+        groups: usize,
+        options: RegexOptions,
+    ) -> Result<Self, Error> {
         let mut program = Self::compile(tree, groups, options, true)?;
         program.analyse();
         Ok(program)
     }
 
     /// The program for the Pike VM, in which no instruction takes more than one character.
-    pub fn for_pike(tree: &Node, groups: usize, options: Options) -> Result<Self, Error> {
+    pub fn for_pike(tree: &Node, groups: usize, options: RegexOptions) -> Result<Self, Error> {
         Self::compile(tree, groups, options, false)
     }
 
     fn compile(
         tree: &Node,
         groups: usize,
-        options: Options,
+        options: RegexOptions,
         uses_runs: bool,
     ) -> Result<Self, Error> {
         let reported_slots = 2 * (groups + 1);
@@ -63,7 +67,7 @@ impl Program {
             is_regular,
             has_backrefs: tree.any(&|node| matches!(node, Node::Backref { .. } | Node::IsSet(_))),
             is_contextual: tree.any(&|node| matches!(node, Node::Origin | Node::Skip)),
-            first: Guard::OPEN,
+            first: NextBytes::OPEN,
         })
     }
 }
@@ -98,7 +102,7 @@ impl Compiler {
     fn choose(&mut self, hole: usize, body: usize, prefers_body: bool) {
         let after = self.insts.len();
         let targets = if prefers_body { [body, after] } else { [after, body] };
-        self.insts[hole] = Inst::Split(Box::new(Split { targets, guards: [Guard::OPEN; 2] }));
+        self.insts[hole] = Inst::Split(Box::new(Split { targets, guards: [NextBytes::OPEN; 2] }));
     }
 
     fn new_slots(&mut self, count: usize) -> usize {

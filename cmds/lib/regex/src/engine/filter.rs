@@ -22,12 +22,12 @@ enum Trust {
 }
 
 #[derive(Debug)]
-pub struct Filter {
+pub struct Prefilter {
     pub automaton: meta::Regex,
     trust: Trust,
 }
 
-impl Filter {
+impl Prefilter {
     /// With a terminator it searches many lines at once, and no match crosses the end of one.
     /// There is none for a pattern that is too large.
     pub fn new(tree: &Node, terminator: Option<u8>) -> Option<Self> {

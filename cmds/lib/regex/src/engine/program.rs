@@ -63,24 +63,24 @@ pub struct Run {
     pub min: u32,
     pub max: u32,
     /// What may follow, or `None` if a shorter run can never do better.
-    pub follow: Option<Guard>,
+    pub follow: Option<NextBytes>,
 }
 
 /// A choice of two ways, the preferred first.
 #[derive(Clone, Debug)]
 pub struct Split {
     pub targets: [usize; 2],
-    pub guards: [Guard; 2],
+    pub guards: [NextBytes; 2],
 }
 
 /// What the text must go on with for a way through the program to succeed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Guard {
+pub struct NextBytes {
     pub bytes: ByteSet,
     at_end: bool,
 }
 
-impl Guard {
+impl NextBytes {
     pub const OPEN: Self = Self { bytes: ByteSet::ALL, at_end: true };
 
     #[inline]
@@ -101,7 +101,7 @@ pub struct Program {
     pub has_backrefs: bool,
     /// Whether a match depends on where the search began.
     pub is_contextual: bool,
-    pub first: Guard,
+    pub first: NextBytes,
 }
 
 impl Program {
@@ -156,8 +156,8 @@ impl Program {
         &self.insts[pc]
     }
 
-    fn guard(&self, mut pc: usize, most_steps: usize) -> Guard {
-        let mut guard = Guard::default();
+    fn guard(&self, mut pc: usize, most_steps: usize) -> NextBytes {
+        let mut guard = NextBytes::default();
         let mut pending = Vec::new();
         for _ in 0..most_steps {
             let mut next = None;
@@ -192,6 +192,6 @@ impl Program {
                 None => return guard,
             }
         }
-        Guard::OPEN
+        NextBytes::OPEN
     }
 }

@@ -2,19 +2,19 @@
 
 use bstr::ByteSlice;
 
-use super::{Options, Unit, decode, lower};
+use super::{GlobOptions, GlobUnit, decode, lower};
 use crate::class::Named;
 
 #[derive(Clone, Debug)]
 pub(super) struct Bracket {
     negated: bool,
-    ranges: Vec<(Unit, Unit)>,
+    ranges: Vec<(GlobUnit, GlobUnit)>,
     classes: Vec<Named>,
 }
 
 impl Bracket {
     /// Reads what follows a `[`, and says how much that was. `None` if it is never closed.
-    pub(super) fn parse(text: &[u8], options: Options) -> Option<(Self, usize)> {
+    pub(super) fn parse(text: &[u8], options: GlobOptions) -> Option<(Self, usize)> {
         let negated = matches!(text.first()?, b'!' | b'^');
         let mut bracket = Self { negated, ranges: Vec::new(), classes: Vec::new() };
         let first = usize::from(negated);
@@ -41,7 +41,7 @@ impl Bracket {
         Some((bracket, at + 1))
     }
 
-    pub(super) fn contains(&self, unit: Unit, ignore_case: bool) -> bool {
+    pub(super) fn contains(&self, unit: GlobUnit, ignore_case: bool) -> bool {
         let folded = if ignore_case { lower(unit) } else { unit };
         let listed = self.ranges.iter().any(|&(low, high)| (low..=high).contains(&folded))
             || char::from_u32(unit).is_some_and(|c| self.classes.iter().any(|class| class.has(c)));
@@ -56,7 +56,7 @@ fn delimited(text: &[u8], mark: u8) -> Option<&[u8]> {
     Some(&rest[..rest[..rest.len().min(LONGEST_NAME)].find([mark, b']'])?])
 }
 
-fn member(text: &[u8], at: &mut usize, options: Options) -> Option<Unit> {
+fn member(text: &[u8], at: &mut usize, options: GlobOptions) -> Option<GlobUnit> {
     let rest = &text[*at..];
     if let Some(name) = delimited(rest, b'.').or_else(|| delimited(rest, b'='))
         && !name.is_empty()

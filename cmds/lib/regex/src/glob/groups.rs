@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Pattern, Token};
+use super::{GlobToken, Pattern};
 
 #[derive(Clone, Debug)]
 pub(super) struct Group {
     pub(super) kind: Kind,
-    pub(super) branches: Vec<Vec<Token>>,
+    pub(super) branches: Vec<Vec<GlobToken>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,16 +69,16 @@ impl<'a> Search<'a> {
     fn new(pattern: &'a Pattern, text: &'a [u8]) -> Self {
         Self { pattern, text, known: HashMap::new(), work: 0 }
     }
-    fn sequence(&mut self, tokens: &[Token], mut from: Positions, is_inner: bool) -> Positions {
+    fn sequence(&mut self, tokens: &[GlobToken], mut from: Positions, is_inner: bool) -> Positions {
         for token in tokens {
             if from.is_empty() {
                 break;
             }
             self.work += from.len();
             from = match token {
-                Token::Star => self.star(&from),
-                Token::Group(group) if is_inner => self.inner_group(group, &from),
-                Token::Group(group) => self.group(group, from),
+                GlobToken::Star => self.star(&from),
+                GlobToken::Group(group) if is_inner => self.inner_group(group, &from),
+                GlobToken::Group(group) => self.group(group, from),
                 _ => {
                     from.iter().filter_map(|&at| self.pattern.step(token, self.text, at)).collect()
                 }
@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
         let mut ends = Positions::new();
         for &start in from {
             if ends.last() < Some(&start) && !self.pattern.is_hidden(self.text, start) {
-                let step = |&at: &usize| self.pattern.step(&Token::Any, self.text, at);
+                let step = |&at: &usize| self.pattern.step(&GlobToken::Any, self.text, at);
                 ends.extend(std::iter::successors(Some(start), step));
             }
         }

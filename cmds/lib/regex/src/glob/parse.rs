@@ -1,12 +1,12 @@
 //! Reads a pattern into tokens.
 
 use super::groups::{Group, Kind};
-use super::{Bracket, Options, Token, decode, lower};
+use super::{Bracket, GlobOptions, GlobToken, decode, lower};
 
 /// Groups nested deeper than this stand for themselves.
 const MOST_DEPTH: usize = 100;
 
-pub(super) fn tokens(mut rest: &[u8], options: Options, depth: usize) -> Vec<Token> {
+pub(super) fn tokens(mut rest: &[u8], options: GlobOptions, depth: usize) -> Vec<GlobToken> {
     let mut tokens = Vec::with_capacity(rest.len());
     // As in bash, everything from a group that is never closed stands for itself.
     let mut is_literal = false;
@@ -20,25 +20,25 @@ pub(super) fn tokens(mut rest: &[u8], options: Options, depth: usize) -> Vec<Tok
                 is_literal = true;
                 continue;
             };
-            tokens.push(Token::Group(Box::new(group)));
+            tokens.push(GlobToken::Group(Box::new(group)));
             rest = &rest[length..];
             continue;
         }
         let (token, after) = match first {
-            b'*' if !is_literal => (Token::Star, after),
-            b'?' if !is_literal => (Token::Any, after),
+            b'*' if !is_literal => (GlobToken::Star, after),
+            b'?' if !is_literal => (GlobToken::Any, after),
             b'[' if !is_literal && let Some((bracket, length)) = Bracket::parse(after, options) => {
-                (Token::Bracket(Box::new(bracket)), &after[length..])
+                (GlobToken::Bracket(Box::new(bracket)), &after[length..])
             }
             _ => {
                 let escapes = *first == b'\\' && !options.no_escape && !after.is_empty();
                 let text = if escapes { after } else { rest };
                 let (unit, length) = decode(text, options.bytes);
                 let unit = if options.ignore_case { lower(unit) } else { unit };
-                (Token::Literal(unit), &text[length..])
+                (GlobToken::Literal(unit), &text[length..])
             }
         };
-        if !matches!((&token, tokens.last()), (Token::Star, Some(Token::Star))) {
+        if !matches!((&token, tokens.last()), (GlobToken::Star, Some(GlobToken::Star))) {
             tokens.push(token);
         }
         rest = after;
@@ -47,7 +47,7 @@ pub(super) fn tokens(mut rest: &[u8], options: Options, depth: usize) -> Vec<Tok
 }
 
 /// The group that `text` starts with, and its length.
-fn group(text: &[u8], options: Options, depth: usize) -> Option<(Group, usize)> {
+fn group(text: &[u8], options: GlobOptions, depth: usize) -> Option<(Group, usize)> {
     let kind = match text[0] {
         b'?' => Kind::Optional,
         b'*' => Kind::AnyNumber,

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn check(options: Options, cases: &[(&str, &str, bool)]) {
+fn check(options: GlobOptions, cases: &[(&str, &str, bool)]) {
     for &(pattern, text, expected) in cases {
         let got = Pattern::new(pattern.as_bytes(), options).matches(text.as_bytes());
         assert_eq!(got, expected, "{pattern} on {text}");
@@ -12,7 +12,7 @@ fn check(options: Options, cases: &[(&str, &str, bool)]) {
 #[test]
 fn wildcards_and_brackets() {
     check(
-        Options::default(),
+        GlobOptions::default(),
         &[
             ("*.c", "a/.b.c", true),
             ("*.c", "a.cc", false),
@@ -31,13 +31,13 @@ fn wildcards_and_brackets() {
 
 #[test]
 fn options_change_what_matches() {
-    let none = Options::default();
-    check(Options { bytes: true, ..none }, &[("?", "é", false), ("??", "é", true)]);
-    check(Options { ignore_case: true, ..none }, &[("É[A-C]", "éb", true)]);
-    check(Options { no_escape: true, ..none }, &[("\\*", "\\a", true)]);
-    check(Options { leading_dir: true, ..none }, &[("a?", "ab/c", true), ("a", "ab/c", false)]);
+    let none = GlobOptions::default();
+    check(GlobOptions { bytes: true, ..none }, &[("?", "é", false), ("??", "é", true)]);
+    check(GlobOptions { ignore_case: true, ..none }, &[("É[A-C]", "éb", true)]);
+    check(GlobOptions { no_escape: true, ..none }, &[("\\*", "\\a", true)]);
+    check(GlobOptions { leading_dir: true, ..none }, &[("a?", "ab/c", true), ("a", "ab/c", false)]);
     check(
-        Options { pathname: true, period: true, ..none },
+        GlobOptions { pathname: true, period: true, ..none },
         &[("*", "a/b", false), ("*/*", "a/b", true), ("*/*", "a/.b", false), ("*.b", ".b", false)],
     );
 }
@@ -46,7 +46,7 @@ fn options_change_what_matches() {
 fn groups_repeat_choose_and_negate() {
     let long = "a".repeat(60);
     check(
-        Options { extended: true, ..Options::default() },
+        GlobOptions { extended: true, ..GlobOptions::default() },
         &[
             ("+(ab|c)d", "abcabd", true),
             ("?(a)b", "aab", false),
@@ -69,11 +69,13 @@ fn a_pattern_matches_the_same_inside_a_group() {
         let pattern = string(&["a", "é", "*", "?", "[!a]", "/", "."]);
         let text = string(&["a", "é", "/", "."]);
         let (pathname, period) = (round & 1 != 0, round & 2 != 0);
-        let options = Options { extended: true, pathname, period, ..Options::default() };
+        let options = GlobOptions { extended: true, pathname, period, ..GlobOptions::default() };
         let answers = |pattern: &str| {
             let (pattern, text) = (Pattern::new(pattern.as_bytes(), options), text.as_bytes());
-            let prefixes = [Extent::Shortest, Extent::Longest].map(|e| pattern.prefix(text, e));
-            let suffixes = [Extent::Shortest, Extent::Longest].map(|e| pattern.suffix(text, e));
+            let prefixes =
+                [GlobExtent::Shortest, GlobExtent::Longest].map(|e| pattern.prefix(text, e));
+            let suffixes =
+                [GlobExtent::Shortest, GlobExtent::Longest].map(|e| pattern.suffix(text, e));
             (pattern.matches(text), prefixes, suffixes, pattern.find(text))
         };
         assert_eq!(answers(&pattern), answers(&format!("@({pattern})")), "{pattern} on {text}");

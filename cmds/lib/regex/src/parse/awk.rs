@@ -1,10 +1,10 @@
 //! The escapes of C, which awk resolves before it reads a pattern.
 
-use super::Cursor;
+use super::PatternCursor;
 
 /// The pattern with `\n`, `\101`, `\x41` and the like replaced by their bytes.
 pub fn resolve_escapes(pattern: &[u8]) -> Vec<u8> {
-    let mut cursor = Cursor { rest: pattern, utf8: false };
+    let mut cursor = PatternCursor { rest: pattern, utf8: false };
     let mut resolved = Vec::with_capacity(pattern.len());
     while let Some(unit) = cursor.unit() {
         let byte = unit.code() as u8;

@@ -1,10 +1,10 @@
 //! POSIX bracket expressions.
 
-use super::{Cursor, Unit};
+use super::{PatternCursor, Unit};
 use crate::class::{Class, Named};
-use crate::{Dialect, Error, Options, Syntax};
+use crate::{Dialect, Error, RegexOptions, Syntax};
 
-enum Item {
+enum BracketItem {
     Unit(Unit),
     /// `[=a=]`, which cannot bound a range.
     Equivalent(Unit),
@@ -16,25 +16,27 @@ fn unmatched() -> Error {
 }
 
 /// Reads what follows a `[`.
-pub fn parse(cursor: &mut Cursor, options: Options) -> Result<Class, Error> {
+pub fn parse(cursor: &mut PatternCursor, options: RegexOptions) -> Result<Class, Error> {
     let negated = cursor.eat("^");
     if cursor.rest.is_empty() {
         return Err(Error::new("Invalid regular expression"));
     }
     let whole = cursor.rest;
     let mut class = Class::default();
-    let starts_range = |cursor: &Cursor| cursor.sees("-") && !cursor.sees("-]");
+    let starts_range = |cursor: &PatternCursor| cursor.sees("-") && !cursor.sees("-]");
     while cursor.rest.len() == whole.len() || !cursor.eat("]") {
         match item(cursor, options)? {
-            Item::Unit(low) if starts_range(cursor) => {
+            BracketItem::Unit(low) if starts_range(cursor) => {
                 cursor.eat("-");
                 add_range(low, item(cursor, options)?, options, &mut class)?;
             }
-            Item::Unit(unit) | Item::Equivalent(unit) => unit.add_up_to(unit, &mut class),
-            Item::Named(Named::Upper | Named::Lower) if options.ignore_case => {
+            BracketItem::Unit(unit) | BracketItem::Equivalent(unit) => {
+                unit.add_up_to(unit, &mut class)
+            }
+            BracketItem::Named(Named::Upper | Named::Lower) if options.ignore_case => {
                 class.add_named(Named::Alpha, options.utf8);
             }
-            Item::Named(named) => class.add_named(named, options.utf8),
+            BracketItem::Named(named) => class.add_named(named, options.utf8),
         }
         if starts_range(cursor) {
             return Err(Error::new("Invalid range end"));
@@ -54,37 +56,44 @@ pub fn parse(cursor: &mut Cursor, options: Options) -> Result<Class, Error> {
     Ok(if negated { class.negate(options.utf8) } else { class })
 }
 
-fn add_range(low: Unit, high: Item, options: Options, class: &mut Class) -> Result<(), Error> {
+fn add_range(
+    low: Unit,
+    high: BracketItem,
+    options: RegexOptions,
+    class: &mut Class,
+) -> Result<(), Error> {
     match (low, high) {
-        (Unit::Byte(_), _) | (_, Item::Unit(Unit::Byte(_))) if options.utf8 => {
+        (Unit::Byte(_), _) | (_, BracketItem::Unit(Unit::Byte(_))) if options.utf8 => {
             return Err(Error::new("Invalid collation character"));
         }
-        (_, Item::Unit(high)) if low.code() <= high.code() => low.add_up_to(high, class),
-        (_, Item::Unit(_)) if options.syntax == Syntax::Emacs => {}
+        (_, BracketItem::Unit(high)) if low.code() <= high.code() => low.add_up_to(high, class),
+        (_, BracketItem::Unit(_)) if options.syntax == Syntax::Emacs => {}
         _ => return Err(Error::new("Invalid range end")),
     }
     Ok(())
 }
 
-fn item(cursor: &mut Cursor, options: Options) -> Result<Item, Error> {
+fn item(cursor: &mut PatternCursor, options: RegexOptions) -> Result<BracketItem, Error> {
     if options.syntax != Syntax::Emacs && cursor.eat("[:") {
         let named = Named::from_name(cursor.until(b":]").ok_or_else(unmatched)?);
-        return named.map(Item::Named).ok_or_else(|| Error::new("Invalid character class name"));
+        return named
+            .map(BracketItem::Named)
+            .ok_or_else(|| Error::new("Invalid character class name"));
     }
     if cursor.eat("[.") {
-        return collating(cursor, b".]").map(Item::Unit);
+        return collating(cursor, b".]").map(BracketItem::Unit);
     }
     if cursor.eat("[=") {
-        return collating(cursor, b"=]").map(Item::Equivalent);
+        return collating(cursor, b"=]").map(BracketItem::Equivalent);
     }
     if options.syntax == Syntax::Awk {
         cursor.eat("\\");
     }
-    cursor.unit().map(Item::Unit).ok_or_else(unmatched)
+    cursor.unit().map(BracketItem::Unit).ok_or_else(unmatched)
 }
 
-fn collating(cursor: &mut Cursor, end: &[u8]) -> Result<Unit, Error> {
-    let mut name = Cursor { rest: cursor.until(end).ok_or_else(unmatched)?, ..*cursor };
+fn collating(cursor: &mut PatternCursor, end: &[u8]) -> Result<Unit, Error> {
+    let mut name = PatternCursor { rest: cursor.until(end).ok_or_else(unmatched)?, ..*cursor };
     let unit = name.unit().filter(|_| name.rest.is_empty());
     unit.ok_or_else(|| Error::new("Invalid collation character"))
 }

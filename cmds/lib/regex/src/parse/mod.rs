@@ -9,7 +9,7 @@ mod rust;
 
 use crate::class::Class;
 use crate::tree::{Edge, Look, Node, Words};
-use crate::{Error, Extent, Options, Syntax, utf8};
+use crate::{Error, Extent, RegexOptions, Syntax, utf8};
 
 /// How deeply groups and repetitions may nest.
 const MOST_NESTED: usize = 200;
@@ -23,7 +23,7 @@ pub struct Facts {
 }
 
 /// A tree that matches what any of the patterns does. Their groups are numbered in one series.
-pub fn parse(patterns: &[&[u8]], options: Options) -> Result<(Node, Facts), Error> {
+pub fn parse(patterns: &[&[u8]], options: RegexOptions) -> Result<(Node, Facts), Error> {
     let mut facts = Facts::default();
     let trees = patterns.iter().map(|&pattern| match options.syntax {
         Syntax::Fixed => Ok(fixed(pattern, options)),
@@ -45,7 +45,7 @@ pub fn parse(patterns: &[&[u8]], options: Options) -> Result<(Node, Facts), Erro
 }
 
 /// What `^` and `$` mean.
-fn anchors(options: Options) -> (Look, Look) {
+fn anchors(options: RegexOptions) -> (Look, Look) {
     if options.multi_line {
         (Look::LineStart(options.terminator), Look::LineEnd(options.terminator))
     } else {
@@ -53,11 +53,11 @@ fn anchors(options: Options) -> (Look, Look) {
     }
 }
 
-fn fixed(pattern: &[u8], options: Options) -> Node {
+fn fixed(pattern: &[u8], options: RegexOptions) -> Node {
     if !options.ignore_case || pattern.is_ascii() {
         return Node::bytes(pattern, options.ignore_case);
     }
-    let mut cursor = Cursor { rest: pattern, utf8: options.utf8 };
+    let mut cursor = PatternCursor { rest: pattern, utf8: options.utf8 };
     Node::concat(std::iter::from_fn(|| cursor.unit()).map(|unit| unit.node(true)))
 }
 
@@ -100,12 +100,12 @@ impl Unit {
 
 /// The part of a pattern that is still to be read.
 #[derive(Clone, Copy)]
-struct Cursor<'a> {
+struct PatternCursor<'a> {
     rest: &'a [u8],
     utf8: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> PatternCursor<'a> {
     fn sees(&self, text: &str) -> bool {
         self.rest.starts_with(text.as_bytes())
     }

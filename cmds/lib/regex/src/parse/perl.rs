@@ -1,9 +1,9 @@
 //! The structure of Perl-compatible expressions: branches, groups and repetitions.
 
-use super::{Cursor, Facts, Unit, check_nesting};
+use super::{Facts, PatternCursor, Unit, check_nesting};
 use crate::class::Class;
 use crate::tree::{Look, Node, UNBOUNDED};
-use crate::{Error, Options};
+use crate::{Error, RegexOptions};
 
 const MOST_REPEATS: u32 = 65535;
 /// A condition is compiled twice, so those inside one another must stay few.
@@ -18,7 +18,7 @@ enum Numbering {
 
 /// What `(?imsxU)` sets.
 #[derive(Clone, Copy, Default)]
-pub struct Flags {
+pub struct PerlFlags {
     pub fold: bool,
     multi_line: bool,
     dot_all: bool,
@@ -26,10 +26,10 @@ pub struct Flags {
     lazy: bool,
 }
 
-pub struct Parser<'a> {
-    pub cursor: Cursor<'a>,
-    pub options: Options,
-    pub flags: Flags,
+pub struct PerlParser<'a> {
+    pub cursor: PatternCursor<'a>,
+    pub options: RegexOptions,
+    pub flags: PerlFlags,
     pub facts: &'a mut Facts,
     /// How many groups earlier patterns have.
     pub base: usize,
@@ -43,24 +43,24 @@ pub struct Parser<'a> {
     depth: usize,
 }
 
-pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node, Error> {
+pub fn parse(pattern: &[u8], options: RegexOptions, facts: &mut Facts) -> Result<Node, Error> {
     read(pattern, options, facts, None)
 }
 
 fn read(
     pattern: &[u8],
-    options: Options,
+    options: RegexOptions,
     facts: &mut Facts,
     later_names: Option<Vec<(String, usize)>>,
 ) -> Result<Node, Error> {
     let earlier_names = facts.names.len();
-    let mut parser = Parser {
-        cursor: Cursor { rest: pattern, utf8: options.utf8 },
+    let mut parser = PerlParser {
+        cursor: PatternCursor { rest: pattern, utf8: options.utf8 },
         options,
-        flags: Flags {
+        flags: PerlFlags {
             fold: options.ignore_case,
             multi_line: options.multi_line,
-            ..Flags::default()
+            ..PerlFlags::default()
         },
         base: facts.groups,
         facts,
@@ -96,7 +96,7 @@ pub fn unsupported(what: &str) -> Error {
     Error::new(format!("{what} is not supported in a Perl-style pattern"))
 }
 
-impl Parser<'_> {
+impl PerlParser<'_> {
     fn branches(&mut self, numbering: Numbering) -> Result<Vec<Node>, Error> {
         let before = self.facts.groups;
         let mut branches = vec![self.branch()?];
@@ -194,7 +194,7 @@ impl Parser<'_> {
             return Ok(None);
         }
         let Some(unit) = self.cursor.unit() else { return Ok(None) };
-        let Flags { multi_line, dot_all, fold, .. } = self.flags;
+        let PerlFlags { multi_line, dot_all, fold, .. } = self.flags;
         Ok(Some(match unit {
             Unit::Char('(') => self.group()?,
             Unit::Char('[') => Node::class(self.class()?),
@@ -318,7 +318,7 @@ impl Parser<'_> {
                 Unit::Char('s') => self.flags.dot_all = on,
                 Unit::Char('x') => self.flags.spaced = on,
                 Unit::Char('U') => self.flags.lazy = on,
-                Unit::Char('^') => self.flags = Flags::default(),
+                Unit::Char('^') => self.flags = PerlFlags::default(),
                 Unit::Char('-') => on = false,
                 Unit::Char(')') => return Ok(Node::EMPTY),
                 Unit::Char(':') => break,

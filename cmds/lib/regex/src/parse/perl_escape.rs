@@ -1,12 +1,12 @@
 //! The escapes and classes of Perl-compatible expressions.
 
-use super::perl::{Parser, no_such_group, unsupported};
-use super::{Cursor, Unit, rust};
+use super::perl::{PerlParser, no_such_group, unsupported};
+use super::{PatternCursor, Unit, rust};
 use crate::class::{Class, Named};
 use crate::tree::{Edge, Look, Node, Words};
 use crate::{Error, Syntax};
 
-impl Parser<'_> {
+impl PerlParser<'_> {
     fn knows_unicode(&self) -> bool {
         self.options.utf8 && self.options.syntax == Syntax::PerlUnicode
     }
@@ -138,7 +138,7 @@ impl Parser<'_> {
     /// Adds `\d`, `\p{L}` or the like, if that is what follows the backslash.
     fn add_shorthand(&mut self, class: &mut Class) -> Result<bool, Error> {
         let Some((&letter, rest)) = self.cursor.rest.split_first() else { return Ok(false) };
-        let mut cursor = Cursor { rest, ..self.cursor };
+        let mut cursor = PatternCursor { rest, ..self.cursor };
         let property;
         let members = match (letter.to_ascii_lowercase(), self.knows_unicode()) {
             (b'd', false) => "0-9",
@@ -219,7 +219,7 @@ impl Parser<'_> {
         }
         if self.cursor.eat(r"\Q") {
             let rest = self.cursor.until(br"\E").ok_or_else(unterminated)?;
-            let mut quoted = Cursor { rest, ..self.cursor };
+            let mut quoted = PatternCursor { rest, ..self.cursor };
             std::iter::from_fn(|| quoted.unit()).for_each(|unit| unit.add_up_to(unit, class));
             return Ok(None);
         }
@@ -234,7 +234,7 @@ impl Parser<'_> {
 const VERTICAL: &str = r"\n-\r\u{85}\u{2028}\u{2029}";
 
 /// Takes `opening`, a name and `:]`, if that is what comes next.
-fn posix_name<'a>(cursor: &mut Cursor<'a>, opening: &str) -> Option<&'a [u8]> {
+fn posix_name<'a>(cursor: &mut PatternCursor<'a>, opening: &str) -> Option<&'a [u8]> {
     let mut ahead = *cursor;
     let name =
         ahead.eat(opening).then(|| ahead.until(b":]"))?.filter(|name| !name.contains(&b']'))?;

@@ -1,15 +1,15 @@
 //! Basic and extended expressions, and their awk and Emacs relatives.
 
-use super::{Cursor, Facts, Unit, anchors, bracket, check_nesting};
+use super::{Facts, PatternCursor, Unit, anchors, bracket, check_nesting};
 use crate::class::{Class, Named};
 use crate::tree::{Edge, Look, Node, UNBOUNDED, Words};
-use crate::{Dialect, Error, Options, Syntax};
+use crate::{Dialect, Error, RegexOptions, Syntax};
 
 /// `RE_DUP_MAX`.
 const MOST_REPEATS: u32 = 32767;
 
 /// How a syntax spells its operators.
-struct Spelling {
+struct OperatorSpelling {
     open: &'static str,
     close: &'static str,
     or: &'static str,
@@ -18,7 +18,7 @@ struct Spelling {
     interval: Option<(&'static str, &'static str)>,
 }
 
-const BASIC: Spelling = Spelling {
+const BASIC: OperatorSpelling = OperatorSpelling {
     open: r"\(",
     close: r"\)",
     or: r"\|",
@@ -26,14 +26,15 @@ const BASIC: Spelling = Spelling {
     optional: r"\?",
     interval: Some((r"\{", r"\}")),
 };
-const EMACS: Spelling = Spelling { plus: "+", optional: "?", interval: None, ..BASIC };
-const EXTENDED: Spelling =
-    Spelling { open: "(", close: ")", or: "|", interval: Some(("{", "}")), ..EMACS };
+const EMACS: OperatorSpelling =
+    OperatorSpelling { plus: "+", optional: "?", interval: None, ..BASIC };
+const EXTENDED: OperatorSpelling =
+    OperatorSpelling { open: "(", close: ")", or: "|", interval: Some(("{", "}")), ..EMACS };
 
-struct Parser<'a> {
-    cursor: Cursor<'a>,
-    options: Options,
-    spelling: &'static Spelling,
+struct PosixParser<'a> {
+    cursor: PatternCursor<'a>,
+    options: RegexOptions,
+    spelling: &'static OperatorSpelling,
     facts: &'a mut Facts,
     /// How many groups earlier patterns have.
     base: usize,
@@ -42,22 +43,22 @@ struct Parser<'a> {
     depth: usize,
 }
 
-pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node, Error> {
+pub fn parse(pattern: &[u8], options: RegexOptions, facts: &mut Facts) -> Result<Node, Error> {
     let spelling = match options.syntax {
         Syntax::Basic => &BASIC,
         Syntax::Emacs => &EMACS,
         _ => &EXTENDED,
     };
-    let cursor = Cursor { rest: pattern, utf8: options.utf8 };
+    let cursor = PatternCursor { rest: pattern, utf8: options.utf8 };
     let base = facts.groups;
-    Parser { cursor, options, spelling, facts, base, closed: 0, depth: 0 }.alternatives()
+    PosixParser { cursor, options, spelling, facts, base, closed: 0, depth: 0 }.alternatives()
 }
 
 fn misplaced() -> Error {
     Error::new("Invalid preceding regular expression")
 }
 
-impl Parser<'_> {
+impl PosixParser<'_> {
     fn is_extended(&self) -> bool {
         matches!(self.options.syntax, Syntax::Extended | Syntax::Awk)
     }
@@ -225,7 +226,7 @@ impl Parser<'_> {
     }
 
     fn escape(&mut self) -> Result<Node, Error> {
-        let Options { utf8, ignore_case: fold, syntax, .. } = self.options;
+        let RegexOptions { utf8, ignore_case: fold, syntax, .. } = self.options;
         let word = |edge| Node::Look(Look::Word { edge, words: Words::of(self.options) });
         let unit = self.cursor.unit().ok_or_else(|| Error::new("Trailing backslash"))?;
         Ok(match unit {

@@ -5,9 +5,9 @@ use regex_syntax::hir::{self, Hir, HirKind};
 use super::{Facts, MOST_NESTED};
 use crate::class::Class;
 use crate::tree::{Edge, Look, Node, UNBOUNDED, Words};
-use crate::{Error, Options};
+use crate::{Error, RegexOptions};
 
-pub fn parse(pattern: &[u8], options: Options, facts: &mut Facts) -> Result<Node, Error> {
+pub fn parse(pattern: &[u8], options: RegexOptions, facts: &mut Facts) -> Result<Node, Error> {
     let pattern = str::from_utf8(pattern).map_err(|_| {
         Error::new(r"the pattern is not UTF-8; write other bytes as escapes, like (?-u:\xE9)")
     })?;

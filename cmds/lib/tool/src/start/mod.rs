@@ -19,16 +19,16 @@ pub use gate::{Gate, HostPrograms, gate, install_gate, permit_builtin};
 pub use resolve::{is_executable, locate};
 
 use crate::output::write_stderr;
-use crate::process::{self, Child};
 use crate::text::cause;
 use crate::{Error, Exit, defaults};
-use resolve::Target;
+use agentbox_sys::process::{self, Child};
+use resolve::Executable;
 
 /// A command to start. It inherits whatever is not set.
 ///
 /// Flush pending output first, or the command's output will come before it.
 #[derive(Debug)]
-pub struct Command {
+pub struct Subprocess {
     argv: Vec<OsString>,
     arg0: Option<OsString>,
     search_path: Option<OsString>,
@@ -37,7 +37,7 @@ pub struct Command {
     streams: [Option<OwnedFd>; 3],
 }
 
-impl Command {
+impl Subprocess {
     /// A command word and its arguments.
     pub fn new<W: Into<OsString>>(argv: impl IntoIterator<Item = W>) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
@@ -98,13 +98,13 @@ impl Command {
     }
 
     /// Finds what the command word names, and has it judged.
-    pub fn clear(self) -> Result<Cleared, StartError> {
-        let cleared = self.resolve()?;
+    pub fn authorize(self) -> Result<Authorized, StartError> {
+        let authorized = self.resolve()?;
         // The server judges a provided tool as it runs it, which no caller can skip.
         if let Some(gate) = gate()
-            && !matches!(cleared.target, Target::Provided(..))
+            && !matches!(authorized.target, Executable::Provided(..))
         {
-            let Cleared { command, target, overridden } = &cleared;
+            let Authorized { command, target, overridden } = &authorized;
             // Rules bind a tool's name even where a script has taken its place.
             if let Some((name, args)) = overridden {
                 gate.permit(&[name], args, command.dir.as_deref()).map_err(StartError::Refused)?;
@@ -116,20 +116,20 @@ impl Command {
             )
             .map_err(StartError::Refused)?;
         }
-        Ok(cleared)
+        Ok(authorized)
     }
 
-    /// Clears the command, and starts it in a new process.
+    /// Authorizes the command, and starts it in a new process.
     pub fn spawn(self) -> Result<Child, StartError> {
-        Ok(self.clear()?.spawn()?)
+        Ok(self.authorize()?.spawn()?)
     }
 
-    /// Clears the command, starts it, and waits for it.
+    /// Authorizes the command, starts it, and waits for it.
     pub fn status(self) -> Result<ExitStatus, StartError> {
         Ok(self.spawn()?.wait()?)
     }
 
-    fn resolve(mut self) -> Result<Cleared, StartError> {
+    fn resolve(mut self) -> Result<Authorized, StartError> {
         let inherited = || match &self.environment {
             Some(entries) => entries
                 .iter()
@@ -148,20 +148,20 @@ impl Command {
         // A program is judged by its file's name already.
         let overridden =
             overridden.filter(|(name, _)| !target.names(&self.argv[0]).contains(&&**name));
-        Ok(Cleared { command: self, target, overridden })
+        Ok(Authorized { command: self, target, overridden })
     }
 }
 
 /// A command that was found and may run.
 #[derive(Debug)]
-pub struct Cleared {
-    command: Command,
-    target: Target,
+pub struct Authorized {
+    command: Subprocess,
+    target: Executable,
     /// The name of the tool whose place a script has taken, and the arguments that it was given.
     overridden: Option<(String, Vec<OsString>)>,
 }
 
-impl Cleared {
+impl Authorized {
     /// Starts it in a new process. The streams that it was given are closed in this one.
     pub fn spawn(self) -> io::Result<Child> {
         match process::fork()? {
@@ -171,38 +171,40 @@ impl Cleared {
     }
 
     /// Turns this process into the command, as `exec` does.
+    #[expect(clippy::disallowed_methods, reason = "this is the one way to start a command")]
     pub fn exec(self) -> ! {
         let Self { mut command, target, .. } = self;
         let word = command.argv[0].clone();
         let error = match (command.adopt(), target) {
             (Err(error), _) => error,
-            (Ok(()), Target::Program { file, .. }) => {
+            (Ok(()), Executable::Program { file, .. }) => {
                 defaults::supply();
                 process::execute(&file, &command.argv)
             }
-            (Ok(()), Target::Tool(tool)) => {
-                process::shed_inheritance(gate().map(Gate::descriptor));
-                let exit = crate::run(tool, command.argv);
-                gate().inspect(|gate| gate.exiting(exit));
-                process::exit(exit)
+            (Ok(()), Executable::Tool(tool)) => {
+                process::start_afresh(gate().map(Gate::descriptor), || {
+                    let exit = crate::run(tool, command.argv);
+                    gate().inspect(|gate| gate.exiting(exit));
+                    exit.code()
+                })
             }
-            (Ok(()), Target::Provided(gate, name)) => {
-                process::shed_inheritance(Some(gate.descriptor()));
-                process::exit(gate.run_provided(&name, &command.argv[1..]))
+            (Ok(()), Executable::Provided(gate, name)) => {
+                let run = || gate.run_provided(&name, &command.argv[1..]).code();
+                process::start_afresh(Some(gate.descriptor()), run)
             }
         };
         let error = StartError::from(error);
         write_stderr(&[word.as_bytes(), b": ", error.to_string().as_bytes(), b"\n"].concat());
-        process::exit(error.exit())
+        crate::exit(error.exit())
     }
 }
 
-impl Command {
+impl Subprocess {
     /// Gives this process the command's streams, directory and environment.
     fn adopt(&mut self) -> io::Result<()> {
         for (number, stream) in (0..).zip(std::mem::take(&mut self.streams)) {
             if let Some(fd) = stream {
-                process::redirect(fd.as_fd(), number)?;
+                agentbox_sys::fd::redirect(fd.as_fd(), number)?;
                 // It may be `number` itself. Otherwise it is close-on-exec, and goes with the rest.
                 std::mem::forget(fd);
             }
@@ -211,7 +213,7 @@ impl Command {
             std::env::set_current_dir(dir)?;
         }
         if let Some(entries) = &self.environment {
-            process::set_environment(entries);
+            agentbox_sys::environment::replace(entries);
         }
         if let Some(arg0) = self.arg0.take() {
             self.argv[0] = arg0;

@@ -22,7 +22,7 @@ const MOST_INTERPRETERS: usize = 5;
 const MOST_LINKS: usize = 40;
 
 #[derive(Debug)]
-pub(super) enum Target {
+pub(super) enum Executable {
     Tool(&'static Tool),
     Provided(&'static dyn Gate, String),
     /// `names` holds the file's name and those of the links that lead on from it.
@@ -32,7 +32,7 @@ pub(super) enum Target {
     },
 }
 
-impl Target {
+impl Executable {
     /// The names that it is judged by. `word` is the command word that led to it.
     pub(super) fn names(&self, word: &OsStr) -> Vec<&str> {
         match self {
@@ -48,22 +48,22 @@ pub(super) fn resolve(
     argv: &mut Vec<OsString>,
     search_path: Option<&OsStr>,
     dir: Option<&Path>,
-) -> Result<Target, StartError> {
+) -> Result<Executable, StartError> {
     let here = dir.unwrap_or(Path::new(""));
     for _ in 0..=MOST_INTERPRETERS {
         let word = PathBuf::from(argv.first().ok_or(StartError::NotFound)?);
         let file = if has_slash(&word) {
             if let Some(tool) = system_namesake(&word) {
-                return Ok(Target::Tool(tool));
+                return Ok(Executable::Tool(tool));
             }
             word
         } else {
             let name = word.to_str().unwrap_or_default();
             let on_host = || named_or_found(name, search(&word, search_path, here));
             match (installed().get(name), gate()) {
-                (Some(tool), _) if !is_named(name) => return Ok(Target::Tool(tool)),
+                (Some(tool), _) if !is_named(name) => return Ok(Executable::Tool(tool)),
                 (None, Some(gate)) if gate.provides(name) => {
-                    return Ok(Target::Provided(gate, name.to_owned()));
+                    return Ok(Executable::Provided(gate, name.to_owned()));
                 }
                 _ => on_host().ok_or(StartError::NotFound)?,
             }
@@ -113,7 +113,7 @@ pub fn locate(word: &OsStr, search_path: Option<&OsStr>) -> Option<PathBuf> {
     let word = Path::new(word);
     match target {
         Ok(_) if has_slash(word) => Some(word.to_owned()),
-        Ok(Target::Provided(..)) => Some(word.to_owned()),
+        Ok(Executable::Provided(..)) => Some(word.to_owned()),
         Ok(_) => search(word, search_path, Path::new(""))
             .or_else(|| Some(Path::new(SYSTEM_DIRS[0]).join(word))),
         Err(_) => None,
@@ -178,7 +178,7 @@ fn classify(
     file: PathBuf,
     here: &Path,
     argv: &mut Vec<OsString>,
-) -> Result<Option<Target>, StartError> {
+) -> Result<Option<Executable>, StartError> {
     let full = here.join(&file);
     let metadata = fs::metadata(&full)?;
     if !is_executable(&full) {
@@ -194,11 +194,11 @@ fn classify(
     {
         // Executing this binary afresh would leave the gate behind.
         if let Some(tool) = installed().get(&file_name(&file)) {
-            return Ok(Some(Target::Tool(tool)));
+            return Ok(Some(Executable::Tool(tool)));
         }
         if let Some(tool) = argv.get(1).and_then(|name| installed().get(name.to_str()?)) {
             argv.remove(0);
-            return Ok(Some(Target::Tool(tool)));
+            return Ok(Some(Executable::Tool(tool)));
         }
     }
     let names = link_names(&full);
@@ -210,7 +210,7 @@ fn classify(
         let in_root = host.is_in_root(&folder);
         let on_path = !in_root && host.path.contains(&folder);
         if host.includes(&full) || (on_path && host.all) {
-            return Ok(Some(Target::Program { file, names }));
+            return Ok(Some(Executable::Program { file, names }));
         }
         if on_path {
             return Err(StartError::HostProgram(file_name(&file)));
@@ -230,7 +230,7 @@ fn classify(
         None if may_run_binary => {}
         None => return Err(StartError::HostProgram(file_name(&file))),
     }
-    Ok(Some(Target::Program { file, names }))
+    Ok(Some(Executable::Program { file, names }))
 }
 
 fn link_names(file: &Path) -> Vec<String> {

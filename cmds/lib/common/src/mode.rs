@@ -1,8 +1,4 @@
-//! A change of mode, as `chmod` takes it. uutils accepts a plain number among other clauses, and
-//! does not say which bits a mode names.
-
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+//! A file's mode: a change of it as `chmod` takes it, its letters as `ls` shows them, and the umask.
 
 use rustix::fs::Mode;
 
@@ -10,7 +6,7 @@ const ALL: u32 = 0o7777;
 const SET_ID: u32 = 0o6000;
 
 #[derive(Clone, Copy)]
-enum Source {
+enum ClauseBits {
     /// These bits, and whether `X` is among the letters.
     Letters(u32, bool),
     /// The permissions that start at this bit.
@@ -22,22 +18,23 @@ struct Clause {
     /// With none, all the bits that the umask lets through.
     who: u32,
     operator: u8,
-    source: Source,
+    source: ClauseBits,
     /// A directory keeps the set-ID bits that are not among these.
     named: u32,
 }
 
+/// An octal mode, or clauses such as `u+x,go-w`.
 #[derive(Clone)]
-pub struct Change(Vec<Clause>);
+pub struct ModeChange(Vec<Clause>);
 
-impl Change {
+impl ModeChange {
     /// To exactly this mode.
     pub fn exact(mode: u32) -> Self {
         Self(vec![Clause::number(b'=', mode & ALL, ALL)])
     }
 
-    pub fn parse(text: &OsStr) -> Option<Self> {
-        let text = text.as_bytes();
+    /// Reads one, if it is well formed.
+    pub fn parse(text: &[u8]) -> Option<Self> {
         if text.first()?.is_ascii_digit() {
             let bits = octal(text)?;
             let named = if text.len() < 5 { bits } else { ALL };
@@ -57,14 +54,14 @@ impl Change {
                         clauses.push(Clause::number(*operator, octal(letters)?, ALL));
                         continue;
                     }
-                    b"u" => (Source::Copy(6), 0),
-                    b"g" => (Source::Copy(3), 0),
-                    b"o" => (Source::Copy(0), 0),
+                    b"u" => (ClauseBits::Copy(6), 0),
+                    b"g" => (ClauseBits::Copy(3), 0),
+                    b"o" => (ClauseBits::Copy(0), 0),
                     _ => {
                         let bits =
                             union(letters, b"rwxXst", &[0o444, 0o222, 0o111, 0, SET_ID, 0o1000])?;
                         let named = if who == 0 { bits } else { bits & who };
-                        (Source::Letters(bits, letters.contains(&b'X')), named)
+                        (ClauseBits::Letters(bits, letters.contains(&b'X')), named)
                     }
                 };
                 clauses.push(Clause { who, operator: *operator, source, named });
@@ -73,13 +70,14 @@ impl Change {
         Some(Self(clauses))
     }
 
+    /// The mode that it makes of `old`. A clause that names nobody spares the bits of `umask`.
     pub fn apply(&self, old: u32, is_dir: bool, umask: u32) -> u32 {
         self.0.iter().fold(old & ALL, |mode, clause| {
             let spared = if is_dir { SET_ID & !clause.named } else { 0 };
             let bits = match clause.source {
-                Source::Copy(shift) => (mode >> shift & 7) * 0o111,
-                Source::Letters(bits, true) if is_dir || mode & 0o111 != 0 => bits | 0o111,
-                Source::Letters(bits, _) => bits,
+                ClauseBits::Copy(shift) => (mode >> shift & 7) * 0o111,
+                ClauseBits::Letters(bits, true) if is_dir || mode & 0o111 != 0 => bits | 0o111,
+                ClauseBits::Letters(bits, _) => bits,
             };
             let bits = bits & !spared & if clause.who == 0 { !umask } else { clause.who };
             match clause.operator {
@@ -94,7 +92,7 @@ impl Change {
 
 impl Clause {
     fn number(operator: u8, bits: u32, named: u32) -> Self {
-        Self { who: ALL, operator, source: Source::Letters(bits, false), named }
+        Self { who: ALL, operator, source: ClauseBits::Letters(bits, false), named }
     }
 }
 
@@ -106,11 +104,27 @@ fn union(letters: &[u8], names: &[u8], bits: &[u32]) -> Option<u32> {
     letters.iter().try_fold(0, |sum, &letter| Some(sum | bits[memchr::memchr(letter, names)?]))
 }
 
+/// A mode as `ls -l` shows it: `drwxr-xr-x`.
+pub fn mode_letters(mode: u32) -> String {
+    let mut letters = *b"?rwxrwxrwx";
+    letters[0] = b"?pc?d?b?-?l?s???"[(mode >> 12 & 15) as usize];
+    for bit in (0..9).filter(|bit| mode & (0o400 >> bit) == 0) {
+        letters[bit + 1] = b'-';
+    }
+    for (bit, at, marks) in [(0o4000, 3, b"Ss"), (0o2000, 6, b"Ss"), (0o1000, 9, b"Tt")] {
+        if mode & bit != 0 {
+            letters[at] = marks[usize::from(letters[at] == b'x')];
+        }
+    }
+    letters.into_iter().map(char::from).collect()
+}
+
 /// Sets the umask, and returns the old one.
 pub fn set_umask(mask: u32) -> u32 {
     rustix::process::umask(Mode::from_raw_mode(mask)).bits()
 }
 
+/// The umask.
 pub fn umask() -> u32 {
     let mask = set_umask(0o077);
     set_umask(mask);
@@ -126,10 +140,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
             let (old, new) = (rng.u32(..=ALL), rng.u32(..0o1000));
-            let letters = agentbox_tool::listing::mode_letters(new).replace('-', " ");
+            let letters = mode_letters(new).replace('-', " ");
             let text = format!("u={},g={},o={}", &letters[1..4], &letters[4..7], &letters[7..]);
             for text in [text.replace(' ', ""), format!("{new:o}"), format!("a=,+{new:o}")] {
-                assert_eq!(Change::parse(text.as_ref()).unwrap().apply(old, false, 0o22), new);
+                assert_eq!(ModeChange::parse(text.as_ref()).unwrap().apply(old, false, 0o22), new);
             }
         }
     }

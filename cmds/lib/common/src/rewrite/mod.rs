@@ -2,12 +2,12 @@
 //!
 //! Every tool that rewrites a file does it here. It takes the [`Lock`] before it reads the file, and
 //! holds it until the new content is in place, so that concurrent changes all land. The file keeps
-//! its [`Attributes`]. A tool that is stopped leaves the old content or the new, and no other file.
+//! its [`FileAttributes`]. A tool that is stopped leaves the old content or the new, and no other file.
 //!
 //! A tool that streams turns the lock into a [`Rewrite`]:
 //!
 //! ```no_run
-//! # use agentbox_tool::rewrite::Lock;
+//! # use agentbox_common::rewrite::Lock;
 //! # fn main() -> std::io::Result<()> {
 //! let lock = Lock::open("notes.txt".as_ref())?;
 //! let mut old = lock.reader()?;
@@ -29,13 +29,12 @@
 mod attributes;
 mod lock;
 mod locked;
-mod signals;
 mod unified;
 
-pub use attributes::Attributes;
+pub use agentbox_sys::signal::SignalsHeld;
+pub use attributes::FileAttributes;
 pub use lock::{Lock, Rewrite};
 pub use locked::Locked;
-pub use signals::SignalsHeld;
 pub use unified::unified_diff;
 
 use memchr::{memchr, memrchr};

@@ -2,7 +2,7 @@
 
 /// What a relative item counts.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Unit {
+pub enum CalendarUnit {
     Year,
     Month,
     Day,
@@ -29,7 +29,7 @@ pub enum Token {
     Weekday(i64),
     /// `am` is 0 and `pm` is 12.
     Half(i64),
-    Unit(Unit, i64),
+    CalendarUnit(CalendarUnit, i64),
     Ordinal(i64),
     /// `yesterday` and its kin, in days.
     Shift(i64),
@@ -161,14 +161,14 @@ fn word(name: &str, local: &[(Vec<u8>, i32)]) -> Option<Token> {
 
 fn unit(name: &str) -> Option<Token> {
     Some(match name {
-        "YEAR" => Token::Unit(Unit::Year, 1),
-        "MONTH" => Token::Unit(Unit::Month, 1),
-        "FORTNIGHT" => Token::Unit(Unit::Day, 14),
-        "WEEK" => Token::Unit(Unit::Day, 7),
-        "DAY" => Token::Unit(Unit::Day, 1),
-        "HOUR" => Token::Unit(Unit::Hour, 1),
-        "MINUTE" | "MIN" => Token::Unit(Unit::Minute, 1),
-        "SECOND" | "SEC" => Token::Unit(Unit::Second, 1),
+        "YEAR" => Token::CalendarUnit(CalendarUnit::Year, 1),
+        "MONTH" => Token::CalendarUnit(CalendarUnit::Month, 1),
+        "FORTNIGHT" => Token::CalendarUnit(CalendarUnit::Day, 14),
+        "WEEK" => Token::CalendarUnit(CalendarUnit::Day, 7),
+        "DAY" => Token::CalendarUnit(CalendarUnit::Day, 1),
+        "HOUR" => Token::CalendarUnit(CalendarUnit::Hour, 1),
+        "MINUTE" | "MIN" => Token::CalendarUnit(CalendarUnit::Minute, 1),
+        "SECOND" | "SEC" => Token::CalendarUnit(CalendarUnit::Second, 1),
         _ => return None,
     })
 }

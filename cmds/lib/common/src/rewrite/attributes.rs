@@ -5,10 +5,9 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
+use agentbox_tool::text::cause;
 use rustix::fs::{self as sys, XattrFlags};
 use rustix::io::Errno;
-
-use crate::text::cause;
 
 const ACL: &[u8] = b"system.posix_acl_access";
 /// These are digests of the old content.
@@ -18,12 +17,12 @@ const LARGEST: usize = 64 * 1024;
 
 /// A file's owner, group, mode, ACL and extended attributes.
 #[derive(Clone)]
-pub struct Attributes {
+pub struct FileAttributes {
     status: Metadata,
     extended: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
-impl Attributes {
+impl FileAttributes {
     /// Those of an open file.
     pub fn of(file: &File) -> io::Result<Self> {
         let list = |names: &mut [u8]| sys::flistxattr(file, names);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::Errno;
 
-use super::{Attributes, SignalsHeld};
+use super::{FileAttributes, SignalsHeld};
 use crate::replace::{Replacement, nameless};
 
 /// How long one holder of the lock is waited for.
@@ -55,8 +55,8 @@ impl Lock {
     }
 
     /// What the file has besides its content.
-    pub fn attributes(&self) -> io::Result<Attributes> {
-        Attributes::of(&self.file)
+    pub fn attributes(&self) -> io::Result<FileAttributes> {
+        FileAttributes::of(&self.file)
     }
 
     /// The file's own name: the one that was given, unless that is a symbolic link.

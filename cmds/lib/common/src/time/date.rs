@@ -4,12 +4,13 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_sys::environment;
+use agentbox_sys::time::Tm;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::words::Token::*;
-use super::words::{Number, Token, Unit, tokens};
+use super::words::{CalendarUnit, Number, Token, tokens};
 use super::{Zone, format};
-use crate::process;
 
 /// Seconds since the epoch, and nanoseconds past them.
 pub type Moment = (i64, i64);
@@ -32,10 +33,10 @@ pub fn parse_date(text: &[u8], start: Moment) -> Option<Moment> {
     if zone.contains(&0) {
         return None;
     }
-    let environment = process::environment();
-    process::set_variable("TZ", OsStr::from_bytes(zone));
+    let before = environment::entries();
+    environment::set("TZ", OsStr::from_bytes(zone));
     let moment = parse_local(&rest[1..], start);
-    process::set_environment(&environment);
+    environment::replace(&before);
     moment
 }
 
@@ -73,7 +74,7 @@ fn local_names(now: i64) -> Vec<(Vec<u8>, i32)> {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum GivenZone {
     /// Minutes east.
     Offset(i64),
     /// The local zone, with a `tm_isdst`.
@@ -88,7 +89,7 @@ struct Date {
     time: Option<(i64, i64, i128)>,
     /// Which one from now, and the day from Sunday.
     weekday: Option<(i64, i64)>,
-    place: Option<Place>,
+    place: Option<GivenZone>,
     /// Years, months, days and nanoseconds to add, if any were given.
     relative: Option<[i128; 4]>,
 }
@@ -121,7 +122,7 @@ impl Date {
                     _ => Some(rest),
                 };
             }
-            [Plain(number), Signed(count, _), Unit(unit, size), ref rest @ ..] => {
+            [Plain(number), Signed(count, _), CalendarUnit(unit, size), ref rest @ ..] => {
                 self.number(number)?;
                 (self.add(unit, whole(count.value, size)), rest)
             }
@@ -146,17 +147,19 @@ impl Date {
             [Plain(Number { value: nth, .. }) | Ordinal(nth), Weekday(day), ref rest @ ..] => {
                 (once(&mut self.weekday, (nth, day)), rest)
             }
-            [Plain(count) | Signed(count, _), Unit(unit, size), ref rest @ ..] => {
+            [Plain(count) | Signed(count, _), CalendarUnit(unit, size), ref rest @ ..] => {
                 return self.directed(unit, whole(count.value, size), rest);
             }
-            [Ordinal(count), Unit(unit, size), ref rest @ ..] => {
+            [Ordinal(count), CalendarUnit(unit, size), ref rest @ ..] => {
                 return self.directed(unit, whole(count, size), rest);
             }
-            [Fraction(amount, _), Unit(Unit::Second, _), ref rest @ ..] => {
-                return self.directed(Unit::Second, amount, rest);
+            [Fraction(amount, _), CalendarUnit(CalendarUnit::Second, _), ref rest @ ..] => {
+                return self.directed(CalendarUnit::Second, amount, rest);
             }
-            [Unit(unit, size), ref rest @ ..] => return self.directed(unit, whole(1, size), rest),
-            [Shift(days), ref rest @ ..] => (self.add(Unit::Day, whole(days, 1)), rest),
+            [CalendarUnit(unit, size), ref rest @ ..] => {
+                return self.directed(unit, whole(1, size), rest);
+            }
+            [Shift(days), ref rest @ ..] => (self.add(CalendarUnit::Day, whole(days, 1)), rest),
             [Plain(number), ref rest @ ..] => (self.number(number), rest),
             _ => return self.zone(tokens),
         };
@@ -165,20 +168,20 @@ impl Date {
 
     fn zone<'a>(&mut self, tokens: &'a [Token]) -> Rest<'a> {
         let (place, rest) = match *tokens {
-            [Local(_), Dst, ref rest @ ..] => (Place::Local(1), rest),
-            [Local(is_dst), ref rest @ ..] => (Place::Local(is_dst), rest),
-            [Mark(b'J'), ref rest @ ..] => (Place::Local(-1), rest),
-            [Mark(b'T'), ref rest @ ..] => (Place::Offset(-7 * 60), rest),
-            [Zone(east, false), Dst, ref rest @ ..] => (Place::Offset(east + 60), rest),
-            [Zone(east, false), Signed(count, _), Unit(unit, size), ref rest @ ..] => {
+            [Local(_), Dst, ref rest @ ..] => (GivenZone::Local(1), rest),
+            [Local(is_dst), ref rest @ ..] => (GivenZone::Local(is_dst), rest),
+            [Mark(b'J'), ref rest @ ..] => (GivenZone::Local(-1), rest),
+            [Mark(b'T'), ref rest @ ..] => (GivenZone::Offset(-7 * 60), rest),
+            [Zone(east, false), Dst, ref rest @ ..] => (GivenZone::Offset(east + 60), rest),
+            [Zone(east, false), Signed(count, _), CalendarUnit(unit, size), ref rest @ ..] => {
                 self.add(unit, whole(count.value, size))?;
-                (Place::Offset(east), rest)
+                (GivenZone::Offset(east), rest)
             }
             [Zone(east, false), Signed(..), ..] => {
                 let (further, rest) = offset(&tokens[1..])?;
-                (Place::Offset(east + further), rest)
+                (GivenZone::Offset(east + further), rest)
             }
-            [Zone(east, _), ref rest @ ..] => (Place::Offset(east), rest),
+            [Zone(east, _), ref rest @ ..] => (GivenZone::Offset(east), rest),
             _ => return None,
         };
         once(&mut self.place, place).map(|()| rest)
@@ -206,7 +209,7 @@ impl Date {
         } else if let [Signed(..), ..] = rest {
             let east;
             (east, rest) = offset(rest)?;
-            once(&mut self.place, Place::Offset(east))?;
+            once(&mut self.place, GivenZone::Offset(east))?;
         }
         once(&mut self.time, (hour, minute, nanoseconds)).map(|()| rest)
     }
@@ -228,7 +231,7 @@ impl Date {
         }
     }
 
-    fn directed<'a>(&mut self, unit: Unit, amount: i128, rest: &'a [Token]) -> Rest<'a> {
+    fn directed<'a>(&mut self, unit: CalendarUnit, amount: i128, rest: &'a [Token]) -> Rest<'a> {
         match rest {
             [Direction(sign), rest @ ..] => {
                 self.add(unit, amount * i128::from(*sign)).map(|()| rest)
@@ -238,14 +241,14 @@ impl Date {
     }
 
     /// `amount` is in billionths of the unit.
-    fn add(&mut self, unit: Unit, amount: i128) -> Option<()> {
+    fn add(&mut self, unit: CalendarUnit, amount: i128) -> Option<()> {
         let (at, amount) = match unit {
-            Unit::Year => (0, amount / SECOND),
-            Unit::Month => (1, amount / SECOND),
-            Unit::Day => (2, amount / SECOND),
-            Unit::Hour => (3, amount * 3600),
-            Unit::Minute => (3, amount * 60),
-            Unit::Second => (3, amount),
+            CalendarUnit::Year => (0, amount / SECOND),
+            CalendarUnit::Month => (1, amount / SECOND),
+            CalendarUnit::Day => (2, amount / SECOND),
+            CalendarUnit::Hour => (3, amount * 3600),
+            CalendarUnit::Minute => (3, amount * 60),
+            CalendarUnit::Second => (3, amount),
         };
         let sum = &mut self.relative.get_or_insert_default()[at];
         sum.checked_add(amount).map(|new| *sum = new)
@@ -271,18 +274,18 @@ impl Date {
             time.tm_isdst = -1;
         }
         let (zone, east) = match self.place {
-            Some(Place::Offset(east)) => (Zone::Utc, east),
-            Some(Place::Local(is_dst)) => {
+            Some(GivenZone::Offset(east)) => (Zone::Utc, east),
+            Some(GivenZone::Local(is_dst)) => {
                 time.tm_isdst = is_dst;
                 (Zone::Local, 0)
             }
             None => (Zone::Local, 0),
         };
-        let join = |time: &mut libc::tm| {
+        let join = |time: &mut Tm| {
             Some(zone.join(time)).filter(|&at| at != -1 || matches!(time.tm_year, 69 | 70))
         };
         let fields =
-            |it: &libc::tm| [it.tm_year, it.tm_mon, it.tm_mday, it.tm_hour, it.tm_min, it.tm_sec];
+            |it: &Tm| [it.tm_year, it.tm_mon, it.tm_mday, it.tm_hour, it.tm_min, it.tm_sec];
         let given = time;
         let mut seconds = join(&mut time).filter(|_| fields(&time) == fields(&given))?;
         let plus = |field: i32, more: i128| i32::try_from(more.checked_add(field.into())?).ok();
@@ -294,7 +297,7 @@ impl Date {
         }
         let [years, months, days, fine] = self.relative.unwrap_or_default();
         if [years, months, days] != [0; 3] {
-            time = libc::tm {
+            time = Tm {
                 tm_year: plus(time.tm_year, years)?,
                 tm_mon: plus(time.tm_mon, months)?,
                 tm_mday: plus(time.tm_mday, days)?,

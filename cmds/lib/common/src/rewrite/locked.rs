@@ -5,9 +5,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use agentbox_tool::text::cause;
+
 use super::Lock;
 use crate::replace::Replacement;
-use crate::text::cause;
 
 /// A regular file under its [`Lock`], and its content.
 pub struct Locked {
@@ -55,7 +56,7 @@ impl Locked {
         Ok(new)
     }
 
-    /// Gives `to` this file's [`Attributes`](super::Attributes).
+    /// Gives `to` this file's [`FileAttributes`](super::FileAttributes).
     pub fn copy_attributes(&self, to: &File) -> io::Result<()> {
         self.lock.attributes()?.give_to(to)
     }

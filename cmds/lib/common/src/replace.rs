@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, linkat};
 
-use crate::rewrite::{Attributes, SignalsHeld};
+use crate::rewrite::{FileAttributes, SignalsHeld};
 
 /// New content for a path. Dropping it changes nothing.
 ///
@@ -23,12 +23,12 @@ pub struct Replacement {
 }
 
 impl Replacement {
-    /// Starts new content for `target`, with the [`Attributes`] that it has now, if it exists.
+    /// Starts new content for `target`, with the [`FileAttributes`] that it has now, if it exists.
     ///
     /// A symbolic link at `target` is replaced. Resolve it first to keep it.
     pub fn new(target: impl Into<PathBuf>) -> io::Result<Self> {
         let target = target.into();
-        let Ok(old) = Attributes::at(&target) else { return Self::with_mode(target, 0o666) };
+        let Ok(old) = FileAttributes::at(&target) else { return Self::with_mode(target, 0o666) };
         let replacement = Self::with_mode(target, 0o600)?;
         old.give_to(replacement.file())?;
         Ok(replacement)
@@ -112,7 +112,7 @@ fn copy_to_new(mut from: &File, name: &Path) -> io::Result<()> {
         to.set_times(
             FileTimes::new().set_accessed(status.accessed()?).set_modified(status.modified()?),
         )?;
-        Attributes::of(from)?.give_to(&to)
+        FileAttributes::of(from)?.give_to(&to)
     };
     copy().inspect_err(|_| drop(fs::remove_file(name)))
 }

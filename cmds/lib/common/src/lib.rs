@@ -1,0 +1,15 @@
+//! What several families of tools do in the same way.
+
+#![forbid(unsafe_code)]
+
+pub mod accounts;
+pub mod beneath;
+pub mod directory;
+pub mod escape;
+pub mod format;
+pub mod mode;
+pub mod replace;
+pub mod rewrite;
+pub mod size;
+pub mod time;
+pub mod walk;
