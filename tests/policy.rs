@@ -146,3 +146,41 @@ fn the_strictest_matching_rule_wins_and_the_default_decides_the_rest() {
     client.run(&["seq", "1", "3"]).errs(126, &["too many"]);
     client.sh("touch file").fails(126, &["no rule allows it"]);
 }
+
+#[test]
+fn rules_see_the_caps_of_the_invocation() {
+    let scratch = Scratch::new();
+    scratch.write("root/v", "b\na\n");
+    let mut client =
+        scratch.serve_with("[[rules]]\ncaps = ['destructive']\ndecision = 'deny'", &[]);
+    for script in [
+        "sed -n p v",
+        "find . -name v",
+        "sort v",
+        "awk 1 v",
+        "uniq v",
+        "xxd v",
+        "tree",
+        "ln -s v l",
+    ] {
+        client.run(&script.split(' ').collect::<Vec<_>>()).ok();
+        client.sh(&script.replace("v l", "v m")).ok();
+    }
+    for script in [
+        "sed -i d v",
+        "sed --in=.b d v",
+        "find . -delete",
+        "awk -i inplace 0 v",
+        "sort -o v v",
+        "tee v",
+        "ln -sf l v",
+        "uniq /dev/null v",
+        "shuf -o v v",
+        "xxd l v",
+        "tree -o v",
+    ] {
+        client.run(&script.split(' ').collect::<Vec<_>>()).errs(126, &["refused by policy"]);
+        client.sh(script).fails(126, &["refused by policy"]);
+    }
+    assert_eq!(scratch.read("root/v"), "b\na\n");
+}
