@@ -26,6 +26,7 @@ compile_error!("agentbox runs on Linux only");
 
 mod base;
 pub mod bridge;
+mod changes;
 mod cli;
 pub mod config;
 mod exec;
@@ -38,6 +39,7 @@ mod worker;
 
 pub use agentbox_tool::{Call, Cap, Error as ToolError, Exit, Group, Registry, Tool};
 pub use base::{BoxFuture, Error, ErrorKind, names};
+pub use changes::{Changes, RecordedCall};
 pub use cli::{Agentbox, builtin_tools, init};
 pub use config::{Config, Decision};
 pub use mcp::{HttpOptions, Server, TypedTool};

@@ -12,6 +12,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("mcp", &["crate::exec", "crate::worker", "crate::sandbox", "crate::bridge"]),
     ("bridge", &["crate::policy", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("runtime", &["rmcp", "hyper"]),
+    ("changes", &["tokio", "crate::exec", "crate::worker", "crate::policy"]),
     ("policy", &["tokio", "std::fs", "std::env", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("config", &["tokio", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("exec", &["agentbox_tool::start"]),

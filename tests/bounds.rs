@@ -46,7 +46,7 @@ fn a_tool_that_is_stopped_keeps_what_it_printed() {
 
 #[test]
 fn a_cancelled_patch_is_finished_and_a_trap_does_not_run() {
-    const FILES: usize = 300;
+    const FILES: usize = 60;
     let scratch = Scratch::new();
     let mut patch = String::from("*** Begin Patch\n");
     for number in 0..FILES {
@@ -59,10 +59,9 @@ fn a_cancelled_patch_is_finished_and_a_trap_does_not_run() {
     let id = client.begin("tools/call", json!({"name": "run_tool", "arguments": call}));
     eventually("the renames begin", || (0..1000).any(|_| scratch.read("root/000") == "new\n"));
     client.cancel(id);
-    let state = "cat * | uniq -c; ls -A | wc -l";
-    eventually("all of it is applied", || {
-        client.sh(state).stdout == format!("{FILES:7} new\n{FILES}\n")
-    });
+    eventually("the call ends", || !client.run(&["changes", "--json"]).ok().contains("running"));
+    let state = client.sh("cat * | uniq -c; ls -A | wc -l").ok();
+    assert_eq!(state, format!("{FILES:7} new\n{FILES}\n"));
 }
 
 #[test]

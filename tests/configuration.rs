@@ -103,7 +103,7 @@ fn the_option_then_the_variable_then_the_users_file_is_read_and_never_the_worksp
     assert_eq!(source(&[], &both).ok(), "b\n");
     assert_eq!(source(&[], &both[1..]).ok(), "xdg/agentbox/config.toml\n");
     assert_eq!(source(&[], &[("XDG_CONFIG_HOME", ".")]).ok(), ".config/agentbox/config.toml\n");
-    source(&["--config", &inside], &[]).fails(0, &["lies in a root"]);
+    source(&["--config", &inside, "--unsupervised"], &[]).fails(0, &["lies in a root"]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn every_option_is_in_the_reference() {
 #[test]
 fn every_configuration_in_the_manual_loads() {
     let scratch = Scratch::new();
-    for name in ["docs/configuration.md", "docs/bridge.md"] {
+    for name in ["docs/configuration.md", "docs/bridge.md", "docs/undo.md"] {
         let text = page(name);
         let examples: Vec<_> =
             text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();

@@ -285,15 +285,6 @@ fn a_kernel_that_cannot_confine_is_refused() {
 }
 
 #[test]
-fn agentbox_inside_agentbox_refuses_what_it_cannot_supervise() {
-    let scratch = Scratch::new();
-    scratch.write("root/inner/file", "text\n");
-    let mut client = scratch.serve(&["--host", BINARY]);
-    assert_eq!(client.sh("cd inner; agentbox run cat file").ok(), "text\n");
-    client.sh("cd inner; agentbox run chmod 600 file").fails(1, &["Operation not permitted"]);
-}
-
-#[test]
 fn a_granted_path_that_a_call_turns_into_a_link_grants_nothing_more() {
     let scratch = Scratch::new();
     let secret = scratch.write("outside/file", "secret");

@@ -76,6 +76,17 @@ pub(crate) fn heeds(pid: i32, signal: i32) -> bool {
     !status.contains("\nState:\tZ") && masks.any(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
+/// A number in a process's or a thread's `status`.
+pub(crate) fn number(pid: i32, field: &str, radix: u32) -> Option<u64> {
+    let mut status = [0; 4096];
+    let length =
+        std::io::Read::read(&mut fs::File::open(format!("/proc/{pid}/status")).ok()?, &mut status)
+            .ok()?;
+    let mut lines = status[..length].split(|&byte| byte == b'\n');
+    let value = lines.find_map(|line| line.strip_prefix(field.as_bytes())?.strip_prefix(b":"))?;
+    u64::from_str_radix(str::from_utf8(value).ok()?.trim(), radix).ok()
+}
+
 fn numbered(dir: &str) -> impl Iterator<Item = i32> + use<> {
     fs::read_dir(dir)
         .into_iter()

@@ -103,6 +103,15 @@ pub(super) struct Options {
     /// Do not confine calls
     #[arg(long)]
     no_sandbox: bool,
+    /// Confine calls with Landlock alone: no undo, and no protected paths
+    #[arg(long)]
+    unsupervised: bool,
+    /// Keep calls from changing the paths in a root that match
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Let calls change the protected paths that match
+    #[arg(long, value_name = "GLOB")]
+    unprotect: Vec<String>,
     /// Allow a host program, or '*' for all on PATH and in the roots
     #[arg(long, value_name = "PROGRAM")]
     host: Vec<String>,
@@ -147,6 +156,9 @@ impl Options {
         sandbox.read_only |= options.read_only;
         sandbox.network |= options.network;
         sandbox.enabled &= !options.no_sandbox;
+        sandbox.supervised &= !options.unsupervised;
+        sandbox.protect.extend(options.protect);
+        sandbox.unprotect.extend(options.unprotect);
         config.host_programs.extend(options.host);
         config.always_deny.extend(options.deny);
         config.allow_tools.extend(options.allow);

@@ -10,7 +10,7 @@ use super::args::Options;
 use super::entry::Agentbox;
 use crate::base::Error;
 use crate::config::Config;
-use crate::runtime::{Request, State, holds_a_home};
+use crate::runtime::{RecordingLimit, Request, State, UNSUPERVISED, holds_a_home};
 
 #[derive(Default)]
 struct Findings {
@@ -77,6 +77,15 @@ fn check_places(state: &State, report: &mut Findings) {
     } else {
         report.ok(format_args!("roots: {}", places.roots_text()));
     }
+    match (&state.recording.limit, &state.recording.folder) {
+        (Some(limit @ RecordingLimit::Temporary(_)), _) => {
+            report.problem(format_args!("undo: {limit}"))
+        }
+        (Some(limit), _) => report.ok(format_args!("undo: {limit}")),
+        (None, folder) => folder
+            .iter()
+            .for_each(|it| report.ok(format_args!("undo: recorded in {}", shell_word(it)))),
+    }
     for root in places.roots.iter().filter(|root| holds_a_home(root)) {
         report.problem(format_args!(
             "the root {} holds a home directory, and the keys in it; give a project's folder",
@@ -133,7 +142,11 @@ async fn check_kernel(
         return Ok(());
     }
     let runtime = agentbox
-        .runtime(Config { sandbox: config.sandbox.clone(), ..Config::default() })
+        .runtime(Config {
+            sandbox: config.sandbox.clone(),
+            undo: config.undo.clone(),
+            ..Config::default()
+        })
         .build()
         .await?;
     let abi = runtime.state().places.walls.as_ref().map_or(0, |walls| walls.abi);
@@ -141,11 +154,11 @@ async fn check_kernel(
         .execute(Request::new("chmod").args(["700", "."]).dir(runtime.temporary_dir()))
         .await;
     match outcome.exit_code {
+        0 if !config.sandbox.supervised => report.ok(format_args!("sandbox: Landlock ABI {abi}, unsupervised, as asked. {UNSUPERVISED}")),
         0 => report.ok(format_args!("sandbox: Landlock ABI {abi} and seccomp")),
         _ if agentbox_tool::installed().get("chmod").is_none() => report.ok(format_args!("sandbox: Landlock ABI {abi}")),
         _ => report.problem(format_args!(
-            "sandbox: a call cannot change a file's mode ({}); it needs /proc, kernel.yama.ptrace_scope below 2, and no \
-             seccomp supervisor above agentbox, or else --no-sandbox",
+            "sandbox: a call cannot change a file's mode ({}); --unsupervised does without the supervisor",
             outcome.stderr.trim_end()
         )),
     }

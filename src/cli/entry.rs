@@ -6,6 +6,7 @@ use std::sync::Arc;
 use agentbox_tool::Registry;
 
 use crate::bridge::Bridge;
+use crate::changes::CHANGE_TOOLS;
 use crate::config::Config;
 use crate::mcp::{Server, builtin_typed_tools};
 use crate::runtime::{Runtime, RuntimeBuilder};
@@ -27,6 +28,7 @@ pub fn builtin_tools() -> Registry {
         agentbox_misc::TOOLS,
         agentbox_sed::TOOLS,
         agentbox_sh::TOOLS,
+        CHANGE_TOOLS,
     ];
     packs.into_iter().fold(Registry::new(), Registry::with_pack)
 }

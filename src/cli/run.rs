@@ -36,6 +36,9 @@ pub(super) async fn main(agentbox: Agentbox, args: RunOptions) -> Result<Exit, E
     let exit_code = tokio::select! {
         outcome = call => {
             write_stderr(outcome.stderr.as_bytes());
+            if let (Some(_), Some(limit)) = (outcome.changes, &runtime.state().recording.limit) {
+                tracing::warn!("{limit}");
+            }
             outcome.exit_code
         }
         signal = termination => 128 + signal,

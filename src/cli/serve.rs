@@ -12,7 +12,7 @@ use super::entry::Agentbox;
 use crate::base::Error;
 use crate::config::Config;
 use crate::mcp::HttpOptions;
-use crate::runtime::Runtime;
+use crate::runtime::{RecordingLimit, Runtime};
 
 pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     super::log::to_stderr();
@@ -27,6 +27,9 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
         http: listener.as_ref().map(|_| options.clone()),
     };
     let runtime = agentbox.runtime(source.load()?).build().await?;
+    if let Some(limit @ RecordingLimit::Temporary(_)) = &runtime.state().recording.limit {
+        tracing::warn!("{limit}");
+    }
     let upkeep = tokio::spawn(keep_configured(runtime.clone(), source, hangups));
     let (server, shutdown) = (agentbox.server(runtime.clone()), async { _ = termination.await });
     let served = match listener {

@@ -14,6 +14,7 @@ pub(super) async fn main(agentbox: Agentbox, args: Tools) -> Result<Exit, Error>
     // Nothing is run, so the listing needs nothing of the kernel and leaves no trace.
     (config.sandbox.enabled, config.sandbox.read_only, config.audit_log) = (false, false, None);
     config.hooks.clear();
+    config.sandbox.protect.clear();
     let runtime = agentbox.runtime(config).build().await?;
     let tools = runtime.tools().await;
     runtime.close().await;

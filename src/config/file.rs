@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, placement};
+use super::{Config, Undo, placement};
 use crate::base::{Error, suggest};
 
 impl Config {
@@ -43,14 +43,19 @@ impl Config {
     /// `$AGENTBOX_CONFIG`, or else the user's own file if there is one.
     pub(crate) fn default_file() -> Option<PathBuf> {
         path_in("AGENTBOX_CONFIG").or_else(|| {
-            let file = user_dir("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+            let file = usual_config_file()?;
             file.symlink_metadata().is_ok().then_some(file)
         })
     }
 
     fn anchor(&mut self, base: &Path) {
-        let paths =
-            self.sandbox.roots.iter_mut().chain(&mut self.sandbox.read).chain(&mut self.audit_log);
+        let paths = self
+            .sandbox
+            .roots
+            .iter_mut()
+            .chain(&mut self.sandbox.read)
+            .chain(&mut self.audit_log)
+            .chain(&mut self.undo.dir);
         paths.for_each(|path| anchor_path(path, base));
         self.host_programs.iter_mut().for_each(|program| anchor_program(program, base));
         for hook in &mut self.hooks {
@@ -63,6 +68,29 @@ impl Config {
             anchor_path(server.dir.get_or_insert_default(), base);
         }
     }
+}
+
+impl Undo {
+    /// The table in `file`, or in the default one. A mistake elsewhere in it does not stand in the way.
+    pub(crate) fn load(file: Option<PathBuf>) -> Result<Self, Error> {
+        #[derive(serde::Deserialize)]
+        struct OnlyUndo {
+            #[serde(default)]
+            undo: Undo,
+        }
+        let Some(file) = file.or_else(Config::default_file) else { return Ok(Self::default()) };
+        let Ok(OnlyUndo { mut undo }) = toml::from_str(&read_text(&file)?) else {
+            return Config::load(file).map(|it| it.undo);
+        };
+        let file = std::path::absolute(&file).map_err(|error| Error::io(file.display(), &error))?;
+        undo.dir.iter_mut().for_each(|dir| anchor_path(dir, file.parent().unwrap_or(&file)));
+        Config { undo: undo.clone(), ..Config::default() }.validate().map(|()| undo)
+    }
+}
+
+/// The user's own file, whether or not there is one.
+pub(crate) fn usual_config_file() -> Option<PathBuf> {
+    Some(user_dir("XDG_CONFIG_HOME", ".config")?.join("config.toml"))
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-pub(crate) use file::state_dir;
+pub(crate) use file::{state_dir, usual_config_file};
 
 use crate::base::names;
 
@@ -50,6 +50,8 @@ pub struct Config {
     pub env: BTreeMap<String, String>,
     /// What calls can touch.
     pub sandbox: Sandbox,
+    /// The record of what calls change.
+    pub undo: Undo,
     /// What may run. The strictest matching rule wins.
     pub rules: Vec<Rule>,
     /// Programs that see, and may rewrite, each call or result.
@@ -87,6 +89,7 @@ impl Default for Config {
             tool_timeouts: BTreeMap::new(),
             env: BTreeMap::new(),
             sandbox: Sandbox::default(),
+            undo: Undo::default(),
             rules: Vec::new(),
             hooks: Vec::new(),
             servers: BTreeMap::new(),
@@ -130,6 +133,12 @@ pub struct Sandbox {
     pub read_only: bool,
     /// Whether calls can use the network.
     pub network: bool,
+    /// Whether a supervisor makes, and so records and judges, every change to a root.
+    pub supervised: bool,
+    /// Globs of further paths in the roots that calls cannot change.
+    pub protect: Vec<String>,
+    /// Globs of paths that calls can change, though they would be protected.
+    pub unprotect: Vec<String>,
     /// The memory of a call's processes together.
     pub max_memory_mb: u64,
     /// The number of a call's processes.
@@ -144,9 +153,33 @@ impl Default for Sandbox {
             read: Vec::new(),
             read_only: false,
             network: false,
+            supervised: true,
+            protect: Vec::new(),
+            unprotect: Vec::new(),
             max_memory_mb: 8192,
             max_processes: 1024,
         }
+    }
+}
+
+/// The `[undo]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Undo {
+    /// Whether changes are recorded.
+    pub enabled: bool,
+    /// The folder that holds the store. The default is agentbox's under the user's state folder.
+    pub dir: Option<PathBuf>,
+    /// The size of one project's store.
+    pub max_mb: u64,
+    /// How long a record is kept.
+    pub days: f64,
+}
+
+impl Default for Undo {
+    fn default() -> Self {
+        Self { enabled: true, dir: None, max_mb: 2048, days: 7.0 }
     }
 }
 

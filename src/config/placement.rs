@@ -22,7 +22,15 @@ const TOP: [&str; 15] = [
     "servers",
     "prefix",
 ];
-const SANDBOX: [&str; 4] = ["read_only", "network", "max_memory_mb", "max_processes"];
+const SANDBOX: [&str; 7] = [
+    "supervised",
+    "protect",
+    "unprotect",
+    "read_only",
+    "network",
+    "max_memory_mb",
+    "max_processes",
+];
 
 /// The offset of the first misplaced key, and what to do about it.
 pub(super) fn misplaced_key(file: &DeTable<'_>) -> Option<(usize, String)> {

@@ -80,6 +80,16 @@ impl Config {
         check_tool_names(&self.deny_tools, &["deny_tools"])?;
         check_tool_names(&self.always_deny, &["--deny"])?;
         self.check_sandbox()?;
+        require(
+            self.undo.max_mb > 0,
+            &["undo", "max_mb"],
+            "must be above 0; `enabled = false` turns undo off",
+        )?;
+        require(
+            self.undo.days > 0.0 && self.undo.days <= 1e5,
+            &["undo", "days"],
+            "must be a number of days above 0",
+        )?;
         for (index, rule) in self.rules.iter().enumerate() {
             check_rule(rule, &index.to_string())?;
         }
@@ -99,6 +109,11 @@ impl Config {
         let sandbox = &self.sandbox;
         require(sandbox.max_memory_mb > 0, &["sandbox", "max_memory_mb"], "must be above 0")?;
         require(sandbox.max_processes > 0, &["sandbox", "max_processes"], "must be above 0")?;
+        require(
+            (sandbox.enabled && sandbox.supervised) || sandbox.protect.is_empty(),
+            &["sandbox", "protect"],
+            "cannot hold without the sandbox and its supervisor",
+        )?;
         require(
             sandbox.enabled || !sandbox.read_only,
             &["sandbox", "read_only"],

@@ -15,7 +15,7 @@ use super::pool::{Keeper, Pool, Standby};
 use super::socket::MessageSocket;
 use super::streams::{Output, Sink, Stdin, Stream};
 use crate::base::BoxFuture;
-use crate::sandbox::{Attachment, Observer};
+use crate::sandbox::{Attachment, Observer, Protection, Supervisor};
 use crate::worker::{Answer, Assignment, Ending, FINISHING_TIME, Query, wire};
 
 /// How often the keeper checks a call's memory and processes.
@@ -36,6 +36,7 @@ pub(crate) struct Work<S> {
     pub sink: S,
     pub answerer: Arc<dyn Answerer>,
     pub observer: Arc<dyn Observer>,
+    pub protection: Arc<Protection>,
 }
 
 pub(crate) struct Finished<S> {
@@ -91,12 +92,14 @@ impl Pool {
         work: Work<S>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<Finished<S>> {
-        let Work { assignment, stdin, sink, answerer, observer } = work;
+        let Work { assignment, stdin, sink, answerer, observer, protection } = work;
+        let attach =
+            |supervisor: &Supervisor| supervisor.attach(observer.clone(), protection.clone());
         let mut tasks = JoinSet::new();
         let stdin = stdin.open(&mut tasks)?;
         let captured = [Stream::Stdout, Stream::Stderr].map(|stream| sink.takes(stream));
         let (Standby { mut keeper, channel, pipes }, attachment) =
-            self.dispatch(&assignment, stdin, captured, &observer).await?;
+            self.dispatch(&assignment, stdin, captured, attach).await?;
         let mut output = Output::new(pipes, sink);
         let mut channel = Some(channel);
         let mut stop = std::pin::pin!(stop);
@@ -137,14 +140,13 @@ impl Pool {
         assignment: &Assignment,
         stdin: Option<OwnedFd>,
         captured: [bool; 2],
-        observer: &Arc<dyn Observer>,
+        attach: impl Fn(&Supervisor) -> Attachment,
     ) -> io::Result<(Standby, Option<Attachment>)> {
         let own = [rustix::stdio::stdout(), rustix::stdio::stderr()];
         let mut attempts = 0;
         loop {
             let standby = self.take().await?;
-            let attachment =
-                standby.keeper.supervisor.as_ref().map(|it| it.attach(observer.clone()));
+            let attachment = standby.keeper.supervisor.as_ref().map(&attach);
             let outputs = [0, 1]
                 .map(|at| if captured[at] { standby.pipes[at].theirs.as_fd() } else { own[at] });
             let fds: Vec<_> = outputs.into_iter().chain(stdin.as_ref().map(AsFd::as_fd)).collect();

@@ -1,7 +1,7 @@
 //! What the server tells an agent before its first call. Some clients show only the first 250 characters.
 
 use super::declarations::{LIST_TOOLS, RUN_TOOL};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, UNSUPERVISED};
 
 pub(super) fn text(runtime: &Runtime) -> String {
     let state = runtime.state();
@@ -24,6 +24,14 @@ pub(super) fn text(runtime: &Runtime) -> String {
         (false, true) => format!("Roots, which can be {access}: {}. Calls start in the first. Other files are out of reach.", places.roots_text()),
         (false, false) => format!("Roots: {}. Calls start in the first. There is no sandbox.", places.roots_text()),
     });
+    if !places.roots.is_empty() && !config.sandbox.read_only {
+        let can_undo = "Every change to a root is recorded: `changes` lists them, `changes ID` shows a diff, and `undo ID` puts it back.";
+        lines.extend(state.recording.is_on().then(|| can_undo.to_owned()));
+        lines.extend(state.recording.limit.iter().map(|limit| format!("Note: {limit}.")));
+    }
+    if places.walls.as_ref().is_some_and(|walls| !walls.is_supervised) {
+        lines.push(format!("The sandbox is unsupervised. {UNSUPERVISED}"));
+    }
     lines.push(format!(
         "The temporary folder is {} ($TMPDIR); use it in place of /tmp.",
         runtime.temporary_dir().display()

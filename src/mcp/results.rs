@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::listing::Listing;
+use crate::changes::Changes;
 use crate::runtime::{Outcome, ToolInfo, sent_length};
 
 /// How a call is answered.
@@ -62,6 +63,7 @@ fn plain_text(outcome: &Outcome) -> String {
         }),
         (!outcome.stderr.is_empty()).then(|| format!("[stderr]\n{}", outcome.stderr)),
         (outcome.exit_code != 0).then(|| format!("[exit code {}]", outcome.exit_code)),
+        outcome.changes.as_ref().filter(|it| it.names_a_path()).map(Changes::to_string),
     ];
     parts.into_iter().flatten().fold(String::new(), |text, part| {
         let joint = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };

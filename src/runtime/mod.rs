@@ -29,7 +29,7 @@ pub(crate) use extend::ConfiguredProvider;
 pub(crate) use output::{
     BAD_REQUEST, BridgedResult, FAILED, KILLED, REFUSED, UNAVAILABLE, sent_length,
 };
-pub(crate) use setup::{Exposure, Launch, State, holds_a_home};
+pub(crate) use setup::{Exposure, Launch, RecordingLimit, State, UNSUPERVISED, holds_a_home};
 
 use crate::base::{Error, PrivateDir, lock};
 use crate::config::{Config, HookCommand};

@@ -1,6 +1,11 @@
 //! What the supervisor tells of a call. It knows nothing of what is done with that.
 
-use std::path::PathBuf;
+use std::cell::Cell;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::place::Place;
+use super::protection::Hazard;
 
 /// Something that a call tried, and was not allowed.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,9 +15,46 @@ pub(crate) enum Refusal {
     SetId,
     /// Changing the mode, owner or times of this file, which is in no writable place.
     Outside(PathBuf),
+    Protected(PathBuf, Hazard),
+}
+
+/// What is about to happen at a place in a root.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Change {
+    /// A file comes, moves to another name or gets other attributes. No content is lost.
+    Entry,
+    /// The content may be added to at its end, and stays otherwise.
+    Append,
+    Content,
+    /// The file loses this name.
+    Removal,
 }
 
 /// Hears of one call, on the supervisor's threads.
 pub(crate) trait Observer: Send + Sync {
     fn refused(&self, refusal: Refusal);
+
+    /// The change waits for this, and an error stops it.
+    fn before(&self, change: Change, place: &Place) -> io::Result<()>;
+
+    /// Something is about to come to a path that has no folder yet, with a folder that moves.
+    fn before_arrival(&self, path: &Path) -> io::Result<()>;
+
+    /// A [`Change::Removal`] did not happen after all.
+    fn not_removed(&self, place: &Place);
+
+    /// Whether any file is open that [`Change::Append`] was not followed by [`Change::Content`] for.
+    fn relies_on_appending(&self) -> bool;
+}
+
+thread_local! {
+    /// Passes this thread's duties to another.
+    pub(super) static HAND_OVER: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) };
+}
+
+/// Says that this thread is about to be busy for long, so that no other process need wait for it.
+pub(crate) fn before_slow_work() {
+    if let Some(hand_over) = HAND_OVER.take() {
+        hand_over();
+    }
 }

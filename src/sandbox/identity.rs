@@ -24,7 +24,8 @@ struct Watched(PathBuf, Option<(u64, u64)>);
 
 impl Identities {
     pub fn new(walls: &Walls) -> Self {
-        let granted = walls.grants().map(|(path, _)| path);
+        let granted =
+            walls.grants().map(|(path, _)| path).chain(walls.store.as_deref().map(Path::new));
         let system = system_grants().map(|(path, _)| path).filter(|path| path.starts_with("/etc"));
         Self {
             granted: granted.map(Watched::new).collect(),

@@ -1,14 +1,23 @@
 //! What a call may touch, and the kernel's enforcement of it.
 
+mod attributes;
+mod editor;
 mod events;
 mod identity;
 mod linux;
+mod place;
+mod protection;
 mod system;
 mod walls;
 
-pub(crate) use events::{Observer, Refusal};
+pub(crate) use attributes::{Attributes, FileId, FileInfo};
+pub(crate) use editor::{Editor, QUICK_COPY, create_file, spare_beside};
+pub(crate) use events::{Change, Observer, Refusal, before_slow_work};
 pub(crate) use identity::Identities;
 pub(crate) use linux::{
-    Attachment, Confinement, Supervisor, SupervisorDomain, landlock_version, open_exactly,
+    Attachment, Confinement, Supervisor, SupervisorDomain, landlock_version, may_have_writer,
+    open_exactly, supervision_obstacle,
 };
+pub(crate) use place::{Cursor, Folder, HANDLE, Place, Visit, handle_path};
+pub(crate) use protection::{Act, Guard, Hazard, LONGEST_GIT_FILE, Protection, normalised};
 pub(crate) use walls::{Access, Walls};

@@ -18,7 +18,7 @@ pub(crate) enum Access {
     Stream,
     /// The private home and temporary folder.
     Scratch,
-    /// A writable root.
+    /// A writable root. Where there is a supervisor, only it changes one.
     Root,
 }
 
@@ -29,13 +29,24 @@ pub(crate) struct Walls {
     pub network: bool,
     /// Whether `exec` is allowed at all.
     pub programs: bool,
+    /// Without one, the kernel's own rules are all that holds.
+    pub is_supervised: bool,
+    /// A folder that the supervisor's observers write, and calls cannot.
+    pub store: Option<OsString>,
     /// The Landlock version to rely on.
     pub abi: u8,
 }
 
 impl Walls {
     pub fn new(abi: u8) -> Self {
-        Self { grants: Vec::new(), network: false, programs: false, abi }
+        Self {
+            grants: Vec::new(),
+            network: false,
+            programs: false,
+            is_supervised: true,
+            store: None,
+            abi,
+        }
     }
 
     /// `real` has no links in it.
@@ -73,6 +84,14 @@ impl Walls {
             .filter(|&it| it >= Access::Stream)
             .or_else(|| granted.max(system()))
             .unwrap_or(Access::None)
+    }
+
+    /// The roots that can be written.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.grants()
+            .filter(|(_, access)| *access == Access::Root)
+            .map(|(path, _)| path.to_owned())
+            .collect()
     }
 
     pub fn can_write(&self, real: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod script;
+pub mod tree;
 pub mod web;
 
 use std::fs;

@@ -117,7 +117,8 @@ fn test_alone(binary: &Path, tarball: &Path, name: &str) -> Result {
     };
     let script = "seq 20 > f; grep 1 f | sed s/1/x/ | awk 'END { print NR }'; ls -l f | wc -l";
     let direct = output(&mut inside(&["sh", "-c", script]))?;
-    let over_mcp = Client::start(&mut inside(&["mcp"]))?.run(&["sh", "-c", script])?;
+    let over_mcp =
+        Client::start(&mut inside(&["mcp", "--unsupervised"]))?.run(&["sh", "-c", script])?;
     if direct != "11\n1\n" || over_mcp != direct {
         return Err(
             format!("alone, the package printed {direct:?}, and over MCP {over_mcp:?}").into()

@@ -65,6 +65,7 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             run_provided(&call, &**provider, stdin, limit, &mut capture, &mut outcome).await
         }
         Body::Process => {
+            context.start_recording(&call.request);
             let absent = if wiring == Wiring::OwnStreams { Stdin::Inherited } else { Stdin::Null };
             let stdin = given.map_or(absent, Stdin::Bytes);
             if wiring == Wiring::OwnStreams && !has_hooks {
@@ -85,6 +86,7 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
         (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
         exit_code
     });
+    outcome.changes = context.finish_recording().await;
     if has_hooks {
         context.clock.take_slot().await;
         if let Err(failure) =
@@ -93,7 +95,12 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             // What a hook was meant to redact must not come through when it fails.
             capture = capture.fresh();
             capture.note(&format!("{failure}; the call itself did run"));
-            outcome = Outcome { exit_code: FAILED, is_error: true, ..Outcome::default() };
+            outcome = Outcome {
+                exit_code: FAILED,
+                is_error: true,
+                changes: outcome.changes,
+                ..Outcome::default()
+            };
         }
     }
     context.clock.free_slot();
@@ -150,9 +157,20 @@ async fn run_process<S: Sink>(
         dir: call.dir.clone().into(),
     };
     let timed = context.clone();
-    let deadline = async move { timed.clock.run_for(limit).await };
-    let work =
-        Work { assignment, stdin, sink, answerer: context.clone(), observer: context.clone() };
+    let deadline = async move {
+        tokio::select! {
+            () = timed.clock.run_for(limit) => {}
+            _ = timed.keep_record_alive() => {}
+        }
+    };
+    let work = Work {
+        assignment,
+        stdin,
+        sink,
+        answerer: context.clone(),
+        observer: context.clone(),
+        protection: context.state.protection.clone(),
+    };
     context.state.pool.start(work, deadline).finished().await.map_err(Interruption::Failed)
 }
 

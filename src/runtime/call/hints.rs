@@ -8,7 +8,7 @@ use agentbox_tool::text::shell_word;
 
 use super::preflight::Admitted;
 use crate::runtime::output::SHORTEST_TAIL;
-use crate::sandbox::{Refusal, Walls};
+use crate::sandbox::{Hazard, Refusal, Walls};
 
 const DENIALS: [&str; 5] = [
     "Permission denied",
@@ -37,6 +37,7 @@ pub(super) fn hints(call: &Admitted, exit_code: u8, messages: Option<&[u8]>) -> 
             "the sandbox has no network; starting agentbox with `--network` allows it".to_owned(),
         );
     }
+    hints.extend(protected_paths(call, &refusals));
     if refusals.contains(&Refusal::SetId) {
         hints.push(
             "under root, a call cannot make a file set-uid or set-gid; have the user set that bit"
@@ -61,6 +62,28 @@ pub(super) fn hints(call: &Admitted, exit_code: u8, messages: Option<&[u8]>) -> 
     }
     if hints.is_empty() && exit_code != 0 {
         hints.extend(cut_off_program(call));
+    }
+    hints
+}
+
+/// One hint for each reason why a path was protected.
+fn protected_paths(call: &Admitted, refusals: &[Refusal]) -> Vec<String> {
+    let (mut hints, mut seen) = (Vec::new(), Vec::new());
+    for refusal in refusals {
+        let Refusal::Protected(path, hazard) = refusal else { continue };
+        let inside =
+            call.context.places().roots.iter().find_map(|root| path.strip_prefix(root).ok());
+        let shown = shell_word(inside.unwrap_or(path));
+        let advice = match hazard {
+            Hazard::Store => String::new(),
+            _ => format!(
+                "; the user can make the change, or start agentbox with `--unprotect {shown}`"
+            ),
+        };
+        if !seen.contains(&hazard) {
+            seen.push(hazard);
+            hints.push(format!("{shown} is protected: {hazard}{advice}"));
+        }
     }
     hints
 }

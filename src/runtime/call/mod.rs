@@ -13,6 +13,7 @@ mod hints;
 mod nested;
 mod preflight;
 mod request;
+mod undoing;
 
 pub use approval::Approver;
 pub use preflight::{Cleared, Preflight};

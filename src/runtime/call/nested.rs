@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::context::CallContext;
 use crate::base::BoxFuture;
+use crate::changes::{CHANGES_TOOL, Printed, UNDO_TOOL};
 use crate::exec::Answerer;
 use crate::policy::{Invocation, Subject};
 use crate::runtime::audit::AuditRecord;
@@ -27,6 +28,14 @@ impl Answerer for CallContext {
                 }
                 Query::Provides(name) if self.runtime.find_provided(&name).await.is_some() => {
                     Answer::Yes
+                }
+                Query::Run { name, args, dir, .. }
+                    if [CHANGES_TOOL, UNDO_TOOL].contains(&name.as_str())
+                        && agentbox_tool::installed().get(&name).is_some() =>
+                {
+                    let Printed { stdout, stderr, exit_code } =
+                        self.run_change_tool(&name, &args, dir.into()).await;
+                    Answer::Ran { stdout, stderr, exit_code }
                 }
                 Query::Run { name, args, dir, stdin } => {
                     self.run_provided(&name, &args, dir.as_ref(), stdin).await

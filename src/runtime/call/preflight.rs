@@ -11,6 +11,7 @@ use agentbox_tool::text::{nearest, shell_quote};
 use super::context::CallContext;
 use super::request::Request;
 use crate::base::{Error, lock};
+use crate::changes::make_private_folder;
 use crate::config::When;
 use crate::policy::{Invocation, Subject};
 use crate::runtime::Runtime;
@@ -85,6 +86,11 @@ impl Runtime {
             return Preflight::Done(Outcome::error(REFUSED, refusal));
         }
         self.shared.parts.private_dir.repair();
+        if let Some(folder) =
+            context.state.recording.folder.as_ref().filter(|folder| !folder.exists())
+        {
+            let _ = make_private_folder(folder);
+        }
         let mut record = AuditRecord::begin(context.state.audit.as_ref(), false);
         let cleared = clear(&context, request, &mut record).await;
         match cleared

@@ -33,7 +33,10 @@ pub(super) fn check_files(
             }
         }
     };
-    warn(config.sources.iter().chain(&config.audit_log).cloned().collect(), "");
+    // The supervisor protects these.
+    if !(config.sandbox.enabled && config.sandbox.supervised) {
+        warn(config.sources.iter().chain(&config.audit_log).cloned().collect(), "");
+    }
     for (name, server) in config.servers.iter().filter(|(_, server)| server.url.is_none()) {
         let mut launch = exposure.for_server(server);
         if let Some(path) = server.env.get("PATH").filter(|path| !path.contains("${")) {

@@ -3,13 +3,15 @@
 mod lint;
 mod outside;
 mod places;
+mod recording;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use lint::unmatched_names;
 pub(crate) use outside::{Exposure, Launch};
-pub(crate) use places::{Places, holds_a_home};
+pub(crate) use places::{Places, UNSUPERVISED, holds_a_home};
+pub(crate) use recording::RecordingLimit;
 
 use super::Parts;
 use super::audit::AuditLog;
@@ -18,7 +20,9 @@ use crate::base::Error;
 use crate::config::Config;
 use crate::exec::Pool;
 use crate::policy::{NamePattern, Rules, Subject};
+use crate::sandbox::Protection;
 use crate::worker::{AlwaysAllowed, Limits, Setup};
+use recording::Recording;
 
 pub(crate) struct State {
     pub config: Config,
@@ -27,6 +31,8 @@ pub(crate) struct State {
     pub exposure: Exposure,
     pub hooks: Vec<ConfiguredHook>,
     pub rules: Rules,
+    pub recording: Recording,
+    pub protection: Arc<Protection>,
     pub(super) audit: Option<Arc<AuditLog>>,
     pub(super) pool: Arc<Pool>,
 }
@@ -79,10 +85,26 @@ impl State {
         warnings.extend(lint::rules_that_repeat_the_name(&config));
         let rules = Rules::new(&config)?;
         let audit = config.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new);
+        let recording = Recording::new(&config, &places, private);
+        let protection = Arc::new(recording::protection(&config, &places, &hooks)?);
+        if let Some(walls) = &mut places.walls {
+            walls.store = recording.folder.clone().map(Into::into);
+        }
         let setup = setup(&config, &places, &rules, parts);
         let pool = Pool::new(setup, private.clone(), parts.cancelled.clone());
         let pool = pool.map_err(|error| Error::io("cannot start a worker", &error))?;
-        Ok(Self { config, places, warnings, exposure, hooks, rules, audit, pool })
+        Ok(Self {
+            config,
+            places,
+            warnings,
+            exposure,
+            hooks,
+            rules,
+            recording,
+            protection,
+            audit,
+            pool,
+        })
     }
 
     /// The longest that a call of this tool may take. A name wins over a glob, and then the shortest.

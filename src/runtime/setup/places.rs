@@ -8,8 +8,13 @@ use agentbox_tool::text::{cause, shell_quote};
 
 use crate::base::{Error, ErrorKind, PrivateDir};
 use crate::config::Config;
-use crate::sandbox::{Access, Walls, landlock_version};
+use crate::sandbox::{Access, Walls, landlock_version, supervision_obstacle};
 use crate::worker::Hosts;
+
+/// What is given up with the supervisor.
+pub(crate) const UNSUPERVISED: &str = "Changes are not recorded and cannot be undone, no path is protected, and a file with a hard link \
+    elsewhere changes there too. Calls can change the mode, times and attributes of the user's outside files, watch outside folders, \
+    and renice the user's other processes, or before Linux 6.12 signal them. Before Linux 6.2 they can empty outside files.";
 
 pub(crate) struct Places {
     /// With links resolved, as is every path here.
@@ -79,6 +84,15 @@ impl Places {
                 format_args!("calls cannot be confined: {why}; --no-sandbox runs them unconfined"),
             )
         })?;
+        if let Some(why) = config.sandbox.supervised.then(supervision_obstacle).flatten() {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format_args!(
+                    "calls cannot be supervised: {why}. Either remove that cause (under WSL2, set networkingMode=nat in .wslconfig), or start \
+                 agentbox with --unsupervised, which keeps the walls but has no undo and no protected paths; --no-sandbox gives up the walls too"
+                ),
+            ));
+        }
         let (mut writable, mut readable) =
             (vec![private.home(), private.tmp()], vec![private.output()]);
         if config.sandbox.read_only { &mut readable } else { &mut writable }
@@ -113,6 +127,7 @@ impl Places {
             let access = if self.roots.contains(&path) { Access::Root } else { Access::Scratch };
             walls.grant(path, access);
         }
+        walls.is_supervised = config.sandbox.supervised;
         walls.network = config.sandbox.network;
         walls.programs = self.hosts.all || !self.hosts.named.is_empty();
         Ok(walls)

@@ -27,6 +27,9 @@ impl SupervisorDomain {
         spawn_thread(move || received.into_iter().for_each(|errand| errand()))?;
         let domain = Self { errands, walls: walls.clone() };
         domain.run(move || {
+            // For good, and in every thread that this one starts: a signal that came while a file was
+            // being handed over would leave the caller with an answer but no file.
+            std::mem::forget(agentbox_sys::signal::SignalsHeld::new());
             rustix::thread::set_no_new_privs(true)?;
             sys::keep_only_capabilities(KEPT | CapabilitySet::FSETID | CapabilitySet::SYS_PTRACE)?;
             sys::enter_landlock(&ruleset)

@@ -8,7 +8,9 @@ use libc::{EACCES, ENOSYS, EPERM, c_long};
 use super::bpf::Action::{Allow, Fail, Notify};
 
 use super::bpf::{self, Action, SyscallRule, Test};
-use super::supervisor::METADATA_CALLS;
+use super::supervisor::{
+    DESCRIPTOR_CALLS, FIRST_STAGING_FD, METADATA_CALLS, NAME_CALLS, STAGING_SLOTS, SYS_FCHMODAT2,
+};
 use super::{SIGNAL_ABI, TRUNCATE_ABI, is_privileged, sys};
 use crate::sandbox::walls::Walls;
 
@@ -23,6 +25,7 @@ const REFUSED: &[c_long] = &[
     libc::SYS_semctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
     libc::SYS_mq_open, libc::SYS_mq_unlink, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl,
     libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_syslog, libc::SYS_setns,
+    libc::SYS_fanotify_init,
 ];
 
 /// Calls whose arguments a filter cannot see.
@@ -67,11 +70,16 @@ const REFUSED_IOCTLS: [u32; 11] = [
 ];
 const F_SETOWN_EX: i32 = 15;
 
-pub(super) struct Filter(Vec<SyscallRule>);
+const RWF_NOAPPEND: i32 = 0x20;
+
+pub(super) struct Filter {
+    rules: Vec<SyscallRule>,
+    is_supervised: bool,
+}
 
 impl Filter {
     pub fn new(walls: &Walls) -> Self {
-        let mut filter = Self(Vec::new());
+        let mut filter = Self { rules: Vec::new(), is_supervised: walls.is_supervised };
         filter.always(REFUSED, Fail(EPERM));
         filter.always(ABSENT, Fail(ENOSYS));
         filter.always(METADATA_CALLS, Notify);
@@ -96,6 +104,9 @@ impl Filter {
         if walls.abi < SIGNAL_ABI {
             filter.signals();
         }
+        if walls.is_supervised {
+            filter.files();
+        }
         filter
     }
 
@@ -105,7 +116,7 @@ impl Filter {
             [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|it| (family(it), Allow)).to_vec()
         } else {
             // The supervisor refuses, and notes that the call wanted the network.
-            vec![(family(libc::AF_INET), Notify)]
+            vec![(family(libc::AF_INET), if self.is_supervised { Notify } else { Fail(EACCES) })]
         };
         self.when(libc::SYS_socket, &families, Fail(EACCES));
         // A datagram pair could still send to any address.
@@ -121,30 +132,65 @@ impl Filter {
             let bits = [libc::S_ISUID, libc::S_ISGID].into_iter().filter(|_| guards_set_id);
             bits.map(|bit| (masked(mode, bit as i32, bit as i32), Fail(EPERM))).collect::<Vec<_>>()
         };
+        let creating = libc::O_CREAT | (libc::O_TMPFILE & !libc::O_DIRECTORY);
         let cases = |flags| {
+            let reading = (masked(flags, libc::O_ACCMODE | libc::O_TRUNC | creating, 0), Allow);
             let modes = [libc::O_RDONLY, libc::O_ACCMODE].into_iter().filter(|_| guards_truncation);
             let mask = libc::O_TRUNC | libc::O_ACCMODE;
             let truncations =
                 modes.map(|mode| (masked(flags, mask, libc::O_TRUNC | mode), Fail(EACCES)));
-            let creating = libc::O_CREAT | (libc::O_TMPFILE & !libc::O_DIRECTORY);
-            let no_mode = (masked(flags, creating, 0), Allow);
-            truncations.chain([no_mode]).chain(set_id(flags + 1)).collect::<Vec<_>>()
+            let no_mode = (masked(flags, creating, 0), Notify);
+            [reading]
+                .into_iter()
+                .chain(truncations)
+                .chain([no_mode])
+                .chain(set_id(flags + 1))
+                .collect::<Vec<_>>()
         };
-        if !guards_truncation && !guards_set_id {
-            return;
-        }
         #[cfg(target_arch = "x86_64")]
         {
-            self.when(libc::SYS_open, &cases(1), Allow);
-            self.when(libc::SYS_creat, &set_id(1), Allow);
-            self.when(libc::SYS_mknod, &set_id(1), Allow);
+            self.when(libc::SYS_open, &cases(1), Notify);
+            self.when(libc::SYS_creat, &set_id(1), Notify);
+            self.when(libc::SYS_mknod, &set_id(1), Notify);
         }
-        self.when(libc::SYS_openat, &cases(2), Allow);
-        self.when(libc::SYS_mknodat, &set_id(2), Allow);
+        self.when(libc::SYS_openat, &cases(2), Notify);
+        self.when(libc::SYS_mknodat, &set_id(2), Notify);
         self.always(&[libc::SYS_openat2], Fail(ENOSYS));
-        if guards_truncation {
-            self.always(&[libc::SYS_truncate], Notify);
+        self.always(&[libc::SYS_truncate], Notify);
+        if !self.is_supervised {
+            // These go through with no supervisor to ask, but never to make a file set-id.
+            self.when(libc::SYS_fchmod, &set_id(1), Notify);
+            self.when(libc::SYS_fchmodat, &set_id(2), Notify);
+            self.when(SYS_FCHMODAT2, &set_id(2), Notify);
+            #[cfg(target_arch = "x86_64")]
+            self.when(libc::SYS_chmod, &set_id(1), Notify);
         }
+    }
+
+    /// The other ways to change a root.
+    fn files(&mut self) {
+        self.always(NAME_CALLS, Notify);
+        self.always(&[libc::SYS_bind, libc::SYS_inotify_add_watch], Notify);
+        // These let a descriptor that was opened to append do more than that.
+        self.always(&[libc::SYS_ftruncate, libc::SYS_fallocate], Notify);
+        self.when(
+            libc::SYS_pwritev2,
+            &[(masked(5, RWF_NOAPPEND, RWF_NOAPPEND), Fail(libc::EOPNOTSUPP))],
+            Allow,
+        );
+        let staged = [(masked(0, !(STAGING_SLOTS - 1), FIRST_STAGING_FD), Notify)];
+        self.when(
+            libc::SYS_fcntl,
+            &[
+                staged[0],
+                (masked(2, libc::O_APPEND, libc::O_APPEND), Allow),
+                (equals(1, libc::F_SETFL), Notify),
+            ],
+            Allow,
+        );
+        DESCRIPTOR_CALLS.iter().for_each(|&call| self.when(call, &staged, Allow));
+        // The supervisor could not read the paths of a process that hid its memory.
+        self.when(libc::SYS_prctl, &[(equals(0, libc::PR_SET_DUMPABLE), Fail(0))], Allow);
     }
 
     fn signals(&mut self) {
@@ -158,29 +204,26 @@ impl Filter {
         calls.iter().for_each(|&call| self.when(call, &[], action));
     }
 
+    /// The cases come after any that the call has already.
     fn when(&mut self, call: c_long, cases: &[(Test, Action)], otherwise: Action) {
-        self.0.push(SyscallRule { call, cases: cases.to_vec(), otherwise });
+        let is_supervised = self.is_supervised;
+        let settle =
+            |action| if matches!(action, Notify) && !is_supervised { Allow } else { action };
+        let (cases, otherwise) =
+            (cases.iter().map(|&(test, action)| (test, settle(action))), settle(otherwise));
+        match self.rules.iter_mut().find(|rule| rule.call == call) {
+            Some(rule) => rule.cases.extend(cases),
+            None => self.rules.push(SyscallRule { call, cases: cases.collect(), otherwise }),
+        }
     }
 
     /// Binds this process and all that it starts, and returns the supervisor's descriptor.
-    ///
-    /// A process can be under one supervisor only. Where it has one already, there is no
-    /// descriptor, and the calls that need a judgement are refused.
-    pub fn install(mut self) -> io::Result<Option<OwnedFd>> {
-        match sys::install_supervised_filter(&bpf::assemble(&self.0, FIRST_UNKNOWN)) {
-            Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {}
-            supervised => return supervised.map(Some),
+    pub fn install(self) -> io::Result<Option<OwnedFd>> {
+        let program = bpf::assemble(&self.rules, FIRST_UNKNOWN);
+        match self.is_supervised {
+            true => sys::install_supervised_filter(&program).map(Some),
+            false => sys::install_filter(&program).map(|()| None),
         }
-        for rule in &mut self.0 {
-            for action in
-                rule.cases.iter_mut().map(|(_, action)| action).chain([&mut rule.otherwise])
-            {
-                if matches!(action, Notify) {
-                    *action = Fail(EPERM);
-                }
-            }
-        }
-        sys::install_filter(&bpf::assemble(&self.0, FIRST_UNKNOWN)).map(|()| None)
     }
 }
 

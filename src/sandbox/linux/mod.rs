@@ -19,6 +19,7 @@ use rustix::thread::CapabilitySet;
 pub(crate) use domain::SupervisorDomain;
 pub(crate) use ruleset::open_exactly;
 pub(crate) use supervisor::{Attachment, Supervisor};
+pub(crate) use sys::may_have_writer;
 
 use super::walls::Walls;
 
@@ -32,9 +33,6 @@ const SIGNAL_ABI: u8 = 6;
 /// What root keeps, to work in a tree that belongs to another user.
 const KEPT: CapabilitySet =
     CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
-
-/// The bits that make a program run with its owner's rights.
-const SET_ID: u32 = libc::S_ISUID | libc::S_ISGID;
 
 /// Whether a set-id program that a call left behind would give anyone root's rights, or any user's.
 fn is_privileged() -> bool {
@@ -50,10 +48,38 @@ pub(crate) fn landlock_version() -> Result<u8, String> {
     match sys::landlock_abi().min(ceiling.unwrap_or(u8::MAX)) {
         0 => Err("this kernel has no Landlock, or has it switched off".into()),
         abi if abi < OLDEST_ABI => Err("this kernel's Landlock is older than Linux 5.19's".into()),
-        _ if !sys::has_seccomp_notification() => {
-            Err("this kernel has no seccomp user notification".into())
-        }
         abi => Ok(abi),
+    }
+}
+
+/// Why no supervisor can be had here, if none can.
+pub(crate) fn supervision_obstacle() -> Option<&'static str> {
+    let is_taken = || {
+        // A filter binds only the thread that installs it.
+        let trial = std::thread::spawn(|| {
+            rustix::thread::set_no_new_privs(true)?;
+            sys::install_supervised_filter(&bpf::assemble(&[], u32::MAX))
+        });
+        trial
+            .join()
+            .is_ok_and(|it| it.is_err_and(|error| error.raw_os_error() == Some(libc::EBUSY)))
+    };
+    let may_trace = || match std::fs::read("/proc/sys/kernel/yama/ptrace_scope").as_deref() {
+        Ok(b"2\n") => rustix::thread::capabilities(None)
+            .is_ok_and(|it| it.effective.contains(CapabilitySet::SYS_PTRACE)),
+        Ok(b"3\n") => false,
+        _ => true,
+    };
+    match () {
+        () if !sys::has_seccomp_notification() => {
+            Some("this kernel has no seccomp user notification")
+        }
+        () if std::fs::read_link("/proc/self/exe").is_err() => Some("/proc is not mounted"),
+        () if sys::is_filtered() && is_taken() => Some(
+            "a process can have only one seccomp supervisor, and this one has one already, as it does inside another sandbox or under WSL2's mirrored networking",
+        ),
+        () if !may_trace() => Some("kernel.yama.ptrace_scope is above 1"),
+        () => None,
     }
 }
 

@@ -11,11 +11,9 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags, fstat, open, openat};
 
 use super::SIGNAL_ABI;
+use crate::sandbox::place::HANDLE;
 use crate::sandbox::system::system_grants;
 use crate::sandbox::walls::{Access, Walls};
-
-/// Opens a file only to point at it.
-pub(crate) const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 type Rights = BitFlags<AccessFs>;
 
@@ -56,7 +54,10 @@ fn handles(walls: &Walls, least: Access) -> impl Iterator<Item = (OwnedFd, Acces
 
 pub(super) fn for_calls(walls: &Walls) -> io::Result<OwnedFd> {
     let abi = version(walls);
-    let rules = handles(walls, Access::Read).map(|(handle, access)| (handle, rights(access, abi)));
+    let own =
+        |access| if access == Access::Root && walls.is_supervised { Access::Read } else { access };
+    let rules =
+        handles(walls, Access::Read).map(|(handle, access)| (handle, rights(own(access), abi)));
     build(abi, AccessFs::from_all(abi), walls.abi >= SIGNAL_ABI, rules)
 }
 
@@ -67,13 +68,14 @@ pub(super) fn for_supervisor(walls: &Walls, private_dir: &Path) -> io::Result<Ow
     let rules =
         handles(walls, Access::Stream).map(|(handle, access)| (handle, rights(access, abi)));
     // The fork server removes the private folder if the server dies.
-    let clean_up = [
+    let more = [
+        (walls.store.as_deref().map(Path::new), rights(Access::Scratch, abi)),
         (Some(private_dir), rights(Access::Scratch, abi)),
         (private_dir.parent(), AccessFs::RemoveDir.into()),
     ];
-    let clean_up =
-        clean_up.into_iter().filter_map(|(path, rights)| Some((open_exactly(path?).ok()?, rights)));
-    build(abi, AccessFs::from_write(abi), false, rules.chain(clean_up))
+    let more =
+        more.into_iter().filter_map(|(path, rights)| Some((open_exactly(path?).ok()?, rights)));
+    build(abi, AccessFs::from_write(abi), false, rules.chain(more))
 }
 
 fn build(

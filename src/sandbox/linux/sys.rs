@@ -40,6 +40,23 @@ pub(super) fn has_seccomp_notification() -> bool {
     unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0 }
 }
 
+pub(super) fn is_filtered() -> bool {
+    // SAFETY: the call takes no arguments.
+    unsafe { libc::prctl(libc::PR_GET_SECCOMP) != 0 }
+}
+
+/// Whether any process has the file open for writing. `false` only where that is certain.
+pub(crate) fn may_have_writer(file: &std::fs::File) -> bool {
+    const F_SETSIG: i32 = 10;
+    let fd = file.as_raw_fd();
+    // SAFETY: the calls take integers. A writer that comes during the lease sends a signal that is ignored.
+    unsafe {
+        libc::fcntl(fd, F_SETSIG, libc::SIGURG) != 0
+            || libc::fcntl(fd, libc::F_SETLEASE, libc::F_RDLCK) != 0
+            || libc::fcntl(fd, libc::F_SETLEASE, libc::F_UNLCK) != 0
+    }
+}
+
 fn seccomp(program: &[libc::sock_filter], flags: c_ulong) -> io::Result<c_long> {
     let program =
         libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
@@ -64,6 +81,14 @@ pub(super) fn install_supervised_filter(program: &[libc::sock_filter]) -> io::Re
 const RECEIVE: c_ulong = 0xc050_2100;
 const SEND: c_ulong = 0xc018_2101;
 const IS_VALID: c_ulong = 0x4008_2102;
+const ADD_FD: c_ulong = 0x4018_2103;
+const SET_FLAGS: c_ulong = 0x4008_2104;
+
+/// From Linux 6.6 on, has the caller and the supervisor take turns on one processor, which is quicker.
+pub(super) fn wake_synchronously(listener: &OwnedFd) {
+    // SAFETY: the call takes flags.
+    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, 1u64) };
+}
 
 /// A system call that waits for the supervisor's answer.
 pub(super) struct Notification<'a> {
@@ -77,9 +102,16 @@ pub(super) struct Notification<'a> {
 
 pub(super) enum Response {
     /// The supervisor made the call itself.
-    Done,
+    Done(i64),
+    /// It opened this file, which becomes the caller's.
+    Opened {
+        file: OwnedFd,
+        close_on_exec: bool,
+        number: Option<i32>,
+    },
     Fail(i32),
-    /// The kernel makes the call. Safe only where the judgement read none of the caller's memory.
+    /// The kernel makes the call. The caller can change its memory meanwhile, so this is safe only
+    /// where that was not read, or where Landlock judges again.
     Proceed,
 }
 
@@ -122,13 +154,42 @@ impl<'a> Notification<'a> {
     }
 
     pub fn respond(self, response: Response) {
-        let (error, flags) = match response {
-            Response::Done => (0, 0),
-            Response::Fail(errno) => (-errno, 0),
-            Response::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        let (val, error, flags) = match response {
+            Response::Done(value) => (value, 0, 0),
+            Response::Fail(errno) => (0, -errno, 0),
+            Response::Proceed => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Response::Opened { file, close_on_exec, number } => {
+                // A program cannot start while anyone has it open for writing, so our copy goes first.
+                let is_program = rustix::fs::fstat(&file).is_ok_and(|it| it.st_mode & 0o111 != 0);
+                match self.hand_over(file, close_on_exec, number, !is_program) {
+                    Ok(_) if !is_program => return,
+                    Ok(number) => (number, 0, 0),
+                    Err(error) => return self.respond(error.into()),
+                }
+            }
         };
-        let response = libc::seccomp_notif_resp { id: self.id, val: 0, error, flags };
+        let response = libc::seccomp_notif_resp { id: self.id, val, error, flags };
         // SAFETY: the call reads the structure. It fails only if the caller has died.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), SEND as _, &response) };
+    }
+
+    fn hand_over(
+        &self,
+        file: OwnedFd,
+        close_on_exec: bool,
+        number: Option<i32>,
+        responds: bool,
+    ) -> io::Result<i64> {
+        let flag = |holds: bool, flag: c_ulong| if holds { flag as u32 } else { 0 };
+        let request = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: flag(responds, libc::SECCOMP_ADDFD_FLAG_SEND)
+                | flag(number.is_some(), libc::SECCOMP_ADDFD_FLAG_SETFD),
+            srcfd: file.as_raw_fd() as u32,
+            newfd: number.unwrap_or(0) as u32,
+            newfd_flags: flag(close_on_exec, libc::O_CLOEXEC as c_ulong),
+        };
+        // SAFETY: the call reads the structure.
+        checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), ADD_FD as _, &request) }.into())
     }
 }

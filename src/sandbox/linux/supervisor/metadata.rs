@@ -1,28 +1,28 @@
 //! Changes to a file's mode, owner, times, attributes and size, made on a call's behalf.
-//!
-//! The target is opened once, and both the check and the change go through that descriptor, so
-//! nothing that the call does meanwhile can swap it for another file.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::CString;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::os::fd::{AsFd, OwnedFd};
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, c_long};
 use rustix::fs::{
-    self, AtFlags, CWD, FileType, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid,
-    XattrFlags,
+    self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid, XattrFlags,
 };
 use rustix::io::Errno;
 
-use crate::sandbox::linux::SET_ID;
-use crate::sandbox::linux::ruleset::HANDLE;
-use crate::sandbox::linux::sys::Notification;
+use super::caller::Caller;
+use super::lookup::Target;
+use crate::sandbox::attributes::{FileInfo, SET_ID};
+use crate::sandbox::events::{Change, Refusal};
+use crate::sandbox::linux::is_privileged;
+use crate::sandbox::linux::sys::Response;
+use crate::sandbox::place::{HANDLE, handle_path};
+use crate::sandbox::protection::Act;
+use crate::sandbox::walls::Access;
 
-const SYS_FCHMODAT2: c_long = 452;
+pub(crate) const SYS_FCHMODAT2: c_long = 452;
 
-/// The calls that [`MetadataCall::decode`] knows, other than `truncate`.
+/// The calls that [`Caller::change_metadata`] knows, other than `truncate`.
 #[rustfmt::skip]
 pub(crate) const METADATA_CALLS: &[c_long] = &[
     libc::SYS_fchmod, libc::SYS_fchmodat, SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat,
@@ -36,7 +36,7 @@ pub(crate) const METADATA_CALLS: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] libc::SYS_futimesat,
 ];
 
-enum Change {
+enum MetadataChange {
     Mode(u64),
     Owner(u64, u64),
     Times(Timestamps),
@@ -54,26 +54,65 @@ enum TimeUnit {
     Nanoseconds,
 }
 
-pub(super) struct MetadataCall {
-    target: OwnedFd,
-    change: Change,
-}
+impl Caller<'_> {
+    pub fn change_metadata(&self) -> io::Result<Response> {
+        let (target, change) = self.decode_metadata()?;
+        let refuse = |refusal| {
+            self.call.observer.refused(refusal);
+            Ok(Response::Fail(libc::EPERM))
+        };
+        let (path, info) = (target.path(), target.info()?);
+        if matches!(change, MetadataChange::Mode(mode) if mode as u32 & SET_ID.bits() != 0)
+            && !info.kind().is_dir()
+            && is_privileged()
+        {
+            return refuse(Refusal::SetId);
+        }
+        let (act, announced) = match change {
+            MetadataChange::Mode(mode) => {
+                (Act::FlipMode(Mode::from_raw_mode(mode as u32 ^ info.mode)), Some(Change::Entry))
+            }
+            MetadataChange::Times(_) => (Act::SetTimes, None),
+            MetadataChange::Size(_) => (Act::Other, Some(Change::Content)),
+            _ => (Act::Other, Some(Change::Entry)),
+        };
+        let is_touch = matches!(&change, MetadataChange::Times(times) if times.last_modification.tv_nsec == fs::UTIME_NOW);
+        self.confirm()?;
+        match (&target, self.walls.access(path)) {
+            (Target::Named(place, _), Access::Root) => {
+                self.call
+                    .editor
+                    .modify((place, &info), act, announced, |handle| change.apply(handle))?
+            }
+            (Target::Named(place, _), Access::Scratch) => self
+                .call
+                .editor
+                .while_in_place(place, || change.apply(&place.open(HANDLE, Mode::empty())?))?,
+            // A pipe, a socket or a file with no name is nobody's but its holders'.
+            (Target::Nameless(handle, _), _) if info.links == 0 || !path.is_absolute() => {
+                change.apply(handle)?
+            }
+            // Whoever may write a device may touch it, and its times mean nothing.
+            (_, Access::Stream) if is_touch => {}
+            _ => return refuse(Refusal::Outside(path.to_owned())),
+        }
+        Ok(Response::Done(0))
+    }
 
-impl MetadataCall {
-    pub fn decode(notification: &Notification) -> io::Result<Self> {
-        let caller = Caller(notification);
+    fn decode_metadata(&self) -> io::Result<(Target, MetadataChange)> {
+        let (caller, notification) = (self, self.notification);
         let [a, b, c, d, e, _] = notification.args;
         let followed = || caller.at(AT_FDCWD as u64, a, 0);
         let unfollowed = || caller.at(AT_FDCWD as u64, a, AT_SYMLINK_NOFOLLOW as u64);
-        let held = || caller.descriptor(a as i32);
+        let held = || caller.held(a as i32);
         let set = || caller.attribute(b, c, d, e);
-        let remove = || caller.string(b).map(Change::RemoveAttribute);
+        let remove = || caller.string(b).map(MetadataChange::RemoveAttribute);
         let (target, change) = match notification.call {
-            libc::SYS_fchmod => (held(), Change::Mode(b)),
-            libc::SYS_fchmodat => (caller.at(a, b, 0), Change::Mode(c)),
-            SYS_FCHMODAT2 => (caller.at(a, b, d), Change::Mode(c)),
-            libc::SYS_fchown => (held(), Change::Owner(b, c)),
-            libc::SYS_fchownat => (caller.at(a, b, e), Change::Owner(c, d)),
+            libc::SYS_fchmod => (held(), MetadataChange::Mode(b)),
+            libc::SYS_fchmodat => (caller.at(a, b, 0), MetadataChange::Mode(c)),
+            SYS_FCHMODAT2 => (caller.at(a, b, d), MetadataChange::Mode(c)),
+            libc::SYS_fchown => (held(), MetadataChange::Owner(b, c)),
+            libc::SYS_fchownat => (caller.at(a, b, e), MetadataChange::Owner(c, d)),
             libc::SYS_utimensat => (
                 if b == 0 { held() } else { caller.at(a, b, d) },
                 caller.times(c, TimeUnit::Nanoseconds)?,
@@ -84,13 +123,13 @@ impl MetadataCall {
             libc::SYS_removexattr => (followed(), remove()?),
             libc::SYS_lremovexattr => (unfollowed(), remove()?),
             libc::SYS_fremovexattr => (held(), remove()?),
-            libc::SYS_truncate => (followed(), Change::Size(b)),
+            libc::SYS_truncate => (followed(), MetadataChange::Size(b)),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_chmod => (followed(), Change::Mode(b)),
+            libc::SYS_chmod => (followed(), MetadataChange::Mode(b)),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_chown => (followed(), Change::Owner(b, c)),
+            libc::SYS_chown => (followed(), MetadataChange::Owner(b, c)),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_lchown => (unfollowed(), Change::Owner(b, c)),
+            libc::SYS_lchown => (unfollowed(), MetadataChange::Owner(b, c)),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_utime => (followed(), caller.times(b, TimeUnit::Seconds)?),
             #[cfg(target_arch = "x86_64")]
@@ -102,88 +141,60 @@ impl MetadataCall {
             ),
             _ => return Err(Errno::NOSYS.into()),
         };
-        Ok(Self { target: target?, change })
+        Ok((target?, change))
     }
+}
 
-    /// Where the target is, with no links in the path.
-    pub fn place(&self) -> io::Result<PathBuf> {
-        std::fs::read_link(self.handle())
-    }
-
-    /// A path that leads to the target itself, even when that is a symbolic link.
-    fn handle(&self) -> String {
-        format!("/proc/self/fd/{}", self.target.as_raw_fd())
-    }
-
-    /// Whether it makes a file set-uid or set-gid. On a folder those bits give no rights.
-    pub fn makes_set_id(&self) -> io::Result<bool> {
-        let sets = matches!(self.change, Change::Mode(mode) if mode as u32 & SET_ID != 0);
-        Ok(sets && !FileType::from_raw_mode(fs::fstat(&self.target)?.st_mode).is_dir())
-    }
-
-    pub fn apply(self) -> io::Result<()> {
-        let path = self.handle();
-        let kind = FileType::from_raw_mode(fs::fstat(&self.target)?.st_mode);
+impl MetadataChange {
+    fn apply(self, target: &OwnedFd) -> io::Result<()> {
+        let (path, kind) = (handle_path(target), FileInfo::of(target.as_fd())?.kind());
         let id = |raw: u64| Some(raw as u32).filter(|&id| id != u32::MAX);
-        Ok(match self.change {
-            Change::Mode(_) if kind == FileType::Symlink => Err(Errno::OPNOTSUPP),
-            Change::Mode(mode) => fs::chmod(path, Mode::from_bits_truncate(mode as u32)),
-            Change::Owner(user, group) => fs::chownat(
-                &self.target,
+        Ok(match self {
+            MetadataChange::Mode(_) if kind == FileType::Symlink => Err(Errno::OPNOTSUPP),
+            MetadataChange::Mode(mode) => fs::chmod(path, Mode::from_bits_truncate(mode as u32)),
+            MetadataChange::Owner(user, group) => fs::chownat(
+                target,
                 "",
                 id(user).map(Uid::from_raw),
                 id(group).map(Gid::from_raw),
                 AtFlags::EMPTY_PATH,
             ),
-            Change::Times(times) => fs::utimensat(CWD, path, &times, AtFlags::empty()),
-            Change::SetAttribute { name, value, flags } => {
+            MetadataChange::Times(times) => fs::utimensat(CWD, path, &times, AtFlags::empty()),
+            MetadataChange::SetAttribute { name, value, flags } => {
                 fs::setxattr(path, name, &value, XattrFlags::from_bits_retain(flags as u32))
             }
-            Change::RemoveAttribute(name) => fs::removexattr(path, name),
-            Change::Size(size) if kind == FileType::RegularFile => {
+            MetadataChange::RemoveAttribute(name) => fs::removexattr(path, name),
+            MetadataChange::Size(size) if kind == FileType::RegularFile => {
                 fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())
                     .and_then(|file| fs::ftruncate(file, size))
             }
-            Change::Size(_) => {
+            MetadataChange::Size(_) => {
                 Err(if kind == FileType::Directory { Errno::ISDIR } else { Errno::INVAL })
             }
         }?)
     }
 }
 
-/// The thread that made the call: its memory, its descriptors and its working directory.
-struct Caller<'a>(&'a Notification<'a>);
-
 impl Caller<'_> {
-    fn bytes(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        if length > 0 && self.0.read(address, &mut bytes)? < length {
-            return Err(Errno::FAULT.into());
-        }
-        Ok(bytes)
-    }
-
-    fn string(&self, address: u64) -> io::Result<CString> {
-        let mut bytes = [0; libc::PATH_MAX as usize];
-        let count = self.0.read(address, &mut bytes)?;
-        let string = std::ffi::CStr::from_bytes_until_nul(&bytes[..count])
-            .map_err(|_| Errno::NAMETOOLONG)?;
-        Ok(string.to_owned())
-    }
-
-    fn attribute(&self, name: u64, value: u64, size: u64, flags: u64) -> io::Result<Change> {
+    fn attribute(
+        &self,
+        name: u64,
+        value: u64,
+        size: u64,
+        flags: u64,
+    ) -> io::Result<MetadataChange> {
         const LARGEST: u64 = 64 * 1024;
         if size > LARGEST {
             return Err(Errno::TOOBIG.into());
         }
-        Ok(Change::SetAttribute {
+        Ok(MetadataChange::SetAttribute {
             name: self.string(name)?,
             value: self.bytes(value, size as usize)?,
             flags,
         })
     }
 
-    fn times(&self, address: u64, unit: TimeUnit) -> io::Result<Change> {
+    fn times(&self, address: u64, unit: TimeUnit) -> io::Result<MetadataChange> {
         let words = |count: usize| -> io::Result<Vec<i64>> {
             Ok(self
                 .bytes(address, count * 8)?
@@ -205,41 +216,18 @@ impl Caller<'_> {
                 words(4).map(|it| [0, 2].map(|at| time(it[at], it[at + 1])))?
             }
         };
-        Ok(Change::Times(Timestamps { last_access, last_modification }))
+        Ok(MetadataChange::Times(Timestamps { last_access, last_modification }))
     }
 
-    fn descriptor(&self, fd: i32) -> io::Result<OwnedFd> {
-        let entry = if fd == AT_FDCWD { "cwd".to_owned() } else { format!("fd/{fd}") };
-        let opened = fs::open(format!("/proc/{}/{entry}", self.0.thread), HANDLE, Mode::empty());
-        Ok(opened.map_err(|error| if error == Errno::NOENT { Errno::BADF } else { error })?)
-    }
-
-    /// Opens what a call of the `*at` family names.
-    fn at(&self, dir: u64, path: u64, flags: u64) -> io::Result<OwnedFd> {
-        let (mut dir, flags) = (dir as i32, flags as i32);
+    /// What a call of the `*at` family names.
+    fn at(&self, dir: u64, path: u64, flags: u64) -> io::Result<Target> {
+        let flags = flags as i32;
         if flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0 {
             return Err(Errno::INVAL.into());
         }
-        let path = self.string(path)?;
-        let mut path = Path::new(OsStr::from_bytes(path.as_bytes()));
-        let mut may_be_empty = flags & AT_EMPTY_PATH != 0;
-        if let Some((fd, rest)) = through_own_descriptor(path) {
-            (dir, path, may_be_empty) = (fd, rest, true);
+        match self.string(path)?.as_bytes() {
+            [] if flags & AT_EMPTY_PATH != 0 => self.held(dir as i32),
+            path => self.resolve(dir as i32, path, flags & AT_SYMLINK_NOFOLLOW == 0),
         }
-        let start = self.descriptor(if path.is_absolute() { AT_FDCWD } else { dir })?;
-        if path.as_os_str().is_empty() && may_be_empty {
-            return Ok(start);
-        }
-        let follow =
-            if flags & AT_SYMLINK_NOFOLLOW == 0 { OFlags::empty() } else { OFlags::NOFOLLOW };
-        // Any other magic link would be read as the supervisor's own.
-        Ok(fs::openat2(start, path, HANDLE | follow, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?)
     }
-}
-
-/// The descriptor in a path such as `/proc/self/fd/4/name`, and the rest of the path.
-fn through_own_descriptor(path: &Path) -> Option<(i32, &Path)> {
-    let prefixes = ["/proc/self/fd", "/proc/thread-self/fd", "/dev/fd"];
-    let mut rest = prefixes.iter().find_map(|prefix| path.strip_prefix(prefix).ok())?.components();
-    Some((rest.next()?.as_os_str().to_str()?.parse().ok()?, rest.as_path()))
 }

@@ -1,25 +1,50 @@
 //! Answers the system calls that the filter cannot judge by their arguments alone.
+//!
+//! Landlock lets a call only read its roots, so every change to one comes here and is made on the
+//! call's behalf. What is not recognised as such a change goes back to the kernel, where Landlock
+//! judges it. A race or a slip therefore gains nothing.
 
+mod caller;
+mod lookup;
 mod metadata;
+mod names;
+mod opening;
 mod processes;
+mod staging;
+mod watches;
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
 
-pub(crate) use metadata::METADATA_CALLS;
+pub(crate) use metadata::{METADATA_CALLS, SYS_FCHMODAT2};
+pub(crate) use names::NAME_CALLS;
+pub(crate) use staging::{DESCRIPTOR_CALLS, FIRST_STAGING_FD, STAGING_SLOTS};
 
 use super::domain::{SupervisorDomain, spawn_thread};
-use super::is_privileged;
-use super::sys::{Notification, Response};
+use super::sys::{self, Notification, Response};
 use crate::base::lock;
-use crate::sandbox::events::{Observer, Refusal};
+use crate::sandbox::editor::{Editor, STALE};
+use crate::sandbox::events::{HAND_OVER, Observer, Refusal};
+use crate::sandbox::protection::{Protected, Protection};
 use crate::sandbox::walls::Walls;
-use metadata::MetadataCall;
+use caller::Caller;
+use staging::StagedFile;
 
-type Current = Arc<Mutex<Option<Arc<dyn Observer>>>>;
+/// The call that a supervisor works for.
+pub(super) struct SupervisedCall {
+    observer: Arc<dyn Observer>,
+    editor: Editor,
+    staged: Mutex<Vec<StagedFile>>,
+    has_needed_editor: AtomicBool,
+    own_umask: OnceLock<Option<Mode>>,
+}
+
+type Current = Arc<Mutex<Option<Arc<SupervisedCall>>>>;
 
 /// Supervises the calls of one keeper, one after another.
 pub(crate) struct Supervisor {
@@ -32,7 +57,11 @@ pub(crate) struct Attachment(Current);
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        lock(&self.0).take();
+        let call = lock(&self.0).take();
+        if let Some(call) = call.filter(|call| call.has_needed_editor.load(SeqCst)) {
+            call.editor.close();
+            call.abandon_staged();
+        }
     }
 }
 
@@ -41,53 +70,103 @@ impl Supervisor {
         Self { domain, current: Arc::default() }
     }
 
-    pub fn attach(&self, observer: Arc<dyn Observer>) -> Attachment {
-        *lock(&self.current) = Some(observer);
+    pub fn attach(&self, observer: Arc<dyn Observer>, protection: Arc<Protection>) -> Attachment {
+        let editor = Editor::new(self.domain.walls.roots(), Some(protection), observer.clone());
+        let call = SupervisedCall {
+            observer,
+            editor,
+            staged: Mutex::default(),
+            has_needed_editor: false.into(),
+            own_umask: OnceLock::new(),
+        };
+        *lock(&self.current) = Some(Arc::new(call));
         Attachment(self.current.clone())
     }
 
     /// Serves `listener` on a thread of its own, until no process is left under its filter.
     /// The call's processes are the descendants of `keeper`.
     pub fn serve(&self, listener: OwnedFd, keeper: i32) {
-        let (walls, current) = (self.domain.walls.clone(), self.current.clone());
-        let serve = move || loop {
-            let mut state = [PollFd::new(&listener, PollFlags::IN)];
-            if poll(&mut state, None).is_ok() && !state[0].revents().contains(PollFlags::IN) {
-                return;
-            }
-            if state[0].revents().contains(PollFlags::IN)
-                && let Ok(notification) = Notification::receive(&listener)
-            {
-                let observer = lock(&current).clone();
-                let response = processes::answer(&notification, keeper).or_else(|| {
-                    Some(
-                        answer(&notification, &walls, &*observer?)
-                            .map(|()| Response::Done)
-                            .unwrap_or_else(Response::from),
-                    )
-                });
-                notification.respond(response.unwrap_or(Response::Fail(libc::EPERM)));
-            }
-        };
+        sys::wake_synchronously(&listener);
+        let post = Arc::new(Post {
+            listener,
+            keeper,
+            walls: self.domain.walls.clone(),
+            current: self.current.clone(),
+        });
         // With no thread the listener closes, and whatever needs a supervisor fails.
-        self.domain.send(move || drop(spawn_thread(serve)));
+        self.domain.send(move || drop(spawn_thread(move || post.attend())));
     }
 }
 
-fn answer(notification: &Notification, walls: &Walls, observer: &dyn Observer) -> io::Result<()> {
-    let refuse = |refusal, errno| {
-        observer.refused(refusal);
-        Err(io::Error::from_raw_os_error(errno))
-    };
-    if notification.call == libc::SYS_socket {
-        return refuse(Refusal::Network, libc::EACCES);
+/// A listener. One thread attends it at a time, and leaves it to a new one before anything slow.
+struct Post {
+    listener: OwnedFd,
+    keeper: i32,
+    walls: Arc<Walls>,
+    current: Current,
+}
+
+impl Post {
+    fn attend(self: Arc<Self>) {
+        let is_relieved = std::rc::Rc::new(std::cell::Cell::new(false));
+        while !is_relieved.get() {
+            let mut state = [PollFd::new(&self.listener, PollFlags::IN)];
+            let is_ready =
+                poll(&mut state, None).map(|_| state[0].revents().contains(PollFlags::IN));
+            if is_ready == Ok(false) {
+                return;
+            }
+            let Some(Ok(notification)) =
+                is_ready.is_ok().then(|| Notification::receive(&self.listener))
+            else {
+                continue;
+            };
+            let (post, relieved) = (self.clone(), is_relieved.clone());
+            HAND_OVER.set(Some(Box::new(move || {
+                relieved.set(spawn_thread(move || post.attend()).is_ok())
+            })));
+            let response = processes::answer(&notification, self.keeper)
+                .unwrap_or_else(|| self.answer(&notification));
+            HAND_OVER.take();
+            notification.respond(response);
+        }
     }
-    let request = MetadataCall::decode(notification)?;
-    let place = request.place()?;
-    match () {
-        () if !notification.is_pending() => Err(io::Error::from_raw_os_error(libc::EPERM)),
-        () if !walls.can_write(&place) => refuse(Refusal::Outside(place), libc::EPERM),
-        () if request.makes_set_id()? && is_privileged() => refuse(Refusal::SetId, libc::EPERM),
-        () => request.apply(),
+
+    fn answer(&self, notification: &Notification) -> Response {
+        const MOST_TRIES: usize = 100;
+        let current =
+            lock(&self.current).clone().inspect(|call| call.has_needed_editor.store(true, SeqCst));
+        let Some(call) = current else { return Response::Fail(libc::EPERM) };
+        let caller = Caller { notification, call: &call, walls: &self.walls, keeper: self.keeper };
+        let is_stale = |answer: &io::Result<_>| {
+            answer.as_ref().is_err_and(|it| it.raw_os_error() == Some(STALE.raw_os_error()))
+        };
+        let answer = (0..MOST_TRIES).map(|_| caller.answer()).find(|answer| !is_stale(answer));
+        answer.unwrap_or(Err(STALE.into())).unwrap_or_else(|error| {
+            if let Some(Protected(path, hazard)) = error.get_ref().and_then(|it| it.downcast_ref())
+            {
+                call.observer.refused(Refusal::Protected(path.clone(), *hazard));
+            }
+            error.into()
+        })
+    }
+}
+
+impl Caller<'_> {
+    fn answer(&self) -> io::Result<Response> {
+        match self.notification.call {
+            libc::SYS_socket => {
+                self.call.observer.refused(Refusal::Network);
+                Ok(Response::Fail(libc::EACCES))
+            }
+            libc::SYS_bind => self.bind(),
+            libc::SYS_inotify_add_watch => self.watch(),
+            libc::SYS_ftruncate | libc::SYS_fallocate | libc::SYS_fcntl => self.use_descriptor(),
+            call if DESCRIPTOR_CALLS.contains(&call) => self.use_descriptor(),
+            call if METADATA_CALLS.contains(&call) || call == libc::SYS_truncate => {
+                self.change_metadata()
+            }
+            _ => self.change_name(),
+        }
     }
 }

@@ -1,0 +1,170 @@
+//! Ends a record: finds what really differs, and writes that down.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use rustix::fs::Mode;
+
+use super::format::{
+    FileKey, FileState, JournalLine, KeptContent, PathClass, Piece, Stored, after_blob,
+};
+use super::git_index::is_git_index;
+use super::history::have_same_bytes;
+use super::ignores::Ignores;
+use super::now;
+use super::record::{PathChange, Record};
+use super::recorder::{Draft, copy_to};
+use super::store::Store;
+use crate::sandbox::Cursor;
+
+/// What a call leaves is copied too, so that its diff can be shown whatever happens later. That
+/// is for a person to read, so it is done for this many files at most, of this size.
+const MOST_COPIES: usize = 200;
+const LARGEST_COPY: u64 = 1 << 20;
+const MOST_COPIED_BYTES: u64 = 16 << 20;
+/// A git index is compared by its entries, which needs it whole.
+const LARGEST_INDEX: u64 = 32 << 20;
+/// How long after its last sign of life a dead server's call may still have been writing.
+const LAST_BREATH: i64 = 150_000_000;
+
+impl Draft {
+    /// The paths that now differ, in order. `last_alive` is given for a call that died with its server.
+    pub fn differences(&self, store: &Store, last_alive: Option<i64>) -> Vec<PathChange> {
+        let mut paths: Vec<_> = self.befores.iter().collect();
+        paths.sort_unstable_by_key(|(path, _)| *path);
+        let (mut cursor, mut ignores) = (Cursor::new(Mode::XUSR), Ignores::new(store));
+        let differ = |(path, (time, before)): (&std::path::PathBuf, &(i64, Option<FileState>))| {
+            // What cannot be looked at is taken as gone, and `undo` looks again.
+            let (after, info) = FileState::current(&mut cursor, path).ok().flatten().unzip();
+            let is_same = match (before, &after) {
+                (Some(before), Some(after)) => {
+                    before.is_like(after) && self.has_same_content(store, before, after)
+                }
+                (before, after) => before.is_none() && after.is_none(),
+            };
+            let is_later = last_alive.zip(info).is_some_and(|(alive, info)| {
+                !info.kind().is_dir() && info.changed > alive + LAST_BREATH
+            });
+            (!is_same).then(|| PathChange {
+                class: ignores
+                    .class(path, after.as_ref().filter(|_| before.is_none()).map(FileState::kind)),
+                path: path.clone(),
+                time: *time,
+                before: before.clone(),
+                after,
+                copy: None,
+                is_later,
+            })
+        };
+        paths.into_iter().filter_map(differ).collect()
+    }
+
+    fn has_same_content(&self, store: &Store, before: &FileState, after: &FileState) -> bool {
+        let (old, new) = (before.version, after.version);
+        if old.file != new.file && before.links.max(after.links) > 1 {
+            return false;
+        }
+        match self.kept.get(&old.file) {
+            _ if !before.kind().is_file() => true,
+            None => old.file == new.file,
+            Some(&KeptContent::Whole(length)) => {
+                let blob = Piece {
+                    path: store.record_dir(self.id).join(old.file.blob()),
+                    length,
+                    is_live: false,
+                };
+                have_same_bytes(&[blob], after.whereabouts.own.as_slice())
+            }
+            Some(KeptContent::Prefix) => (old.file, old.size) == (new.file, new.size),
+            Some(KeptContent::Tail | KeptContent::Lost) => old == new,
+        }
+    }
+
+    /// Completes the journal, or removes a record that has nothing to tell or cannot be completed.
+    pub fn finish(
+        self,
+        store: &Store,
+        journal: io::Result<File>,
+        last_alive: Option<i64>,
+    ) -> (Record, io::Result<()>) {
+        let dir = store.record_dir(self.id);
+        let mut changes = self.differences(store, last_alive);
+        if changes.is_empty() {
+            let _ = fs::remove_dir_all(&dir);
+            return (Record::new(store, self, changes), Ok(()));
+        }
+        let mut bytes =
+            self.drop_unneeded(&dir, &changes) + copy_results(&dir, &mut changes, store.limit / 8);
+        let mut lines = Vec::new();
+        for PathChange { path, after, class, copy, is_later, .. } in &changes {
+            JournalLine::After {
+                path: Stored::of_path(path),
+                state: after.clone(),
+                class: *class,
+                copy: *copy,
+                is_later: *is_later,
+            }
+            .write_to(&mut lines);
+        }
+        let record = Record::new(store, self, changes);
+        JournalLine::End { time: now(), counts: record.counts() }.write_to(&mut lines);
+        let written = journal.and_then(|mut journal| {
+            // If this part is cut short, a later reader completes it.
+            let _ = journal.write_all(&lines);
+            bytes += journal.metadata()?.len();
+            Ok(())
+        });
+        match written {
+            Ok(()) => store.account_for(bytes),
+            Err(_) => _ = fs::remove_dir_all(&dir),
+        }
+        (record, written)
+    }
+
+    /// Removes the contents of files that are as they were, and gives the size of the rest.
+    fn drop_unneeded(&self, dir: &Path, changes: &[PathChange]) -> u64 {
+        let needed: HashSet<_> =
+            changes.iter().filter_map(|it| Some(it.before.as_ref()?.version.file)).collect();
+        let size = |(file, content): (&FileKey, &KeptContent)| match content {
+            _ if !needed.contains(file) => fs::remove_file(dir.join(file.blob())).map_or(0, |()| 0),
+            KeptContent::Whole(length) => *length,
+            _ => dir.join(file.blob()).metadata().map_or(0, |it| it.len()),
+        };
+        self.kept.iter().map(size).sum()
+    }
+}
+
+/// Copies what the call left in the files that matter most, and gives their size.
+fn copy_results(dir: &Path, changes: &mut [PathChange], room: u64) -> u64 {
+    let is_wanted = |change: &&mut PathChange| {
+        let largest = if is_git_index(&change.path) { LARGEST_INDEX } else { LARGEST_COPY };
+        let is_object =
+            change.class == PathClass::InGit && change.path.iter().any(|part| part == "objects");
+        let is_small = |after: &FileState| {
+            after.kind().is_file() && (1..=largest).contains(&after.version.size)
+        };
+        change.class != PathClass::InIgnoredFolder
+            && !is_object
+            && !change.is_later
+            && change.after.as_ref().is_some_and(is_small)
+    };
+    let mut wanted: Vec<_> = changes.iter_mut().filter(is_wanted).collect();
+    wanted.sort_by_key(|change| {
+        (!is_git_index(&change.path), change.before.is_none(), change.class != PathClass::Named)
+    });
+    let (mut cursor, mut bytes) = (Cursor::new(Mode::XUSR), 0);
+    for (number, change) in (0..).zip(wanted.into_iter().take(MOST_COPIES)) {
+        let size = change.after.as_ref().map_or(0, |after| after.version.size);
+        let mut copy =
+            || copy_to(&dir.join(after_blob(number)), &cursor.place(&change.path)?.read()?, size);
+        if bytes < MOST_COPIED_BYTES
+            && bytes + size <= room
+            && copy().is_ok_and(|copied| copied == size)
+        {
+            (change.copy, bytes) = (Some(number), bytes + size);
+        }
+    }
+    bytes
+}

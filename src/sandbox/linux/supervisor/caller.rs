@@ -1,0 +1,101 @@
+//! The thread that made a system call: its memory, its descriptors and its state.
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{self, Mode};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+
+use super::SupervisedCall;
+use crate::base::procfs;
+use crate::sandbox::linux::sys::Notification;
+use crate::sandbox::place::{Folder, HANDLE, handle_path};
+use crate::sandbox::walls::Walls;
+
+pub(super) struct Caller<'a> {
+    pub notification: &'a Notification<'a>,
+    pub call: &'a SupervisedCall,
+    pub walls: &'a Walls,
+    pub keeper: i32,
+}
+
+impl Caller<'_> {
+    /// Makes sure that what was read came from the caller, and not from a later owner of its id.
+    pub fn confirm(&self) -> io::Result<()> {
+        Ok(self.notification.is_pending().then_some(()).ok_or(Errno::SRCH)?)
+    }
+
+    pub fn bytes(&self, address: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        if length > 0 && self.notification.read(address, &mut bytes)? < length {
+            return Err(Errno::FAULT.into());
+        }
+        Ok(bytes)
+    }
+
+    pub fn string(&self, address: u64) -> io::Result<CString> {
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        // Most are short, and each page that is read costs.
+        for length in [256, bytes.len()] {
+            let count = self.notification.read(address, &mut bytes[..length])?;
+            match CStr::from_bytes_until_nul(&bytes[..count]) {
+                Ok(string) => return Ok(string.to_owned()),
+                Err(_) if count < length => return Err(Errno::FAULT.into()),
+                Err(_) => {}
+            }
+        }
+        Err(Errno::NAMETOOLONG.into())
+    }
+
+    /// A handle on what one of its descriptors is open on, or on its working directory.
+    pub fn descriptor(&self, fd: i32) -> io::Result<OwnedFd> {
+        let entry = if fd == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{fd}") };
+        let opened =
+            fs::open(format!("/proc/{}/{entry}", self.notification.thread), HANDLE, Mode::empty());
+        Ok(opened.map_err(|error| if error == Errno::NOENT { Errno::BADF } else { error })?)
+    }
+
+    /// The very descriptor, which a socket needs. Some containers withhold this.
+    pub fn borrow(&self, fd: i32) -> io::Result<OwnedFd> {
+        let process =
+            self.status("Tgid", 10).and_then(|id| Pid::from_raw(id as i32)).ok_or(Errno::SRCH)?;
+        Ok(pidfd_getfd(pidfd_open(process, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?)
+    }
+
+    pub fn status(&self, field: &str, radix: u32) -> Option<u64> {
+        procfs::number(self.notification.thread, field, radix)
+    }
+
+    /// Has `make` create something in `folder`, with the mode that the caller's umask would leave.
+    ///
+    /// Threads share one umask, and a folder with a default ACL uses none. So where the caller's
+    /// differs from this process's, the difference is made up through `handle`.
+    pub fn with_umask<T>(
+        &self,
+        folder: &Folder,
+        mode: u64,
+        make: impl FnOnce(Mode) -> io::Result<T>,
+        handle: impl FnOnce(&T) -> io::Result<OwnedFd>,
+    ) -> io::Result<T> {
+        let mask = |id| procfs::number(id, "Umask", 8).map(|mask| Mode::from_raw_mode(mask as u32));
+        let (mode, theirs) =
+            (Mode::from_raw_mode(mode as u32), mask(self.notification.thread).ok_or(Errno::SRCH)?);
+        let has_default_acl =
+            || fs::getxattr(handle_path(folder), "system.posix_acl_default", &mut [0; 0]).is_ok();
+        let is_ours =
+            Some(theirs) == *self.call.own_umask.get_or_init(|| mask(std::process::id() as i32));
+        if is_ours || has_default_acl() {
+            return make(mode);
+        }
+        let (wanted, made) = (mode - theirs, make(mode - theirs)?);
+        let handle = handle(&made)?;
+        let (has, rights) =
+            (Mode::from_raw_mode(fs::fstat(&handle)?.st_mode), Mode::from_raw_mode(0o777));
+        if !has.contains(wanted & rights) {
+            fs::chmod(handle_path(&handle), has | (wanted & rights))?;
+        }
+        Ok(made)
+    }
+}

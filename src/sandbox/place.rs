@@ -1,0 +1,249 @@
+//! A name in a folder that is held open, so that nothing done to the path can turn it elsewhere.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::attributes::FileInfo;
+use super::events::before_slow_work;
+
+/// Opens a file only to point at it.
+pub(crate) const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+/// Counts the folders that this process has moved, each of which may have made a path untrue.
+pub(super) static FOLDER_MOVES: AtomicU64 = AtomicU64::new(0);
+
+/// A path that leads to the file that `fd` is open on, even when that is a symbolic link.
+pub(crate) fn handle_path(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}
+
+/// Where the file that `fd` is open on is, with no links in the path.
+pub(super) fn path_of(fd: BorrowedFd<'_>) -> io::Result<PathBuf> {
+    let (mut above, mut names) = (None::<OwnedFd>, Vec::new());
+    loop {
+        let at = above.as_ref().map_or(fd, AsFd::as_fd);
+        match std::fs::read_link(handle_path(at)) {
+            Ok(path) => return Ok(names.iter().rev().fold(path, |path, name| path.join(name))),
+            Err(error) if error.raw_os_error() != Some(libc::ENAMETOOLONG) => return Err(error),
+            // The kernel spells no path longer than `PATH_MAX`.
+            Err(_) => {
+                let inode = fs::fstat(at)?.st_ino;
+                let parent = fs::openat(at, "..", HANDLE, Mode::empty())?;
+                let is_it = |name: &OsString| {
+                    fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW)
+                        .is_ok_and(|it| it.st_ino == inode)
+                };
+                names.push(
+                    list(parent.as_fd())?
+                        .into_iter()
+                        .map(|it| it.0)
+                        .find(is_it)
+                        .ok_or(Errno::NOENT)?,
+                );
+                above = Some(parent);
+            }
+        }
+    }
+}
+
+fn list(folder: BorrowedFd<'_>) -> io::Result<Vec<(OsString, FileType, u64)>> {
+    let opened = fs::openat(folder, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let mut entries = Vec::new();
+    for entry in fs::Dir::new(opened)? {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name != "." && name != ".." {
+            entries.push((name.to_owned(), entry.file_type(), entry.ino()));
+        }
+    }
+    Ok(entries)
+}
+
+pub(crate) struct Folder {
+    fd: OwnedFd,
+    pub path: PathBuf,
+    /// [`FOLDER_MOVES`], from before the path was known.
+    moves: u64,
+    /// The mode to put back, where rights were lent to its owner.
+    own_mode: Option<Mode>,
+}
+
+impl Folder {
+    pub(super) fn new(fd: OwnedFd) -> io::Result<Arc<Self>> {
+        let moves = FOLDER_MOVES.load(SeqCst);
+        Ok(Arc::new(Self { path: path_of(fd.as_fd())?, fd, moves, own_mode: None }))
+    }
+
+    /// The folder at an absolute path, reached through no symbolic link. If its owner lacks
+    /// `rights` in it, it has them for as long as this lives.
+    pub fn reach(path: &Path, rights: Mode) -> io::Result<Arc<Self>> {
+        let (moves, fd) = (FOLDER_MOVES.load(SeqCst), fs::open("/", HANDLE, Mode::empty())?);
+        let top = Arc::new(Self { fd, path: "/".into(), moves, own_mode: None });
+        path.iter().skip(1).try_fold(top, |above, name| {
+            let place = above.place(name);
+            place.enter(if place.path == path { rights } else { Mode::XUSR })
+        })
+    }
+
+    pub fn place(self: &Arc<Self>, name: impl AsRef<OsStr>) -> Place {
+        Place { folder: self.clone(), path: self.path.join(name.as_ref()) }
+    }
+
+    /// Whether the path still leads here.
+    pub(super) fn is_in_place(&self) -> bool {
+        self.moves == FOLDER_MOVES.load(SeqCst)
+            || path_of(self.fd.as_fd()).is_ok_and(|now| now == self.path)
+    }
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = self.own_mode.map(|mode| fs::chmod(handle_path(&self.fd), mode));
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub folder: Arc<Folder>,
+    pub path: PathBuf,
+}
+
+/// A place that [`Place::walk`] comes to.
+pub(crate) struct Visit {
+    pub place: Place,
+    pub kind: FileType,
+    pub inode: u64,
+}
+
+impl Place {
+    /// The place at an absolute path with no links above it. See [`Folder::reach`] for `rights`.
+    pub fn reach(path: &Path, rights: Mode) -> io::Result<Self> {
+        Ok(Self {
+            folder: Folder::reach(path.parent().unwrap_or(path), rights)?,
+            path: path.to_owned(),
+        })
+    }
+
+    pub fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or(".".as_ref())
+    }
+
+    /// What is here, without following a link.
+    pub fn info(&self) -> io::Result<Option<FileInfo>> {
+        match FileInfo::at(self.folder.as_fd(), self.name()) {
+            Err(Errno::NOENT) => Ok(None),
+            info => Ok(Some(info?)),
+        }
+    }
+
+    pub fn existing(&self) -> io::Result<FileInfo> {
+        Ok(self.info()?.ok_or(Errno::NOENT)?)
+    }
+
+    pub fn open(&self, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
+        Ok(fs::openat(&self.folder, self.name(), flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, mode)?)
+    }
+
+    /// Opens a regular file, even one that its owner may not read. It never waits, as for a FIFO.
+    pub fn read(&self) -> io::Result<File> {
+        let handle = self.open(HANDLE, Mode::empty())?;
+        let info = FileInfo::of(handle.as_fd())?;
+        if !info.kind().is_file() {
+            return Err(Errno::INVAL.into());
+        }
+        let open = || self.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).map(File::from);
+        open().or_else(|error| {
+            let (path, mode) = (handle_path(&handle), info.permissions());
+            fs::chmod(&path, mode | Mode::RUSR).or(Err(error))?;
+            (File::open(&path), fs::chmod(&path, mode)).0
+        })
+    }
+
+    pub fn link_target(&self) -> io::Result<OsString> {
+        Ok(OsString::from_vec(fs::readlinkat(&self.folder, self.name(), Vec::new())?.into_bytes()))
+    }
+
+    /// The folder that is here. See [`Folder::reach`] for `rights`.
+    pub fn enter(&self, rights: Mode) -> io::Result<Arc<Folder>> {
+        let fd = self.open(HANDLE | OFlags::DIRECTORY, Mode::empty())?;
+        let mode = Mode::from_raw_mode(fs::fstat(&fd)?.st_mode);
+        let is_lent = !mode.contains(rights)
+            && !rustix::process::geteuid().is_root()
+            && fs::chmod(handle_path(&fd), mode | rights).is_ok();
+        let (path, moves) = (self.path.clone(), self.folder.moves);
+        Ok(Arc::new(Folder { fd, path, moves, own_mode: is_lent.then_some(mode) }))
+    }
+
+    /// What the folder that is here holds. Another user's that cannot be read holds nothing.
+    pub fn children(&self) -> io::Result<Vec<Visit>> {
+        let folder = self.enter(Mode::RUSR | Mode::XUSR)?;
+        let entries = match list(folder.as_fd()) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Vec::new(),
+            entries => entries?,
+        };
+        let visit = |(name, kind, inode)| {
+            let place = folder.place(name);
+            let kind = if kind == FileType::Unknown { place.info().ok()??.kind() } else { kind };
+            Some(Visit { place, kind, inode })
+        };
+        Ok(entries.into_iter().filter_map(visit).collect())
+    }
+
+    /// Visits what is here, and all that is under it, each folder before what it holds.
+    pub fn walk(&self, mut visit: impl FnMut(&Visit) -> io::Result<()>) -> io::Result<()> {
+        const QUICK: usize = 64;
+        let first = self.info()?.map(|info| Visit {
+            place: self.clone(),
+            kind: info.kind(),
+            inode: info.id.inode,
+        });
+        let (mut ahead, mut count) = (Vec::from_iter(first), 0);
+        while let Some(next) = ahead.pop() {
+            visit(&next)?;
+            count += 1;
+            if count == QUICK {
+                before_slow_work();
+            }
+            match next.kind.is_dir().then(|| next.place.children()) {
+                Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                children => ahead.extend(children.into_iter().flatten().flatten()),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reaches one place after another, and keeps the last folder open for the next.
+pub(crate) struct Cursor {
+    rights: Mode,
+    last: Option<Arc<Folder>>,
+}
+
+impl Cursor {
+    /// See [`Folder::reach`] for `rights`.
+    pub fn new(rights: Mode) -> Self {
+        Self { rights, last: None }
+    }
+
+    pub fn place(&mut self, path: &Path) -> io::Result<Place> {
+        let parent = path.parent().unwrap_or(path);
+        let folder = self.last.take().filter(|last| last.path == parent);
+        let folder = folder.map_or_else(|| Folder::reach(parent, self.rights), Ok)?;
+        Ok(Place { folder: self.last.insert(folder).clone(), path: path.to_owned() })
+    }
+}
