@@ -46,7 +46,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
         lines.push("There is no network.".to_owned());
     }
     lines.push(format!(
-        "A call is stopped after {} s, with all that it started. Outbox past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
+        "A call is stopped after {} s, with all that it started. Output past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
         config.default_timeout_seconds, config.max_output_bytes
     ));
     if !config.servers.is_empty() {
