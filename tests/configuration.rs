@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Scratch, finish};
+use crate::support::{Scratch, assert_has, finish};
 
 #[test]
 fn a_mistake_is_reported_with_its_file_and_line() {
@@ -11,6 +11,10 @@ fn a_mistake_is_reported_with_its_file_and_line() {
         ("\ndeny_tool = []", ":2: unknown key `deny_tool`; did you mean `deny_tools`?"),
         ("[sandbox]\n\nnetwrok = true", ":3: unknown key `netwrok`; did you mean `network`?"),
         ("default_decision = 'alow'", ":1: unknown value `alow`; did you mean `allow`?"),
+        ("\ndev = 'yes'", ":2: invalid type: string \"yes\", expected a boolean"),
+        ("[env]\ndev = true", ":2: `dev` is below [env]"),
+        ("[tool_timeouts]\nmax_jobs = 4", ":2: `max_jobs` is below [tool_timeouts]"),
+        ("max_timeout_seconds = 0", ":1: max_timeout_seconds: must be"),
         ("prefix = 3", ":1: invalid type"),
         ("\n\ndefault_timeout_seconds = 0", ":3: default_timeout_seconds: must be"),
         ("[[rules]]\ndecision = 'ask'\n[[rules]]\ndecision = 'ask'\nargs = '('", ":5: rules.args:"),
@@ -150,4 +154,39 @@ fn a_reload_that_finds_the_file_empty_or_gone_drops_no_rule() {
     scratch.write(&file, "rules = []");
     client.reload("reloaded");
     client.run(&["ls"]).ok();
+}
+
+#[test]
+fn env_sets_a_variable_or_passes_one_on() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[env]\nA = 'file'\ndev = 'kept'\nmax_jobs = '4'");
+    let options = ["--config", &config, "--env", "A=x=y", "--env", "OWN", "--env", "ABSENT"];
+    let script = ["sh", "-c", "echo $A $OWN ${ABSENT-unset} ${OTHER-unset} $dev $max_jobs"];
+    let mut command = scratch.command(&[&["run"], &options[..], &script].concat());
+    command.env("OWN", "own").env("OTHER", "other");
+    assert_eq!(finish(command).stdout, "x=y own unset unset kept 4\n");
+    assert_has(&scratch.run(&["doctor", "--env", "ABSENT"]).stdout, &["problem  --env ABSENT"]);
+    scratch.run(&["run", "--env", "=x", "true"]).fails(2, &["--env needs a name"]);
+}
+
+#[test]
+fn write_adds_a_recorded_place_and_leaves_the_root() {
+    let scratch = Scratch::new();
+    for name in ["data/old", "notes", "other", "root/build/old"] {
+        scratch.write(name, "old\n");
+    }
+    let mut client = scratch.serve_with("sandbox.write = ['data']", &["--write", "../notes"]);
+    let ran = client.sh("echo new > here; rm ../data/old; echo new > ../notes");
+    let id = ran.json["changes"]["id"].to_string();
+    ran.ok();
+    assert_eq!([scratch.read("root/here"), scratch.read("notes")], ["new\n"; 2]);
+    client.sh("echo new > ../other").fails(1, &["Permission denied"]);
+    client.run(&["undo", &id]).ok();
+    assert_eq!([scratch.read("data/old"), scratch.read("notes")], ["old\n"; 2]);
+    let mut client = scratch.serve(&["--read-only", "--write", "build"]);
+    client.sh("echo new > build/old").ok();
+    client.sh("echo new > here").fails(1, &["Permission denied"]);
+    scratch.run(&["mcp", "--write", "absent"]).fails(2, &["cannot make 'absent' writable"]);
+    std::os::unix::fs::symlink("../data", scratch.path("root/link")).unwrap();
+    scratch.run(&["mcp", "--write", "link"]).fails(2, &["leads through a link inside a root"]);
 }

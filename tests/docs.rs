@@ -21,7 +21,7 @@ fn the_tool_table_is_fresh() {
 fn every_option_is_in_the_reference() {
     let help = Scratch::new().run(&["mcp", "--help"]).ok();
     let options: Vec<_> = help
-        .split_whitespace()
+        .split(|c: char| c.is_whitespace() || c == '[')
         .filter(|word| word.starts_with("--") && *word != "--help")
         .collect();
     assert_has(&page("docs/configuration.md"), &options);

@@ -46,7 +46,7 @@ fn dir_starts_at_the_first_root_and_must_be_readable() {
     assert_eq!(client.run_tool(json!({"name": "ls", "dir": "sub"})).ok(), "file\n");
     client.run_tool(json!({"name": "ls", "dir": "absent"})).errs(2, &["'absent'", "No such file"]);
     client.run_tool(json!({"name": "ls", "dir": "sub/file"})).errs(2, &["Not a directory"]);
-    client.run_tool(json!({"name": "ls", "dir": ".."})).errs(2, &[&root, "--root"]);
+    client.run_tool(json!({"name": "ls", "dir": ".."})).errs(2, &[&root, "--write"]);
 }
 
 #[test]
@@ -70,6 +70,19 @@ fn env_is_the_calls_own_with_defaults_where_needed() {
     assert!(std::fs::exists(temporary.trim()).unwrap());
     client.end_input();
     assert!(client.exit_status().success() && !std::fs::exists(temporary.trim()).unwrap());
+}
+
+#[test]
+fn a_request_lengthens_its_time_as_far_as_is_allowed_and_is_told_of_a_cut() {
+    let scratch = Scratch::new();
+    let sleep =
+        |time, seconds| json!({"name": "sleep", "args": [time], "timeout_seconds": seconds});
+    let mut client = scratch.serve(&["--timeout", "0.01", "--max-timeout", "80"]);
+    client.run(&["sleep", "600"]).errs(124, &["after 0.01 s", "larger `timeout_seconds`"]);
+    client.run_tool(sleep("0.1", 80)).ok();
+    client.run_tool(sleep("0.1", 81)).fails(0, &["was cut to 80", "--max-timeout"]);
+    scratch.serve(&[]).run_tool(sleep("0", 300)).fails(0, &["was cut to 120"]);
+    scratch.serve(&["--dev"]).run_tool(sleep("0", 3600)).ok();
 }
 
 #[test]

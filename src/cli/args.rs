@@ -1,12 +1,13 @@
 //! The arguments of agentbox's own subcommands, and the configuration that they give.
 
+use std::env::VarError;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
 use crate::base::Error;
-use crate::config::Config;
+use crate::config::{Config, Defaults};
 
 /// A Unix userland for AI agents in one binary
 #[derive(Parser)]
@@ -88,18 +89,33 @@ pub(super) struct Options {
     /// The configuration [default: $AGENTBOX_CONFIG, or $XDG_CONFIG_HOME/agentbox/config.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// For a day's work: any host program, toolchains, localhost, questions, jobs and long calls
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    dev: Option<bool>,
     /// A folder that calls can write [default: the working directory]
     #[arg(long, value_name = "DIR")]
     root: Vec<PathBuf>,
     /// A further path that calls can read
     #[arg(long, value_name = "PATH")]
     read: Vec<PathBuf>,
+    /// A further path that calls can write, beside the roots
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
     /// Let calls read the roots but not write them
     #[arg(long)]
     read_only: bool,
     /// Let calls use the network
     #[arg(long)]
     network: bool,
+    /// Let calls serve on localhost, and connect to each other there
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    loopback: Option<bool>,
+    /// Let calls connect to example.com, *.example.com, HOST:PORT or a socket's path
+    #[arg(long, value_name = "TARGET")]
+    connect: Vec<String>,
+    /// Ask the user when a call needs a host or a protected path
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    ask_for_access: Option<bool>,
     /// Do not confine calls
     #[arg(long)]
     no_sandbox: bool,
@@ -112,9 +128,15 @@ pub(super) struct Options {
     /// Let calls change the protected paths that match
     #[arg(long, value_name = "GLOB")]
     unprotect: Vec<String>,
-    /// Allow a host program, or '*' for all on PATH and in the roots
+    /// Allow a host program, or '*' for any
     #[arg(long, value_name = "PROGRAM")]
     host: Vec<String>,
+    /// Give calls the compilers and interpreters on PATH, with caches of their own
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    toolchains: Option<bool>,
+    /// Give every call a variable; with no value, agentbox's own
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
     /// Show only the tools named so
     #[arg(long, value_name = "TOOL")]
     allow: Vec<String>,
@@ -124,6 +146,12 @@ pub(super) struct Options {
     /// The time that a call may take [default: 120]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<f64>,
+    /// How far a request can lengthen that time
+    #[arg(long, value_name = "SECONDS")]
+    max_timeout: Option<f64>,
+    /// How many background jobs there can be at once [default: 0]
+    #[arg(long, value_name = "COUNT")]
+    max_jobs: Option<usize>,
     /// Put NAME and a dot before the MCP tools' names
     #[arg(long, value_name = "NAME")]
     prefix: Option<String>,
@@ -133,6 +161,8 @@ pub(super) struct Options {
     /// Bridge the servers in a file of mcpServers JSON
     #[arg(long, value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
+    #[arg(skip)]
+    pub is_over_http: bool,
 }
 
 impl Options {
@@ -144,22 +174,29 @@ impl Options {
     /// Reads the configuration, and lays the options over it.
     pub fn load(&self) -> Result<Config, Error> {
         let options = self.clone();
-        let mut config = options
-            .config
-            .or_else(Config::default_file)
-            .map(Config::load)
-            .transpose()?
-            .unwrap_or_default();
+        let defaults = Defaults { dev: options.dev, is_over_http: options.is_over_http };
+        let mut config = match options.config.or_else(Config::default_file) {
+            Some(file) => Config::load_over(&file, defaults)?,
+            None => defaults.config(),
+        };
         let sandbox = &mut config.sandbox;
         sandbox.roots.extend(options.root);
         sandbox.read.extend(options.read);
         sandbox.read_only |= options.read_only;
         sandbox.network |= options.network;
+        sandbox.write.extend(options.write);
+        sandbox.loopback = options.loopback.unwrap_or(sandbox.loopback);
+        sandbox.connect.extend(options.connect);
         sandbox.enabled &= !options.no_sandbox;
         sandbox.supervised &= !options.unsupervised;
         sandbox.protect.extend(options.protect);
         sandbox.unprotect.extend(options.unprotect);
         config.host_programs.extend(options.host);
+        config.toolchains = options.toolchains.unwrap_or(config.toolchains);
+        config.ask_for_access = options.ask_for_access.unwrap_or(config.ask_for_access);
+        config.max_jobs = options.max_jobs.unwrap_or(config.max_jobs);
+        config.max_timeout_seconds = options.max_timeout.or(config.max_timeout_seconds);
+        options.env.iter().try_for_each(|variable| add_variable(&mut config, variable))?;
         config.always_deny.extend(options.deny);
         config.allow_tools.extend(options.allow);
         config.default_timeout_seconds = options.timeout.unwrap_or(config.default_timeout_seconds);
@@ -173,4 +210,22 @@ impl Options {
         options.mcp_config.iter().try_for_each(|file| config.add_mcp_config(file))?;
         config.validate().map(|()| config)
     }
+}
+
+fn add_variable(config: &mut Config, variable: &str) -> Result<(), Error> {
+    let (name, value) = match variable.split_once('=') {
+        Some((name, value)) => (name, Ok(value.to_owned())),
+        None => (variable, std::env::var(variable)),
+    };
+    match value {
+        _ if name.is_empty() => return Err(Error::invalid("--env needs a name: NAME or NAME=VALUE")),
+        Ok(value) => _ = config.env.insert(name.into(), value),
+        Err(VarError::NotPresent) => config.skipped.push(format!(
+            "--env {name} gives calls nothing, since agentbox's own environment has no such variable"
+        )),
+        Err(VarError::NotUnicode(_)) => {
+            return Err(Error::invalid(format!("--env {name}: its value is not valid UTF-8")));
+        }
+    }
+    Ok(())
 }

@@ -26,6 +26,7 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
         first_dir: std::env::current_dir().ok(),
         http: listener.as_ref().map(|_| options.clone()),
     };
+    source.options.is_over_http = source.http.is_some();
     let runtime = agentbox.runtime(source.load()?).build().await?;
     if let Some(limit @ RecordingLimit::Temporary(_)) = &runtime.state().recording.limit {
         tracing::warn!("{limit}");

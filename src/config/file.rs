@@ -2,15 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use toml::de::{DeTable, DeValue};
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use super::{Config, Undo, placement};
+use super::{Config, Defaults, Undo, placement};
 use crate::base::{Error, suggest};
 
 impl Config {
     /// Reads and [validates](Self::validate) a TOML file. Relative paths in it start at its folder.
     pub fn load(file: impl AsRef<Path>) -> Result<Self, Error> {
-        let file = file.as_ref();
+        Self::load_over(file.as_ref(), Defaults::default())
+    }
+
+    pub(crate) fn load_over(file: &Path, mut defaults: Defaults) -> Result<Self, Error> {
         let text = read_text(file)?;
         let at = |offset: Option<usize>, message: &str| {
             let line = offset
@@ -25,11 +29,17 @@ impl Config {
             }
             at(error.span().map(|span| span.start), &message)
         };
-        let keys = DeTable::parse(&text).map_err(mistake)?.into_inner();
+        let mut settings = DeTable::parse(&text).map_err(mistake)?;
+        let keys = settings.get_ref().clone();
         if let Some((offset, message)) = placement::misplaced_key(&keys) {
             return Err(at(Some(offset), &message));
         }
-        let mut config: Self = toml::from_str(&text).map_err(mistake)?;
+        if let Some(dev) = settings.get_mut().remove("dev") {
+            let dev = bool::deserialize(ValueDeserializer::from(dev)).map_err(mistake)?;
+            defaults.dev.get_or_insert(dev);
+        }
+        let config = Self::deserialize(toml::Deserializer::from(settings)).map_err(mistake)?;
+        let mut config = defaults.fill(config, |key| has_key(&keys, key));
         config.file_has_keys = Some(!keys.is_empty());
         config
             .check()
@@ -54,9 +64,18 @@ impl Config {
             .roots
             .iter_mut()
             .chain(&mut self.sandbox.read)
+            .chain(&mut self.sandbox.write)
             .chain(&mut self.audit_log)
             .chain(&mut self.undo.dir);
         paths.for_each(|path| anchor_path(path, base));
+        // Of these, only a socket's path can start so.
+        let is_path =
+            |target: &&mut String| ["./", "../", "~/"].iter().any(|it| target.starts_with(it));
+        self.sandbox
+            .connect
+            .iter_mut()
+            .filter(is_path)
+            .for_each(|socket| anchor_program(socket, base));
         self.host_programs.iter_mut().for_each(|program| anchor_program(program, base));
         for hook in &mut self.hooks {
             hook.command.iter_mut().take(1).for_each(|program| anchor_program(program, base));
@@ -73,7 +92,7 @@ impl Config {
 impl Undo {
     /// The table in `file`, or in the default one. A mistake elsewhere in it does not stand in the way.
     pub(crate) fn load(file: Option<PathBuf>) -> Result<Self, Error> {
-        #[derive(serde::Deserialize)]
+        #[derive(Deserialize)]
         struct OnlyUndo {
             #[serde(default)]
             undo: Undo,
@@ -154,6 +173,14 @@ pub(super) fn read_text(file: &Path) -> Result<String, Error> {
 
 fn line_of(text: &[u8], offset: usize) -> usize {
     text.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+}
+
+fn has_key(table: &DeTable<'_>, key: &[&str]) -> bool {
+    let [first, rest @ ..] = key else { return true };
+    table
+        .get(*first)
+        .and_then(|top| rest.iter().try_fold(top, |it, part| it.get_ref().get(*part)))
+        .is_some()
 }
 
 /// Where the value at this key starts, or the nearest table above it.

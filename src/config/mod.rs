@@ -2,6 +2,7 @@
 
 mod client_entry;
 mod client_file;
+mod defaults;
 mod env_file;
 mod file;
 mod placement;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub(crate) use defaults::Defaults;
 pub(crate) use file::{state_dir, usual_config_file};
 
 use crate::base::names;
@@ -36,10 +38,18 @@ pub struct Config {
     pub always_deny: Vec<String>,
     /// Names or paths of the host's programs that may run, or `*`.
     pub host_programs: Vec<String>,
+    /// Whether calls get the user's compilers and interpreters, with caches of their own.
+    pub toolchains: bool,
+    /// Whether a call that meets a wall may ask the user to open it.
+    pub ask_for_access: bool,
+    /// How many background jobs there can be at once.
+    pub max_jobs: usize,
     /// The decision when no rule matches.
     pub default_decision: Decision,
     /// The time that a call may take.
     pub default_timeout_seconds: f64,
+    /// How far a request can lengthen its call's time. With none, it can only shorten it.
+    pub max_timeout_seconds: Option<f64>,
     /// How much of a call's two streams together is returned as text.
     pub max_output_bytes: usize,
     /// The file that gets a JSON line for each call.
@@ -64,7 +74,7 @@ pub struct Config {
     /// Whether its TOML file held any key, if it has one.
     #[serde(skip)]
     pub(crate) file_has_keys: Option<bool>,
-    /// Why each entry of a client's file that cannot be used was left out.
+    /// Why each thing that was named, and cannot be used, was left out.
     #[serde(skip)]
     pub(crate) skipped: Vec<String>,
 }
@@ -82,8 +92,12 @@ impl Default for Config {
             deny_tools: Vec::new(),
             always_deny: Vec::new(),
             host_programs: Vec::new(),
+            toolchains: false,
+            ask_for_access: false,
+            max_jobs: 0,
             default_decision: Decision::Allow,
             default_timeout_seconds: 120.0,
+            max_timeout_seconds: None,
             max_output_bytes: 30_000,
             audit_log: None,
             tool_timeouts: BTreeMap::new(),
@@ -129,10 +143,16 @@ pub struct Sandbox {
     pub roots: Vec<PathBuf>,
     /// Further paths that calls can read.
     pub read: Vec<PathBuf>,
+    /// Further paths that calls can write. They leave the default root as it is.
+    pub write: Vec<PathBuf>,
     /// Whether the roots too are only read.
     pub read_only: bool,
     /// Whether calls can use the network.
     pub network: bool,
+    /// Whether calls can listen on localhost, and connect to each other there.
+    pub loopback: bool,
+    /// The hosts, ports and sockets that calls can connect to.
+    pub connect: Vec<String>,
     /// Whether a supervisor makes, and so records and judges, every change to a root.
     pub supervised: bool,
     /// Globs of further paths in the roots that calls cannot change.
@@ -151,8 +171,11 @@ impl Default for Sandbox {
             enabled: true,
             roots: Vec::new(),
             read: Vec::new(),
+            write: Vec::new(),
             read_only: false,
             network: false,
+            loopback: false,
+            connect: Vec::new(),
             supervised: true,
             protect: Vec::new(),
             unprotect: Vec::new(),

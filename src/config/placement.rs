@@ -32,6 +32,11 @@ const SANDBOX: [&str; 7] = [
     "max_processes",
 ];
 
+/// Settings whose names could as well be a variable's or a program's, so that only their type tells.
+const TOP_FLAGS: [&str; 3] = ["dev", "toolchains", "ask_for_access"];
+const TOP_NUMBERS: [&str; 2] = ["max_jobs", "max_timeout_seconds"];
+const SANDBOX_FLAGS_AND_LISTS: [&str; 3] = ["loopback", "write", "connect"];
+
 /// The offset of the first misplaced key, and what to do about it.
 pub(super) fn misplaced_key(file: &DeTable<'_>) -> Option<(usize, String)> {
     file.iter().find_map(|(name, value)| search(name.get_ref(), value.get_ref()))
@@ -50,6 +55,11 @@ fn search(table: &str, value: &DeValue<'_>) -> Option<(usize, String)> {
             _ if value.is_str() && table.ends_with("headers") && !name.contains('_') => None,
             _ if TOP.contains(&name) => Some("above the first table"),
             _ if SANDBOX.contains(&name) && table != "sandbox" => Some("below [sandbox]"),
+            _ if TOP_FLAGS.contains(&name) && value.is_bool() => Some("above the first table"),
+            _ if TOP_NUMBERS.contains(&name) && !value.is_str() => Some("above the first table"),
+            _ if SANDBOX_FLAGS_AND_LISTS.contains(&name) && table != "sandbox" => {
+                (value.is_bool() || value.is_array()).then_some("below [sandbox]")
+            }
             _ => None,
         };
         match advice {

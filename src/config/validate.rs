@@ -60,6 +60,7 @@ impl Config {
             "may hold letters, digits, `_`, `-`, and dots between them",
         )?;
         seconds(self.default_timeout_seconds, &["default_timeout_seconds"])?;
+        seconds(self.max_timeout_seconds.unwrap_or(1.0), &["max_timeout_seconds"])?;
         require(self.max_output_bytes > 0, &["max_output_bytes"], "must be above 0")?;
         for (tool, &value) in &self.tool_timeouts {
             seconds(value, &["tool_timeouts", tool])?;

@@ -19,7 +19,7 @@ struct Shell {
     dir: Option<String>,
     /// Environment variables
     env: Option<BTreeMap<String, String>>,
-    /// A shorter time limit
+    /// Time limit
     timeout_seconds: Option<f64>,
 }
 

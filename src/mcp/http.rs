@@ -100,8 +100,8 @@ impl Server {
         endpoint.posts.close();
         // A client that never reads its reply must not hold the server for longer than a call could.
         let config = &self.0.runtime.state().config;
-        let longest =
-            config.tool_timeouts.values().fold(config.default_timeout_seconds, |a, &b| a.max(b));
+        let limits = config.tool_timeouts.values().chain(&config.max_timeout_seconds);
+        let longest = limits.fold(config.default_timeout_seconds, |a, &b| a.max(b));
         let _ = tokio::time::timeout(
             Duration::from_secs_f64(longest) + FLUSH_TIME,
             endpoint.posts.wait(),

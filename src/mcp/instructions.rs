@@ -24,6 +24,10 @@ pub(super) fn text(runtime: &Runtime) -> String {
         (false, true) => format!("Roots, which can be {access}: {}. Calls start in the first. Other files are out of reach.", places.roots_text()),
         (false, false) => format!("Roots: {}. Calls start in the first. There is no sandbox.", places.roots_text()),
     });
+    if !places.further.is_empty() {
+        let further: Vec<_> = places.further.iter().map(agentbox_tool::text::shell_word).collect();
+        lines.push(format!("Calls can also write {}.", further.join(", ")));
+    }
     if !places.roots.is_empty() && !config.sandbox.read_only {
         let can_undo = "Every change to a root is recorded: `changes` lists them, `changes ID` shows a diff, and `undo ID` puts it back.";
         lines.extend(state.recording.is_on().then(|| can_undo.to_owned()));
@@ -49,6 +53,11 @@ pub(super) fn text(runtime: &Runtime) -> String {
         "A call is stopped after {} s, with all that it started. Output past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
         config.default_timeout_seconds, config.max_output_bytes
     ));
+    if let Some(longest) =
+        config.max_timeout_seconds.filter(|&it| it > config.default_timeout_seconds)
+    {
+        lines.push(format!("`timeout_seconds` can give a call up to {longest} s."));
+    }
     if !config.servers.is_empty() {
         let servers: Vec<_> = config.servers.keys().map(String::as_str).collect();
         lines.push(format!(

@@ -30,7 +30,7 @@ pub(crate) struct RunArguments {
     /// Environment variables
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<BTreeMap<String, String>>,
-    /// A shorter time limit
+    /// Time limit
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<f64>,
 }

@@ -55,8 +55,9 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     let cap = if wiring == Wiring::Captured { state.config.max_output_bytes } else { usize::MAX };
     let mut capture = Capture::new(runtime.shared.kept.clone(), cap);
     let given = if has_hooks { call.request.stdin.clone() } else { call.request.stdin.take() };
-    let configured = state.timeout(&call.subject);
-    let limit = call.request.timeout.map_or(configured, |asked| asked.min(configured));
+    let longest = state.longest_timeout(&call.subject);
+    let asked = call.request.timeout.unwrap_or_else(|| state.timeout(&call.subject));
+    let limit = asked.min(longest);
     let mut outcome = Outcome::default();
     context.clock.take_slot().await;
     let ended = match &call.body {
@@ -81,11 +82,17 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
         }
     };
     outcome.exit_code = ended.unwrap_or_else(|interruption| {
-        let (exit_code, message) = interruption.describe(limit, configured);
+        let (exit_code, message) = interruption.describe(limit, longest);
         capture.note(&message);
         (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
         exit_code
     });
+    if limit < asked {
+        capture.note(&format!(
+            "`timeout_seconds` was cut to {}, the most that is allowed; the user can raise that with `--max-timeout`",
+            limit.as_secs_f64()
+        ));
+    }
     outcome.changes = context.finish_recording().await;
     if has_hooks {
         context.clock.take_slot().await;
@@ -114,11 +121,11 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
 
 impl Interruption {
     /// The exit code, and the message for the call's stderr.
-    fn describe(self, limit: Duration, configured: Duration) -> (i32, String) {
-        let advice = if limit < configured {
+    fn describe(self, limit: Duration, longest: Duration) -> (i32, String) {
+        let advice = if limit < longest {
             "give a larger `timeout_seconds`"
         } else {
-            "have the user raise `--timeout`, or the tool's entry in `tool_timeouts`"
+            "have the user raise `--timeout`, `--max-timeout` or the tool's entry in `tool_timeouts`"
         };
         let seconds = limit.as_secs_f64();
         match self {

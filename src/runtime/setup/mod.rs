@@ -63,6 +63,7 @@ impl State {
         let mut writable =
             old.map_or(vec![private.home(), private.tmp()], |old| old.exposure.writable.clone());
         writable.extend(places.roots.iter().filter(|_| !config.sandbox.read_only).cloned());
+        writable.extend(places.further.iter().cloned());
         writable.sort();
         writable.dedup();
         let exposure = Exposure { writable, spare_dir: private.start() };
@@ -107,7 +108,13 @@ impl State {
         })
     }
 
-    /// The longest that a call of this tool may take. A name wins over a glob, and then the shortest.
+    /// The most time that a request for this tool can ask for.
+    pub(super) fn longest_timeout(&self, subject: &Subject) -> Duration {
+        let longest = self.config.max_timeout_seconds.map(Duration::from_secs_f64);
+        self.timeout(subject).max(longest.unwrap_or_default())
+    }
+
+    /// The time that a call of this tool may take. A name wins over a glob, and then the shortest.
     pub(super) fn timeout(&self, subject: &Subject) -> Duration {
         let matching = self.config.tool_timeouts.iter().filter_map(|(name, &seconds)| {
             let pattern = NamePattern::new(name, &self.config);

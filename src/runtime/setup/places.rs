@@ -19,6 +19,8 @@ pub(crate) const UNSUPERVISED: &str = "Changes are not recorded and cannot be un
 pub(crate) struct Places {
     /// With links resolved, as is every path here.
     pub roots: Vec<PathBuf>,
+    /// What else is written as a root is, even where the roots are only read.
+    pub further: Vec<PathBuf>,
     pub default_dir: PathBuf,
     /// `None` with no sandbox.
     pub walls: Option<Walls>,
@@ -35,17 +37,26 @@ impl Places {
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let roots = roots(config, first_dir)?;
+        let further = config.sandbox.write.iter().map(|path| {
+            first_dir.unwrap_or(Path::new("")).join(path).canonicalize().map_err(|error| {
+                Error::io(format!("cannot make {} writable", shell_quote(path)), &error)
+            })
+        });
+        let further: Vec<_> = further.collect::<Result<_, _>>()?;
         let search_path =
             config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let own = [private.home(), private.tmp()];
-        let mut hosts =
-            Hosts { roots: roots.iter().chain(&own).map(Into::into).collect(), ..Hosts::default() };
+        let mut hosts = Hosts {
+            roots: roots.iter().chain(&further).chain(&own).map(Into::into).collect(),
+            ..Hosts::default()
+        };
         let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
         hosts.path = dirs.filter_map(|dir| dir.canonicalize().ok()).map(Into::into).collect();
         let mut places = Self {
             default_dir: roots.first().unwrap_or(&own[0]).clone(),
             roots,
+            further,
             walls: None,
             hosts,
             search_path,
@@ -97,6 +108,7 @@ impl Places {
             (vec![private.home(), private.tmp()], vec![private.output()]);
         if config.sandbox.read_only { &mut readable } else { &mut writable }
             .extend(self.roots.iter().cloned());
+        writable.extend(self.further.iter().cloned());
         for path in &config.sandbox.read {
             match path.canonicalize() {
                 Ok(real) => readable.push(real),
@@ -113,7 +125,8 @@ impl Places {
                 .filter(|file| !has_link_in(&writable, file))
                 .filter_map(|file| file.canonicalize().ok()),
         );
-        let mut granted = config.sandbox.roots.iter().chain(&config.sandbox.read);
+        let mut granted =
+            config.sandbox.roots.iter().chain(&config.sandbox.read).chain(&config.sandbox.write);
         if let Some(path) = granted.find(|path| has_link_in(&writable, path)) {
             let advice = "a call could point it anywhere, so give the real path";
             return Err(Error::invalid(format!(
@@ -124,13 +137,23 @@ impl Places {
         let mut walls = Walls::new(abi);
         readable.into_iter().for_each(|path| walls.grant(path, Access::Read));
         for path in writable {
-            let access = if self.roots.contains(&path) { Access::Root } else { Access::Scratch };
+            let access = match path.metadata() {
+                _ if !self.recorded().contains(&path) => Access::Scratch,
+                // A device or a FIFO has no content to record.
+                Ok(file) if !file.is_dir() && !file.is_file() => Access::Stream,
+                _ => Access::Root,
+            };
             walls.grant(path, access);
         }
         walls.is_supervised = config.sandbox.supervised;
         walls.network = config.sandbox.network;
         walls.programs = self.hosts.all || !self.hosts.named.is_empty();
         Ok(walls)
+    }
+
+    /// The places whose changes are recorded and judged.
+    pub(super) fn recorded(&self) -> Vec<PathBuf> {
+        [&self.roots[..], &self.further].concat()
     }
 
     /// The host's program of this name, on the calls' `PATH`.
@@ -177,7 +200,7 @@ impl Places {
         let real =
             self.default_dir.join(asked).canonicalize().map_err(|error| failure(&cause(&error)))?;
         if self.walls.as_ref().is_some_and(|walls| !walls.can_read(&real)) {
-            let advice = "starting agentbox with `--root DIR` adds one";
+            let advice = "starting agentbox with `--read DIR` or `--write DIR` adds a place";
             return Err(failure(&format!(
                 "it is outside the sandbox (roots: {}); {advice}",
                 self.roots_text()

@@ -43,12 +43,12 @@ impl std::fmt::Display for RecordingLimit {
 impl Recording {
     pub(super) fn new(config: &Config, places: &Places, private: &PrivateDir) -> Self {
         let settings = &config.undo;
-        let open = |folder: &Path| Store::new(folder, places.roots.clone(), settings).map(Arc::new);
+        let open = |folder: &Path| Store::new(folder, places.recorded(), settings).map(Arc::new);
         let off = |why, store| Self { store, folder: None, limit: Some(RecordingLimit::Off(why)) };
         let earlier = || open(&stores_folder(settings)?).ok();
         let walls = match &places.walls {
             _ if !settings.enabled => return off("`undo.enabled` is false", None),
-            _ if places.roots.is_empty() => return off("there is no root", None),
+            _ if places.recorded().is_empty() => return off("there is no root", None),
             None => return off("there is no sandbox", earlier()),
             Some(walls) if !walls.is_supervised => {
                 return off("agentbox runs unsupervised", earlier());
@@ -106,7 +106,7 @@ pub(super) fn protection(
     let own = own.filter_map(|path| std::path::absolute(path).ok()).map(|path| (path, Hazard::Own));
     let own: Vec<_> =
         own.chain(stores_folder(&config.undo).map(|path| (path, Hazard::Store))).collect();
-    Protection::new(&places.roots, &own, &config.sandbox.protect, &config.sandbox.unprotect)
+    Protection::new(&places.recorded(), &own, &config.sandbox.protect, &config.sandbox.unprotect)
         .map_err(|error| {
             Error::invalid(format_args!("a glob in `protect` or `unprotect` is not valid: {error}"))
         })
