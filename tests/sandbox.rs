@@ -259,6 +259,34 @@ fn host_programs_are_off_until_named_and_a_name_cannot_be_borrowed() {
 }
 
 #[test]
+fn a_refused_program_or_interpreter_is_named_with_the_option_that_allows_it() {
+    let scratch = Scratch::new();
+    for copy in ["../bin/probe", "../lib/helper", "built"] {
+        scratch.run(&["install", "-D", &program("probe"), copy]).ok();
+    }
+    scratch.write("root/script", format!("#!{} read\n", scratch.path("root/linked").display()));
+    scratch.run(&["sh", "-c", "chmod +x script; ln -s ../bin/probe linked"]).ok();
+    let serve = |options: &[&str]| {
+        let mut command =
+            scratch.command(&[&["mcp", "--read=../bin", "--read=../lib"], options].concat());
+        command.env("PATH", scratch.path("bin"));
+        Client::start(command).initialized()
+    };
+    for (command, message, host) in [
+        ("./built read built", "./built: cannot execute: it is not an allowed program", "'*'"),
+        ("../lib/helper read built", "it is not an allowed program", "'*'"),
+        ("../bin/probe read built", "it is not an allowed program", "probe"),
+        ("./script", "root/linked is not an allowed program", "probe"),
+    ] {
+        let (argv, hint): (Vec<_>, _) = (command.split(' ').collect(), format!("`--host {host}`"));
+        let mut client = serve(&[]);
+        client.sh(command).fails(127, &[message, &hint]);
+        client.run(&argv).fails(127, &[message, &hint]);
+        serve(&["--host", host.trim_matches('\'')]).sh(command).ok();
+    }
+}
+
+#[test]
 fn a_builtin_tool_wins_its_name_unless_the_name_is_given() {
     let scratch = Scratch::new();
     let is_ours = |host: &str| {

@@ -42,9 +42,9 @@ pub(super) fn text(runtime: &Runtime) -> String {
     ));
     let named: Vec<_> = places.hosts.named.iter().map(|(name, _)| name.as_str()).collect();
     lines.push(match (places.hosts.all, named.is_empty()) {
-        (true, _) => "Host programs: all on PATH, and those in the roots.".to_owned(),
+        (true, _) => "Host programs: any, those on PATH and those that you build.".to_owned(),
         (false, false) => format!("Host programs: {}, and no others.", named.join(", ")),
-        (false, true) => "Host programs such as git and python are off; the user can allow one with `--host NAME`.".to_owned(),
+        (false, true) => "Host programs such as git and python are off; the user can allow one with `--host NAME`, or all with `--dev`.".to_owned(),
     });
     if places.walls.as_ref().is_some_and(|walls| !walls.network) {
         lines.push("There is no network.".to_owned());

@@ -37,7 +37,7 @@ pub struct HostPrograms {
     /// Programs allowed by name, each with its file. Each wins its name from a
     /// built-in tool.
     pub named: Vec<(String, PathBuf)>,
-    /// Whether every program in `path` or under `roots` is allowed.
+    /// Whether every program that the walls let a call read is allowed.
     pub all: bool,
     /// The server's `PATH`, links resolved.
     pub path: Vec<PathBuf>,
@@ -53,6 +53,13 @@ impl HostPrograms {
 
     pub(super) fn is_in_root(&self, real: &Path) -> bool {
         self.roots.iter().any(|root| real.starts_with(root))
+    }
+
+    /// The one of `names` under which `path` has the program that `file` leads to.
+    pub(super) fn name_on_path(&self, file: &Path, names: Vec<String>) -> Option<String> {
+        let real = file.canonicalize().ok().filter(|real| !self.is_in_root(real))?;
+        let leads_there = |file: PathBuf| file.canonicalize().is_ok_and(|it| it == real);
+        names.into_iter().find(|name| self.path.iter().any(|dir| leads_there(dir.join(name))))
     }
 
     /// Whether `file` leads to a named program, or to another installation of one that a call

@@ -229,6 +229,13 @@ pub enum StartError {
     NotFound,
     /// The name is a host program's, and was not allowed.
     HostProgram(String),
+    /// The file, or its interpreter, is a program that was not allowed.
+    NotAllowed {
+        /// The name that would allow it, if it has one on the server's `PATH`.
+        name: Option<String>,
+        /// The interpreter, where it is that which was refused.
+        interpreter: Option<PathBuf>,
+    },
     /// Visibility, policy or approval said no, for this reason.
     Refused(String),
     /// The file cannot be run, or the process could not be made.
@@ -236,9 +243,9 @@ pub enum StartError {
 }
 
 impl StartError {
-    /// 127 where there is no such command, otherwise 126.
+    /// 127 where there is no such command, or none that calls have; otherwise 126.
     pub fn exit(&self) -> Exit {
-        Exit::new(if matches!(self, Self::NotFound | Self::HostProgram(_)) { 127 } else { 126 })
+        Exit::new(if matches!(self, Self::Refused(_) | Self::Io(_)) { 126 } else { 127 })
     }
 
     /// The cause, with `not_found` as the words for a missing command.
@@ -246,6 +253,13 @@ impl StartError {
         match self {
             Self::NotFound => not_found.to_owned(),
             Self::HostProgram(name) => format!("{not_found}\n{}", host_program_hint(name)),
+            Self::NotAllowed { name, interpreter } => {
+                let subject = interpreter
+                    .as_ref()
+                    .map_or("it".into(), |it| format!("its interpreter {}", it.display()));
+                let hint = name.as_deref().map_or(ANY_PROGRAM_HINT.into(), host_program_hint);
+                format!("cannot execute: {subject} is not an allowed program\n{hint}")
+            }
             Self::Refused(reason) => reason.clone(),
             Self::Io(error) => cause(error),
         }
@@ -257,10 +271,12 @@ impl StartError {
     }
 }
 
+const ANY_PROGRAM_HINT: &str = "agentbox: to run a host program that is not on PATH, such as one just built, start agentbox with `--dev` or `--host '*'`";
+
 /// The line that follows the report of an unknown command which the host has.
 pub fn host_program_hint(name: &str) -> String {
     format!(
-        "agentbox: '{name}' is a host program; starting agentbox with `--host {name}` allows it"
+        "agentbox: '{name}' is a host program; starting agentbox with `--host {name}` allows it, and `--dev` allows all"
     )
 }
 

@@ -50,9 +50,11 @@ pub(super) fn resolve(
     dir: Option<&Path>,
 ) -> Result<Executable, StartError> {
     let here = dir.unwrap_or(Path::new(""));
-    for _ in 0..=MOST_INTERPRETERS {
+    for depth in 0..=MOST_INTERPRETERS {
         let word = PathBuf::from(argv.first().ok_or(StartError::NotFound)?);
-        let file = if has_slash(&word) {
+        let is_path = has_slash(&word);
+        let interpreter = (depth > 0).then(|| word.clone());
+        let file = if is_path {
             if let Some(tool) = system_namesake(&word) {
                 return Ok(Executable::Tool(tool));
             }
@@ -68,8 +70,17 @@ pub(super) fn resolve(
                 _ => on_host().ok_or(StartError::NotFound)?,
             }
         };
-        if let Some(target) = classify(file, here, argv)? {
-            return Ok(target);
+        match classify(file, here, argv) {
+            Ok(Some(target)) => return Ok(target),
+            Ok(None) => {}
+            // What was named by its path is plainly there, and so is a script.
+            Err(StartError::HostProgram(name)) if is_path || depth > 0 => {
+                return Err(StartError::NotAllowed { name: Some(name), interpreter });
+            }
+            Err(StartError::NotAllowed { name, .. }) => {
+                return Err(StartError::NotAllowed { name, interpreter });
+            }
+            Err(error) => return Err(error),
         }
     }
     Err(io::Error::from_raw_os_error(libc::ELOOP).into())
@@ -215,7 +226,7 @@ fn classify(
         if on_path {
             return Err(StartError::HostProgram(file_name(&file)));
         }
-        may_run_binary = host.all && in_root;
+        may_run_binary = host.all;
     }
     match interpreter(&full) {
         // With no gate to satisfy, the kernel can start an interpreter that the host has.
@@ -228,7 +239,10 @@ fn classify(
             return Ok(None);
         }
         None if may_run_binary => {}
-        None => return Err(StartError::HostProgram(file_name(&file))),
+        None => {
+            let name = gate().and_then(|gate| gate.host_programs().name_on_path(&full, names));
+            return Err(StartError::NotAllowed { name, interpreter: None });
+        }
     }
     Ok(Some(Executable::Program { file, names }))
 }
