@@ -61,11 +61,16 @@ impl<'a> Ignores<'a> {
     /// `added` is the kind of what is at the path, if nothing was before.
     pub fn class(&mut self, path: &Path, added: Option<FileType>) -> PathClass {
         let folder = path.parent().unwrap_or(path);
-        let inside = self.store.roots.iter().find_map(|root| folder.strip_prefix(root).ok());
+        let root = self.store.roots.iter().find(|root| folder.starts_with(root));
+        // The git folder of a worktree or a submodule is a root of its own.
+        let is_git = |root: &PathBuf| {
+            (root.extension().is_some_and(|it| it == "git") && root.join("objects").exists())
+                || root.ends_with(".git")
+                || root.ancestors().any(|it| it.ends_with(".git/modules"))
+                || folder.iter().skip(root.iter().count()).any(|part| part == ".git")
+        };
         match () {
-            () if inside.is_some_and(|inside| inside.iter().any(|part| part == ".git")) => {
-                PathClass::InGit
-            }
+            () if root.is_some_and(is_git) => PathClass::InGit,
             () if self.is_ignored_folder(folder) => PathClass::InIgnoredFolder,
             () if added.is_some_and(|kind| self.matches(path, kind.is_dir())) => {
                 PathClass::IgnoredAddition

@@ -24,7 +24,7 @@ pub use summary::Changes;
 
 pub(crate) use commands::{Invoker, Printed};
 pub(crate) use recorder::Recorder;
-pub(crate) use store::{Store, make_private_folder, stores_folder};
+pub(crate) use store::{Store, make_private_folder, project_dir, stores_folder};
 pub(crate) use tools::{CHANGE_TOOLS, CHANGES_TOOL, ChangesRequest, UNDO_TOOL};
 
 /// Nanoseconds since 1970, as every time in a record is.

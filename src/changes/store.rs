@@ -54,7 +54,8 @@ pub(crate) fn stores_folder(settings: &Undo) -> Option<PathBuf> {
     Some(std::path::absolute(settings.dir.clone().or_else(state_dir)?).ok()?.join("undo"))
 }
 
-fn project_dir(stores: &Path, root: &Path) -> PathBuf {
+/// The folder, among `stores`, that belongs to the project at `root`.
+pub(crate) fn project_dir(stores: &Path, root: &Path) -> PathBuf {
     // FNV-1a, since the name must be the same in every release.
     let hash = root.as_os_str().as_bytes().iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)

@@ -52,6 +52,7 @@ async fn examine(
     let runtime = agentbox.runtime(config.clone()).build().await?;
     let state = runtime.state();
     check_places(&state, report);
+    list_grants(&state, report);
     check_kernel(agentbox, &config, report).await?;
     for (name, health) in runtime.server_health().await {
         match health {
@@ -129,6 +130,24 @@ fn check_places(state: &State, report: &mut Findings) {
             ));
         }
     }
+}
+
+fn list_grants(state: &State, report: &mut Findings) {
+    let (sandbox, found) = (&state.config.sandbox, &state.places.discovery);
+    for (verb, paths) in [("read", &sandbox.read), ("write", &sandbox.write)] {
+        for real in paths.iter().filter_map(|path| path.canonicalize().ok()) {
+            report.ok(format_args!("{verb} {}: --{verb} names it", shell_word(real)));
+        }
+    }
+    for grant in &found.grants {
+        let verb = if grant.is_writable() { "write" } else { "read" };
+        report.ok(format_args!("{verb} {}: {}", shell_word(&grant.path), grant.reason));
+    }
+    for path in &found.withheld {
+        report.ok(format_args!("withheld {}: it can hold a secret", shell_word(path)));
+    }
+    found.notes.iter().for_each(|note| report.ok(format_args!("settings: {note}")));
+    found.shortfalls.iter().for_each(|shortfall| report.problem(shortfall));
 }
 
 /// Makes a real call that needs the walls and the supervisor, under no rules, hooks or audit.

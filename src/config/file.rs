@@ -128,6 +128,11 @@ pub(crate) fn state_dir() -> Option<PathBuf> {
     user_dir("XDG_STATE_HOME", ".local/state")
 }
 
+/// Where agentbox keeps what can be fetched or built again.
+pub(crate) fn cache_dir() -> Option<PathBuf> {
+    user_dir("XDG_CACHE_HOME", ".cache")
+}
+
 pub(super) fn anchor_path(path: &mut PathBuf, base: &Path) {
     if path.to_string_lossy().starts_with("${") {
         return;

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 pub(crate) use defaults::Defaults;
-pub(crate) use file::{state_dir, usual_config_file};
+pub(crate) use file::{cache_dir, state_dir, usual_config_file};
 
 use crate::base::names;
 

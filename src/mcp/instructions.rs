@@ -46,6 +46,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
         (false, false) => format!("Host programs: {}, and no others.", named.join(", ")),
         (false, true) => "Host programs such as git and python are off; the user can allow one with `--host NAME`, or all with `--dev`.".to_owned(),
     });
+    lines.extend(places.discovery.shortfalls.iter().map(|it| format!("For the user: {it}.")));
     if places.walls.as_ref().is_some_and(|walls| !walls.network) {
         lines.push("There is no network.".to_owned());
     }

@@ -19,5 +19,8 @@ pub(crate) use linux::{
     open_exactly, supervision_obstacle,
 };
 pub(crate) use place::{Cursor, Folder, HANDLE, Place, Visit, handle_path};
-pub(crate) use protection::{Act, Guard, Hazard, LONGEST_GIT_FILE, Protection, normalised};
+pub(crate) use protection::{
+    Act, GitSetting, Guard, Hazard, LONGEST_GIT_FILE, Protection, normalised, parse_git_settings,
+    pointer_target,
+};
 pub(crate) use walls::{Access, Walls};

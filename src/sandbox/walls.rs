@@ -13,6 +13,8 @@ use super::system::resolved_system_grants;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Access {
     None,
+    /// The names in a folder can be listed.
+    List,
     Read,
     /// The content can be written, but nothing else about the file.
     Stream,
@@ -84,6 +86,11 @@ impl Walls {
             .filter(|&it| it >= Access::Stream)
             .or_else(|| granted.max(system()))
             .unwrap_or(Access::None)
+    }
+
+    /// Whether `real` is among what every call can read of the system.
+    pub fn is_systems(real: &Path) -> bool {
+        resolved_system_grants().iter().any(|(path, _)| real.starts_with(path))
     }
 
     /// The roots that can be written.

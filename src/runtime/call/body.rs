@@ -66,6 +66,7 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             run_provided(&call, &**provider, stdin, limit, &mut capture, &mut outcome).await
         }
         Body::Process => {
+            lend_caches(&call).await;
             context.start_recording(&call.request);
             let absent = if wiring == Wiring::OwnStreams { Stdin::Inherited } else { Stdin::Null };
             let stdin = given.map_or(absent, Stdin::Bytes);
@@ -117,6 +118,14 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     }
     record.finish(outcome.exit_code);
     outcome
+}
+
+async fn lend_caches(call: &Admitted) {
+    let Admitted { request, context, .. } = call;
+    let lender = context.places().discovery.lender.as_ref();
+    if let Some(lend) = lender.and_then(|it| it.due(&request.name, &request.args)) {
+        let _ = tokio::task::spawn_blocking(lend).await;
+    }
 }
 
 impl Interruption {

@@ -86,6 +86,7 @@ impl Runtime {
             return Preflight::Done(Outcome::error(REFUSED, refusal));
         }
         self.shared.parts.private_dir.repair();
+        context.places().discovery.repair();
         if let Some(folder) =
             context.state.recording.folder.as_ref().filter(|folder| !folder.exists())
         {

@@ -1,5 +1,6 @@
 //! One configuration, made ready for use. A call keeps the state that it began under.
 
+mod discovery;
 mod lint;
 mod outside;
 mod places;
@@ -53,17 +54,14 @@ impl State {
         if !config.allow_tools.is_empty() && !config.deny_tools.is_empty() {
             warnings.push("deny_tools is ignored, since allow_tools is the whole list".into());
         }
+        let (private, old_places) = (&parts.private_dir, old.map(|old| &old.places));
         let mut places =
-            Places::new(&config, parts.first_dir.as_deref(), &parts.private_dir, &mut warnings)?;
+            Places::new(&config, parts.first_dir.as_deref(), private, old_places, &mut warnings)?;
         if let Some(walls) = places.walls.as_mut().filter(|_| parts.uses_own_streams) {
             walls.admit_own_streams();
         }
-        let private = &parts.private_dir;
-        // What a call planted stays there when a reload takes its root away.
-        let mut writable =
-            old.map_or(vec![private.home(), private.tmp()], |old| old.exposure.writable.clone());
-        writable.extend(places.roots.iter().filter(|_| !config.sandbox.read_only).cloned());
-        writable.extend(places.further.iter().cloned());
+        let mut writable = places.exposed();
+        writable.extend(old.iter().flat_map(|old| old.exposure.writable.iter().cloned()));
         writable.sort();
         writable.dedup();
         let exposure = Exposure { writable, spare_dir: private.start() };
@@ -94,6 +92,7 @@ impl State {
         let setup = setup(&config, &places, &rules, parts);
         let pool = Pool::new(setup, private.clone(), parts.cancelled.clone());
         let pool = pool.map_err(|error| Error::io("cannot start a worker", &error))?;
+        places.discovery.furnish(old_places.map(|old| &old.discovery), &mut warnings);
         Ok(Self {
             config,
             places,
@@ -158,10 +157,13 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         hosts: places.hosts.clone(),
         always_allowed,
         has_providers: parts.providers.len() > 1 || !config.servers.is_empty(),
-        defaults: vec![
+        defaults: [
             ("PATH".into(), places.search_path.clone()),
             ("HOME".into(), parts.private_dir.home().into()),
             ("TMPDIR".into(), parts.private_dir.tmp().into()),
-        ],
+        ]
+        .into_iter()
+        .chain(places.discovery.variables.clone())
+        .collect(),
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use agentbox_tool::start::is_executable;
 use agentbox_tool::text::{cause, shell_quote};
 
+use super::discovery::{Discovery, caches_folder};
 use crate::base::{Error, ErrorKind, PrivateDir};
 use crate::config::Config;
 use crate::sandbox::{Access, Walls, landlock_version, supervision_obstacle};
@@ -27,6 +28,9 @@ pub(crate) struct Places {
     pub hosts: Hosts,
     /// The `PATH` that calls get.
     pub search_path: OsString,
+    pub discovery: Discovery,
+    /// What the configuration lets calls write, or did earlier in this server's life.
+    ever_writable: Vec<PathBuf>,
 }
 
 impl Places {
@@ -34,6 +38,7 @@ impl Places {
         config: &Config,
         first_dir: Option<&Path>,
         private: &PrivateDir,
+        old: Option<&Self>,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let roots = roots(config, first_dir)?;
@@ -42,11 +47,21 @@ impl Places {
                 Error::io(format!("cannot make {} writable", shell_quote(path)), &error)
             })
         });
-        let further: Vec<_> = further.collect::<Result<_, _>>()?;
+        let mut further: Vec<_> = further.collect::<Result<_, _>>()?;
         let search_path =
             config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let own = [private.home(), private.tmp()];
+        // What a call planted stays there when a reload takes its root away.
+        let mut ever_writable = old.map_or(own.to_vec(), |old| old.ever_writable.clone());
+        ever_writable.extend(roots.iter().filter(|_| !config.sandbox.read_only).cloned());
+        ever_writable.extend(further.iter().cloned().chain(caches_folder()));
+        ever_writable.sort();
+        ever_writable.dedup();
+        // A root that is only read now may have been written by an earlier server.
+        let untrusted = [&ever_writable[..], &roots].concat();
+        let discovery = Discovery::new(config, &roots, &search_path, &untrusted, private);
+        further.extend(discovery.git_folders());
         let mut hosts = Hosts {
             roots: roots.iter().chain(&further).chain(&own).map(Into::into).collect(),
             ..Hosts::default()
@@ -60,6 +75,8 @@ impl Places {
             walls: None,
             hosts,
             search_path,
+            discovery,
+            ever_writable,
         };
         for program in &config.host_programs {
             places.allow_program(program, warnings);
@@ -127,7 +144,8 @@ impl Places {
         );
         let mut granted =
             config.sandbox.roots.iter().chain(&config.sandbox.read).chain(&config.sandbox.write);
-        if let Some(path) = granted.find(|path| has_link_in(&writable, path)) {
+        let changeable: Vec<_> = writable.iter().cloned().chain(caches_folder()).collect();
+        if let Some(path) = granted.find(|path| has_link_in(&changeable, path)) {
             let advice = "a call could point it anywhere, so give the real path";
             return Err(Error::invalid(format!(
                 "{} leads through a link inside a root: {advice}",
@@ -145,10 +163,16 @@ impl Places {
             };
             walls.grant(path, access);
         }
+        self.discovery.rules().into_iter().for_each(|(path, access)| walls.grant(path, access));
         walls.is_supervised = config.sandbox.supervised;
         walls.network = config.sandbox.network;
         walls.programs = self.hosts.all || !self.hosts.named.is_empty();
         Ok(walls)
+    }
+
+    /// All that calls can write, or could under the earlier configurations of this server.
+    pub(super) fn exposed(&self) -> Vec<PathBuf> {
+        [&self.ever_writable[..], &self.further].concat()
     }
 
     /// The places whose changes are recorded and judged.

@@ -10,7 +10,7 @@ use crate::base::{Error, PrivateDir};
 use crate::changes::{Store, make_private_folder, stores_folder};
 use crate::config::{Config, usual_config_file};
 use crate::runtime::hooks::ConfiguredHook;
-use crate::sandbox::{Hazard, Protection};
+use crate::sandbox::{Access, Hazard, Protection};
 
 pub(crate) struct Recording {
     /// Where there is one, earlier records can be read and undone, whether or not calls add to them.
@@ -59,7 +59,11 @@ impl Recording {
             let unusable = |error: std::io::Error| {
                 format!("{} cannot be written: {}", shell_quote(&folder), cause(&error))
             };
-            let granted: Vec<_> = walls.grants().map(|(path, _)| path.to_owned()).collect();
+            let granted: Vec<_> = walls
+                .grants()
+                .filter(|(_, access)| *access >= Access::Read)
+                .map(|(path, _)| path.to_owned())
+                .collect();
             if leads_into(&granted, &folder) {
                 return Err(format!("calls could read {}", shell_quote(&folder)));
             }

@@ -36,6 +36,7 @@ fn version(walls: &Walls) -> ABI {
 fn rights(access: Access, abi: ABI) -> Rights {
     match access {
         Access::None => Rights::empty(),
+        Access::List => AccessFs::ReadDir.into(),
         Access::Read => AccessFs::from_read(abi),
         _ => AccessFs::from_all(abi) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
     }
@@ -57,7 +58,7 @@ pub(super) fn for_calls(walls: &Walls) -> io::Result<OwnedFd> {
     let own =
         |access| if access == Access::Root && walls.is_supervised { Access::Read } else { access };
     let rules =
-        handles(walls, Access::Read).map(|(handle, access)| (handle, rights(own(access), abi)));
+        handles(walls, Access::List).map(|(handle, access)| (handle, rights(own(access), abi)));
     build(abi, AccessFs::from_all(abi), walls.abi >= SIGNAL_ABI, rules)
 }
 

@@ -119,7 +119,9 @@ impl Guard {
                 let top = home
                     .parent()
                     .filter(|_| home.file_name().is_some_and(|name| is_name(name, ".git")));
-                Standing::Git { part, is_nested: !protection.is_root(top.unwrap_or(home)) }
+                // A worktree's git folder is a root without the folder above it being one.
+                let is_roots = top.into_iter().chain([home]).any(|it| protection.is_root(it));
+                Standing::Git { part, is_nested: !is_roots }
             }),
         }
     }

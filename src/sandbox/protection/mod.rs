@@ -13,8 +13,9 @@ use std::sync::{Mutex, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+pub(crate) use git_config::{Setting as GitSetting, parse as parse_git_settings};
 pub(crate) use guard::{Act, Guard, Protected, Vetted};
-pub(crate) use named::{LONGEST_GIT_FILE, normalised};
+pub(crate) use named::{LONGEST_GIT_FILE, normalised, pointer_target};
 pub(crate) use repository::may_complete_repository;
 
 use named::{NamedPath, SETTINGS, of_repository, read_git_settings, spellings};

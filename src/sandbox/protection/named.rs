@@ -70,7 +70,7 @@ pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
 }
 
 /// Where a `.git` file or a `commondir` with this content, at `pointer`, leads.
-pub(super) fn pointer_target(pointer: &Path, content: &[u8]) -> PathBuf {
+pub(crate) fn pointer_target(pointer: &Path, content: &[u8]) -> PathBuf {
     let end = content.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
     let text = content[..end].strip_prefix(b"gitdir: ").filter(|_| !pointer.ends_with("commondir"));
     pointer.with_file_name("").join(OsStr::from_bytes(text.unwrap_or(&content[..end])))

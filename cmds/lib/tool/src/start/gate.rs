@@ -55,11 +55,14 @@ impl HostPrograms {
         self.roots.iter().any(|root| real.starts_with(root))
     }
 
-    /// The one of `names` under which `path` has the program that `file` leads to.
+    /// The one of `names` that is on `path`, and that would [include](Self::includes) `file` if it were allowed.
     pub(super) fn name_on_path(&self, file: &Path, names: Vec<String>) -> Option<String> {
         let real = file.canonicalize().ok().filter(|real| !self.is_in_root(real))?;
         let leads_there = |file: PathBuf| file.canonicalize().is_ok_and(|it| it == real);
-        names.into_iter().find(|name| self.path.iter().any(|dir| leads_there(dir.join(name))))
+        names.into_iter().find(|name| {
+            let found = self.path.iter().map(|dir| dir.join(name)).find(|it| it.is_file());
+            found.is_some_and(|found| leads_there(found) || leads_there(real.with_file_name(name)))
+        })
     }
 
     /// Whether `file` leads to a named program, or to another installation of one that a call
