@@ -77,7 +77,7 @@ impl Discovery {
         }
         let mut survey = Survey::new(roots, writable.into(), private.home());
         git_folder::look(&mut survey, config);
-        survey.writable.extend(survey.found.git_folders());
+        survey.add_writable(survey.found.git_folders());
         git_settings::pass_on(&mut survey);
         if config.toolchains {
             let cache = caches::provide(&mut survey, &private.tmp());

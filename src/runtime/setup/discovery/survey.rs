@@ -1,5 +1,7 @@
 //! The one way in which discovery looks at the user's files, and notes what it finds.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -18,10 +20,12 @@ const BROAD_IN_HOME: [&str; 8] =
 
 pub(super) struct Survey<'a> {
     pub roots: &'a [PathBuf],
-    pub writable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
     /// The user's, as `$HOME` spells it.
     pub home: PathBuf,
-    real_home: PathBuf,
+    broad: Vec<PathBuf>,
+    /// Paths that have no link in them and lie nowhere writable. Most ways start alike.
+    plain: RefCell<HashSet<OsString>>,
     /// The calls' `$HOME`.
     pub private_home: PathBuf,
     pub found: Discovery,
@@ -59,7 +63,22 @@ impl<'a> Survey<'a> {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
         let home = home.unwrap_or_else(|| "/nonexistent".into());
         let real_home = home.canonicalize().unwrap_or_else(|_| home.clone());
-        Self { roots, writable, home, real_home, private_home, found: Discovery::default() }
+        let in_home = BROAD_IN_HOME.iter().map(|name| real_home.join(name));
+        let broad = BROAD.iter().map(PathBuf::from).chain(in_home).collect();
+        Self {
+            roots,
+            writable,
+            home,
+            broad,
+            plain: RefCell::default(),
+            private_home,
+            found: Discovery::default(),
+        }
+    }
+
+    pub fn add_writable(&mut self, folders: Vec<PathBuf>) {
+        self.writable.extend(folders);
+        self.plain.take();
     }
 
     pub fn is_writable(&self, real: &Path) -> bool {
@@ -78,6 +97,9 @@ impl<'a> Survey<'a> {
                     continue;
                 }
                 real.push(part);
+                if self.plain.borrow().contains(real.as_os_str()) {
+                    continue;
+                }
                 if self.is_writable(&real) {
                     return None;
                 }
@@ -86,7 +108,9 @@ impl<'a> Survey<'a> {
                         way = real.with_file_name("").join(target).join(parts.as_path());
                         continue 'links;
                     }
-                    Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {}
+                    Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
+                        self.plain.borrow_mut().insert(real.clone().into());
+                    }
                     Err(_) => return None,
                 }
             }
@@ -118,9 +142,7 @@ impl<'a> Survey<'a> {
 
     /// Whether `real` holds more of the user's or the machine's than any toolchain does.
     pub fn is_broad(&self, real: &Path) -> bool {
-        let in_home = BROAD_IN_HOME.iter().map(|name| self.real_home.join(name));
-        BROAD.iter().map(PathBuf::from).chain(in_home).any(|it| it.starts_with(real))
-            || real.parent() == Some("/home".as_ref())
+        self.broad.iter().any(|it| it.starts_with(real)) || real.parent() == Some("/home".as_ref())
     }
 
     /// Whether calls can read `real` already.
@@ -150,7 +172,7 @@ impl<'a> Survey<'a> {
     /// Leaves what is at `path` out of any grant above it.
     pub fn withhold(&mut self, path: &Path) {
         if path.exists() {
-            self.found.withheld.extend(path.canonicalize());
+            self.found.withheld.extend(self.resolve(path).or_else(|| path.canonicalize().ok()));
         }
     }
 
