@@ -4,7 +4,7 @@ use agentbox_tool::Group::{Fileutils, Shellutils, Textutils};
 use agentbox_tool::{Cap, Tool};
 
 use crate::uutils::{Uutil, effects};
-use crate::{date, expr, files, launch, text, words};
+use crate::{date, expr, files, launch, printf, seq, text, words};
 
 const READS: &[Cap] = &[Cap::ReadOnly];
 const WRITES: &[Cap] = &[];
@@ -50,15 +50,19 @@ pub const TOOLS: &[Tool] = &[
     files::mkdir::MKDIR,
     files::mktemp::MKTEMP,
     files::mv::MV,
+    files::pathchk::PATHCHK,
     files::rm::RM,
     files::stat::STAT,
     files::touch::TOUCH,
+    files::truncate::TRUNCATE,
     launch::chroot::CHROOT,
     launch::env::ENV,
     launch::nice::NICE,
     launch::nohup::NOHUP,
     launch::time::TIME,
     launch::timeout::TIMEOUT,
+    printf::PRINTF,
+    seq::SEQ,
     text::basenc::BASE32,
     text::basenc::BASE64,
     text::basenc::BASENC,
@@ -114,12 +118,9 @@ pub const TOOLS: &[Tool] = &[
     uu!(uu_nproc, Shellutils, READS, "Print the number of processors", "[--all]"),
     uu!(uu_numfmt, Textutils, READS, "Convert numbers to or from units", "[--to=UNIT] [--from=UNIT] [NUMBER]..."),
     uu!(uu_paste, Textutils, READS, "Merge lines of files", "[-s] [-d LIST] [FILE]..."),
-    uu!(uu_pathchk, Shellutils, READS, "Check that names are valid or portable", "[-p] NAME..."),
     uu!(uu_pinky, Shellutils, READS, "Describe logged-in users", "[USER]..."),
     uu!(uu_printenv, Shellutils, READS, "Print environment variables", "[NAME]...").shows_environment().fails_with(2),
-    uu!(uu_printf, Shellutils, READS, "Print formatted text", "FORMAT [ARG]..."),
     uu!(uu_rmdir, Fileutils, DESTROYS, "Remove empty directories", "[-p] DIR..."),
-    uu!(uu_seq, Shellutils, READS, "Print a sequence of numbers", "[FIRST [STEP]] LAST"),
     uu!(uu_shred, Fileutils, DESTROYS, "Overwrite files", "[-u] FILE..."),
     uu!(uu_sleep, Shellutils, READS, "Wait for a time", "SECONDS..."),
     uu!(uu_stty, Shellutils, WRITES, "Print or change terminal settings", "[-a] [SETTING]..."),
@@ -127,7 +128,6 @@ pub const TOOLS: &[Tool] = &[
     uu!(uu_tac, Textutils, READS, "Print lines last to first", "[FILE]..."),
     uu!(uu_tee, Shellutils, DESTROYS, "Copy input to output and to files", "[-a] [FILE]...").effects(effects::tee),
     uu!(uu_test, Shellutils, READS, "Test files and compare values", "EXPRESSION").aliases(&["["]),
-    uu!(uu_truncate, Fileutils, DESTROYS, "Set the size of files", "-s SIZE FILE..."),
     uu!(uu_tsort, Textutils, READS, "Sort topologically", "[FILE]"),
     uu!(uu_tty, Shellutils, READS, "Print the terminal's name", "[-s]").fails_with(2),
     uu!(uu_uname, Shellutils, READS, "Describe the system", "[-asrm]"),

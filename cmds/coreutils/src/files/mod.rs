@@ -16,12 +16,14 @@ pub mod ls;
 pub mod mkdir;
 pub mod mktemp;
 pub mod mv;
+pub mod pathchk;
 pub mod quoting;
 mod reach;
 pub mod rm;
 pub mod stat;
 mod target;
 pub mod touch;
+pub mod truncate;
 
 use std::fs::Metadata;
 use std::io;

@@ -214,7 +214,7 @@ impl Args {
             return Ok(name);
         };
         let invalid = |_| Error::new(format!("invalid suffix format {}", quote(format)));
-        crate::uutils::check_format(format, &[])?;
+        crate::uutils::check_format(format)?;
         let mut suffix = Vec::new();
         let format = Format::<UnsignedInt, u64>::parse(format.as_bytes()).map_err(invalid)?;
         format.fmt(&mut suffix, number as u64)?;

@@ -20,14 +20,14 @@ use super::Uutil;
 pub struct Line {
     /// What to give to uutils.
     pub argv: Vec<OsString>,
-    /// The options that were used, by their long names, and their values.
+    /// The options that were used, by their long names, and their values, overridden ones too.
     pub options: Vec<(String, Option<OsString>)>,
     pub operands: Vec<OsString>,
 }
 
 pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     let unchanged = || [name.into()].into_iter().chain(words.iter().cloned()).collect();
-    if matches!(tool.name, "printf" | "test") {
+    if tool.name == "test" {
         return Ok(Line { argv: unchanged(), ..Line::default() });
     }
     let app = (tool.app)();
@@ -42,22 +42,16 @@ pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     };
     match reading.read() {
         Ok(()) => {
+            let names = reading.options.iter().map(|it| it.get_long().unwrap_or_default().into());
+            let options = names.zip(reading.values.clone()).collect();
             reading.drop_repeats();
-            reading.verify(tool)?
+            reading.verify(tool)?;
+            let operands = reading.operands.iter().map(OsString::from).collect();
+            Ok(Line { argv: reading.argv, options, operands })
         }
-        Err(Stop::Irregular) => return Ok(Line { argv: unchanged(), ..Line::default() }),
-        Err(Stop::Mistake(message)) => return Err(Error::usage(message)),
+        Err(Stop::Irregular) => Ok(Line { argv: unchanged(), ..Line::default() }),
+        Err(Stop::Mistake(message)) => Err(Error::usage(message)),
     }
-    Ok(Line {
-        options: reading
-            .options
-            .iter()
-            .map(|option| option.get_long().unwrap_or_default().into())
-            .zip(reading.values)
-            .collect(),
-        operands: reading.operands.iter().map(OsString::from).collect(),
-        argv: reading.argv,
-    })
 }
 
 enum Stop {
@@ -89,18 +83,12 @@ impl<'a> Reading<'a> {
     fn read(&mut self) -> Result<(), Stop> {
         let mut options_ended = false;
         while let Some(word) = self.rest.next() {
-            // A negative number is an operand.
-            options_ended |= self.tool == "seq"
-                && matches!(word.as_bytes(), [b'-', b'0'..=b'9' | b'.' | b'i' | b'I', ..]);
             self.argv.push(word.clone());
             match word.as_bytes() {
                 b"--" if !options_ended => options_ended = true,
                 [b'-', b'-', ..] if !options_ended => self.long(word.as_bytes())?,
                 [b'-', _, ..] if !options_ended => self.short(word.as_bytes())?,
-                _ => {
-                    options_ended |= self.tool == "seq";
-                    self.operands.push(word);
-                }
+                _ => self.operands.push(word),
             }
         }
         Ok(())
@@ -257,8 +245,6 @@ impl<'a> Reading<'a> {
         };
         !(fewest..=most).contains(&self.operands.len())
             || self.argv.iter().any(|word| word.to_str().is_none_or(str::is_empty))
-            // Its options require others, which clap does not disclose.
-            || self.tool == "truncate"
             || self.options.iter().any(is_validated)
             || (self.options.len() > 1 && self.options_may_conflict())
     }

@@ -1,8 +1,9 @@
 //! The mistakes that uutils would let through, or panic on, or not name.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::size;
 use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Error, Result};
 
@@ -13,50 +14,52 @@ use crate::text::stat;
 /// The widest field that uutils is asked to pad, and the most places that it can give a float.
 const WIDEST: u64 = 1 << 24;
 const MOST_PLACES: u64 = 65_000;
-/// The range of `long double`, as a power of ten.
-const MOST_EXPONENT: u64 = 4950;
 
 pub fn refuse(tool: &str, line: &Line) -> Result<()> {
-    let invalid = |what, text: &OsStr| Err(Error::new(format!("invalid {what} {}", quote(text))));
+    let invalid =
+        |what: &str, text: &OsStr| Err(Error::new(format!("invalid {what} {}", quote(text))));
+    // uutils is given only the last value of an option, so it cannot refuse the others.
+    for (at, (option, value)) in line.options.iter().enumerate() {
+        if let Some(value) = value
+            && line.options[at + 1..].iter().any(|(later, _)| later == option)
+            && !value.to_str().is_some_and(|value| is_valid(tool, option, value))
+        {
+            return invalid(&format!("--{option} argument"), value);
+        }
+    }
     match tool {
         "paste" if !line.has("serial") => line.operands.iter().try_for_each(|name| {
             stat(name).map(drop).map_err(|error| Error::io(shell_word(name), &error))
         }),
-        "printf" => match line.argv[1..].strip_prefix(&["--".into()]).unwrap_or(&line.argv[1..]) {
-            [format, values @ ..] => check_format(format, values),
-            [] => Ok(()),
-        },
-        "seq" => {
-            let is_extreme = |word: &&OsString| {
-                let exponent = word
-                    .as_bytes()
-                    .splitn(2, |byte| b"eEpP".contains(byte))
-                    .nth(1)
-                    .filter(|_| !word.as_bytes().contains(&b'x'));
-                word.len() as u64 > MOST_PLACES / 2
-                    || exponent.is_some_and(|digits| size(digits) > MOST_EXPONENT)
-            };
-            line.operands
-                .iter()
-                .find(is_extreme)
-                .map_or(Ok(()), |word| invalid("floating point argument:", word))?;
-            line.values("format").try_for_each(|format| {
-                match directives(format).any(|it| it.contains(&b'$')) {
-                    true => Err(Error::new(format!(
-                        "format {} has unknown %$ directive",
-                        quote(format)
-                    ))),
-                    false => check_format(format, &[]),
-                }
-            })
-        }
         "numfmt" => {
             line.values("padding")
                 .find(|text| size(text.as_bytes()) > WIDEST)
                 .map_or(Ok(()), |text| invalid("padding value", text))?;
-            line.values("format").try_for_each(|format| check_format(format, &[]))
+            line.values("format").try_for_each(check_format)
         }
         _ => Ok(()),
+    }
+}
+
+/// Whether an option can take the value, as far as GNU's tool checks one that is overridden.
+fn is_valid(tool: &str, option: &str, value: &str) -> bool {
+    let among = |words: &str| words.split(' ').any(|word| word.starts_with(value));
+    match (tool, option) {
+        ("numfmt", "from") => among("none auto si iec iec-i"),
+        ("numfmt", "to") => among("none si iec iec-i"),
+        ("numfmt", "round") => among("up down from-zero towards-zero nearest"),
+        ("numfmt", "invalid") => among("abort fail warn ignore"),
+        ("numfmt", "delimiter") => value.chars().count() < 2,
+        ("numfmt", "padding") => value.parse().is_ok_and(|width: i64| width != 0),
+        ("numfmt", "header") => value.parse().is_ok_and(|lines: u64| lines > 0),
+        ("numfmt", "from-unit" | "to-unit") => {
+            size::decimal(value.trim_end_matches('i')).is_some_and(|unit| unit > 0)
+        }
+        ("nproc", "ignore") | ("shred", "iterations") => value.parse::<u64>().is_ok(),
+        ("shred", "size") => size::parse(value).or(size::decimal(value)).is_some(),
+        ("shred", "remove") => among("unlink wipe wipesync"),
+        ("tee", "output-error") => among("warn warn-nopipe exit exit-nopipe"),
+        _ => true,
     }
 }
 
@@ -93,35 +96,19 @@ fn directives(format: &OsStr) -> impl Iterator<Item = &[u8]> {
     all.filter(|directive| *directive != b"%")
 }
 
-/// Refuses a width or precision that uutils' formatter cannot take. A `*` is one of the `values`.
-pub fn check_format(format: &OsStr, values: &[OsString]) -> Result<()> {
-    let mut values = values.iter();
-    loop {
-        let before = values.len();
-        for directive in directives(format) {
-            let (numbers, letter) = directive.split_at(directive.len() - 1);
-            let most_places =
-                if b"aAeEfFgG".contains(&letter[0]) { MOST_PLACES } else { i32::MAX as u64 };
-            let widest = if before == 0 { WIDEST } else { i32::MAX as u64 };
-            for (text, most) in
-                numbers.split(|&byte| byte == b'.').zip([widest, most_places.min(widest)])
-            {
-                let text = if text.contains(&b'*') {
-                    values.next().map_or(&[][..], |word| word.as_bytes())
-                } else {
-                    text
-                };
-                if size(text.strip_suffix(b"L").unwrap_or(text)) > most {
-                    return Err(Error::new(format!(
-                        "a width or precision in {} is more than {most}",
-                        quote(format)
-                    )));
-                }
+/// Refuses a width or precision that uutils' formatter cannot take.
+pub fn check_format(format: &OsStr) -> Result<()> {
+    for directive in directives(format) {
+        let (numbers, letter) = directive.split_at(directive.len() - 1);
+        let most_places = if b"aAeEfFgG".contains(&letter[0]) { MOST_PLACES } else { WIDEST };
+        for (text, most) in numbers.split(|&byte| byte == b'.').zip([WIDEST, most_places]) {
+            if size(text.strip_suffix(b"L").unwrap_or(text)) > most {
+                let format = quote(format);
+                return Err(Error::new(format!(
+                    "a width or precision in {format} is more than {most}"
+                )));
             }
-            values.next();
-        }
-        if values.len() == 0 || values.len() == before {
-            return Ok(());
         }
     }
+    Ok(())
 }

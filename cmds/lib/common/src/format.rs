@@ -3,6 +3,8 @@
 
 use std::io::{self, Write};
 
+use agentbox_sys::float::{Conversion, LongDouble};
+
 /// What lies between a `%` and its letter.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -29,6 +31,30 @@ pub fn take_size(text: &mut &[u8]) -> usize {
         *text = rest;
     }
     size
+}
+
+/// What `strtoimax`, or else `strtoumax`, finds at the start of `text`: the value, its length, and
+/// whether it fits. One that does not is the nearest that does.
+pub fn parse_integer(text: &[u8], is_signed: bool) -> (i128, usize, bool) {
+    let (sign, unsigned) = match text.trim_ascii_start() {
+        [b'-', rest @ ..] => (-1, rest),
+        [b'+', rest @ ..] | rest => (1, rest),
+    };
+    let (radix, digits) = match unsigned {
+        [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit() => (16, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    let values = digits.iter().map_while(|&byte| char::from(byte).to_digit(radix));
+    let (size, count) = values.fold((0_i128, 0), |(size, count), digit| {
+        (size.saturating_mul(radix.into()).saturating_add(digit.into()), count + 1)
+    });
+    let value = match is_signed {
+        true => (sign * size).clamp(i64::MIN.into(), i64::MAX.into()),
+        false if size > u64::MAX.into() => u64::MAX.into(),
+        false => sign * size,
+    };
+    (value, if count == 0 { 0 } else { text.len() - digits.len() + count }, value == sign * size)
 }
 
 impl Layout {
@@ -119,6 +145,20 @@ impl Layout {
             _ => "",
         };
         self.digits(out, prefix, digits)
+    }
+
+    /// Writes `value` as the conversion `letter` of `aAeEfFgG` does.
+    pub fn float(&self, out: &mut impl Write, letter: u8, value: LongDouble) -> io::Result<()> {
+        let (Self { precision, alternate, .. }, mut text) = (*self, Vec::new());
+        value.write(Conversion { letter, precision, alternate }, &mut text);
+        let unsigned = text.strip_prefix(b"-").unwrap_or(&text);
+        let (base, body) = match unsigned {
+            [b'0', b'x', body @ ..] => ("0x", body),
+            [b'0', b'X', body @ ..] => ("0X", body),
+            body => ("", body),
+        };
+        let prefix = [self.sign(unsigned.len() < text.len()), base].concat();
+        self.justify(out, &prefix, body.len(), value.is_finite(), |out| out.write_all(body))
     }
 
     /// Writes an integer whose sign or prefix, and digits, are known.

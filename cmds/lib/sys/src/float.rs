@@ -79,6 +79,53 @@ impl LongDouble {
         (number, length as usize)
     }
 
+    /// Whether it is neither infinite nor NaN.
+    pub fn is_finite(self) -> bool {
+        if IS_EXTENDED {
+            self.0[1] & 0x7fff != 0x7fff
+        } else {
+            f64::from_bits(self.0[0]).is_finite()
+        }
+    }
+
+    /// An integer that has its sign, and its order among all numbers but NaN.
+    pub fn rank(self) -> i128 {
+        let bits = i128::from(self.0[1]) << 64 | i128::from(self.0[0]);
+        let sign = if IS_EXTENDED { 1 << 79 } else { 1 << 63 };
+        (bits & (sign - 1)) * if bits & sign == 0 { 1 } else { -1 }
+    }
+
+    /// `self + step * count`, with the product rounded first.
+    #[cfg(target_arch = "x86_64")]
+    pub fn plus_multiple(mut self, step: Self, count: i64) -> Self {
+        // SAFETY: each pointer is to a live value that is large enough, and the x87 stack, which is
+        // declared as overwritten, ends as empty as it began.
+        unsafe {
+            std::arch::asm!(
+                "fild qword ptr [{count}]",
+                "fld tbyte ptr [{step}]",
+                "fmulp",
+                "fld tbyte ptr [{sum}]",
+                "faddp",
+                "fstp tbyte ptr [{sum}]",
+                count = in(reg) &raw const count,
+                step = in(reg) &raw const step,
+                sum = in(reg) &raw mut self,
+                out("st(0)") _, out("st(1)") _, out("st(2)") _, out("st(3)") _,
+                out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
+                options(nostack),
+            );
+        }
+        self
+    }
+
+    /// `self + step * count`, with the product rounded first.
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn plus_multiple(self, step: Self, count: i64) -> Self {
+        let sum = f64::from_bits(self.0[0]) + f64::from_bits(step.0[0]) * count as f64;
+        Self([sum.to_bits(), 0, 0, 0])
+    }
+
     /// Appends it.
     pub fn write(self, conversion: Conversion, out: &mut Vec<u8>) {
         if !IS_EXTENDED {

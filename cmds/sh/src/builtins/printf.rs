@@ -1,10 +1,9 @@
 //! `echo` and `printf`.
 
-use std::io::Write;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use agentbox_common::format::Layout;
-use agentbox_sys::float::{Conversion, LongDouble};
+use agentbox_common::format::{Layout, parse_integer};
+use agentbox_sys::float::LongDouble;
 
 use crate::options::Switch;
 use crate::quote::{self, Escapes};
@@ -212,27 +211,10 @@ impl<'a> Printer<'a> {
         if let Some(code) = self.character_code(text) {
             return code.into();
         }
-        let (sign, unsigned) = match text.trim_ascii_start() {
-            [b'-', rest @ ..] => (-1, rest),
-            [b'+', rest @ ..] | rest => (1, rest),
-        };
-        let (radix, digits) = match unsigned {
-            [b'0', b'x' | b'X', digits @ ..] => (16, digits),
-            [b'0', ..] => (8, unsigned),
-            _ => (10, unsigned),
-        };
-        let values = digits.iter().map_while(|&byte| char::from(byte).to_digit(radix));
-        let (size, length) = values.fold((0_i128, 0), |(size, length), digit| {
-            (size.saturating_mul(radix.into()).saturating_add(digit.into()), length + 1)
-        });
-        let value = match is_signed {
-            true => (sign * size).clamp(i64::MIN.into(), i64::MAX.into()),
-            false if size > u64::MAX.into() => u64::MAX.into(),
-            false => sign * size,
-        };
-        if !text.is_empty() && (length == 0 || length < digits.len()) {
+        let (value, length, fits) = parse_integer(text, is_signed);
+        if length < text.len() {
             self.invalid_number(text);
-        } else if value != sign * size {
+        } else if !fits {
             self.shell.reject(bytes!["warning: ", text, ": Numerical result out of range"]);
         }
         value
@@ -251,12 +233,6 @@ impl<'a> Printer<'a> {
         if length < text.len() {
             self.invalid_number(text);
         }
-        let (Layout { precision, alternate, .. }, mut text) = (*layout, Bytes::new());
-        number.write(Conversion { letter: conversion, precision, alternate }, &mut text);
-        let body = text.strip_prefix(b"-").unwrap_or(&text);
-        let sign = layout.sign(body.len() < text.len());
-        let is_finite = body.first().is_some_and(u8::is_ascii_digit);
-        let _ =
-            layout.justify(&mut self.out, sign, body.len(), is_finite, |out| out.write_all(body));
+        let _ = layout.float(&mut self.out, conversion, number);
     }
 }

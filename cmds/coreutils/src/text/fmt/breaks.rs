@@ -26,6 +26,8 @@ pub struct Shape {
     pub indents: [usize; 2],
     pub goal: usize,
     pub width: usize,
+    /// The length of the line before, if part of the paragraph has been printed.
+    pub previous: Option<usize>,
 }
 
 /// The best way to set the words from one on: its cost, and its first line.
@@ -38,6 +40,27 @@ struct Plan {
 
 /// The words of each line.
 pub fn lines(words: &[Word], shape: &Shape) -> Vec<Range<usize>> {
+    follow(&plan(words, shape)).collect()
+}
+
+/// The same for the start of a paragraph that goes on. It stops short of a line that is cheap, and
+/// late among those, so that the words still to come would hardly have changed what is before.
+pub fn first_lines(words: &[Word], shape: &Shape) -> Vec<Range<usize>> {
+    let plans = plan(words, shape);
+    let mut lines: Vec<_> = follow(&plans).collect();
+    let cost =
+        |&at: &usize| plans[lines[at].start].cost - plans[lines[at].end].cost - 9 * at as i64;
+    lines.truncate((1..lines.len()).min_by_key(cost).unwrap_or(lines.len()));
+    lines
+}
+
+fn follow(plans: &[Plan]) -> impl Iterator<Item = Range<usize>> {
+    let starts = std::iter::successors(Some(0), |&start| Some(plans[start].end));
+    starts.take_while(|&start| start + 1 < plans.len()).map(|start| start..plans[start].end)
+}
+
+/// A plan for each word, and one for the end.
+fn plan(words: &[Word], shape: &Shape) -> Vec<Plan> {
     let count = words.len();
     let mut plans = vec![Plan { cost: 0, end: count, length: 0 }; count + 1];
     for start in (0..count).rev() {
@@ -52,7 +75,9 @@ pub fn lines(words: &[Word], shape: &Shape) -> Vec<Range<usize>> {
             // Nothing is held against the length of the last line.
             let miss = if end < count { square(length, shape.goal) * 100 } else { 0 };
             let raggedness = if rest.end < count { square(length, rest.length) * 50 } else { 0 };
-            let cost = rest.cost + miss + raggedness;
+            let step =
+                shape.previous.filter(|_| start == 0).map_or(0, |it| square(length, it) * 50);
+            let cost = rest.cost + miss + raggedness + step;
             if cost < best.cost {
                 best = Plan { cost, end, length };
             }
@@ -60,8 +85,7 @@ pub fn lines(words: &[Word], shape: &Shape) -> Vec<Range<usize>> {
         }
         plans[start] = Plan { cost: best.cost + cost_of_starting(words, start), ..best };
     }
-    let starts = std::iter::successors(Some(0), |&start| Some(plans[start].end));
-    starts.take_while(|&start| start < count).map(|start| start..plans[start].end).collect()
+    plans
 }
 
 fn square(a: usize, b: usize) -> i64 {
@@ -99,6 +123,7 @@ mod tests {
                 indents: [rng.usize(..6), rng.usize(..6)],
                 goal: rng.usize(..=width),
                 width,
+                previous: None,
             };
             let word = |rng: &mut fastrand::Rng| Word {
                 text: (0..rng.usize(1..9)).map(|_| b"ab(.,)"[rng.usize(..6)]).collect(),

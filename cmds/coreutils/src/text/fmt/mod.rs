@@ -4,6 +4,7 @@ mod breaks;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 
 use agentbox_tool::input::{Input, LineReader};
@@ -19,6 +20,9 @@ pub const FMT: Tool = super::reader("fmt", run)
     .usage("fmt [-w WIDTH] [FILE]...");
 
 const WIDEST: usize = 2500;
+/// No more of a paragraph is weighed at once, as in GNU `fmt`.
+const MOST_WORDS: usize = 998;
+const MOST_BYTES: usize = 5000;
 
 #[derive(Default)]
 struct Args {
@@ -84,7 +88,7 @@ fn run(call: &mut Call) -> Result<Exit> {
     for name in or_stdin(operands) {
         match Input::open(&name) {
             Ok(input) => {
-                let shape = Shape { indents: [0, 0], goal, width };
+                let shape = Shape { indents: [0, 0], goal, width, previous: None };
                 let lines = LineReader::new(input, b'\n');
                 Filler { args: &args, name: &name, lines, shape, has_tabs: false }
                     .fill(&mut call.out)?;
@@ -108,6 +112,14 @@ struct Line {
     has_newline: bool,
 }
 
+/// The words of a paragraph that are not yet printed.
+struct Paragraph {
+    margin: usize,
+    words: Vec<Word>,
+    /// The sum of their lengths.
+    bytes: usize,
+}
+
 struct Filler<'a> {
     args: &'a Args,
     name: &'a OsStr,
@@ -126,11 +138,13 @@ impl Filler<'_> {
                 next = self.read()?;
                 continue;
             }
-            let mut words = Vec::new();
-            self.add_words(&first, &mut words);
+            let words = self.words(&first);
             next = self.read()?;
             let second = next.as_ref().filter(|line| self.follows(&first, line));
             self.choose_indents(first.indent, second.map(|line| line.indent));
+            let mut paragraph = Paragraph { margin: first.margin, words: Vec::new(), bytes: 0 };
+            self.shape.previous = None;
+            self.add(words, &mut paragraph, out)?;
             let Args { split_only, tagged, crown, .. } = *self.args;
             let stands_alone = split_only
                 || (tagged && !crown && second.is_some_and(|line| line.indent == first.indent));
@@ -138,10 +152,14 @@ impl Filler<'_> {
             while let Some(line) = next.take_if(|line| {
                 !stands_alone && self.follows(&first, line) && line.indent == indent
             }) {
-                self.add_words(&line, &mut words);
+                let words = self.words(&line);
+                self.add(words, &mut paragraph, out)?;
                 next = self.read()?;
             }
-            self.print(first.margin, &mut words, out)?;
+            if let Some(last) = paragraph.words.last_mut() {
+                last.ends_sentence = true;
+            }
+            self.print(breaks::lines(&paragraph.words, &self.shape), &mut paragraph, out)?;
         }
         Ok(())
     }
@@ -193,7 +211,8 @@ impl Filler<'_> {
         self.shape.indents = [first, others];
     }
 
-    fn add_words(&mut self, line: &Line, words: &mut Vec<Word>) {
+    fn words(&mut self, line: &Line) -> Vec<Word> {
+        let mut words = Vec::new();
         let (mut rest, mut column) = (&line.text[..], line.indent);
         while !rest.is_empty() {
             let text;
@@ -208,26 +227,53 @@ impl Filler<'_> {
             }
             words.push(word);
         }
+        words
+    }
+
+    /// Adds words to the paragraph, and prints its start when it is full.
+    fn add(
+        &mut self,
+        words: Vec<Word>,
+        to: &mut Paragraph,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        for word in words {
+            while to.words.len() == MOST_WORDS
+                || (to.bytes + word.text.len() > MOST_BYTES && !to.words.is_empty())
+            {
+                self.print(breaks::first_lines(&to.words, &self.shape), to, out)?;
+            }
+            to.bytes += word.text.len();
+            to.words.push(word);
+        }
+        Ok(())
     }
 
     fn row(&self) -> Row {
         Row { text: Vec::new(), column: 0, uses_tabs: self.has_tabs }
     }
 
-    fn print(&self, margin: usize, words: &mut [Word], out: &mut impl Write) -> io::Result<()> {
-        if let Some(last) = words.last_mut() {
-            last.ends_sentence = true;
-        }
-        for (number, line) in breaks::lines(words, &self.shape).into_iter().enumerate() {
+    /// Prints these lines, and takes their words out of the paragraph.
+    fn print(
+        &mut self,
+        lines: Vec<Range<usize>>,
+        paragraph: &mut Paragraph,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let count = lines.last().map_or(0, |line| line.end);
+        let mut words = paragraph.words.drain(..count);
+        for (number, line) in lines.into_iter().enumerate() {
             let mut row = self.row();
-            row.move_to(margin);
+            row.move_to(paragraph.margin);
             row.push(&self.args.prefix.text);
             let mut column = self.shape.indents[number.min(1)];
-            for word in &words[line] {
+            for word in words.by_ref().take(line.len()) {
+                paragraph.bytes -= word.text.len();
                 row.move_to(column);
                 row.push(&word.text);
                 column = row.column + word.gap;
             }
+            self.shape.previous = Some(row.column);
             row.push(b"\n");
             out.write_all(&row.text)?;
         }

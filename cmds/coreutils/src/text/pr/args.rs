@@ -73,12 +73,13 @@ pub const OPTIONS: &[Opt<Args>] = &[
         "number the lines (a tab, 5)",
         |args, format| {
             let format = format.unwrap_or_default();
+            let old = args.numbering.unwrap_or(Numbering { digits: 5, separator: b'\t' });
             let (separator, digits) = match format.as_bytes() {
                 [first, digits @ ..] if !first.is_ascii_digit() => (*first, digits),
-                digits => (b'\t', digits),
+                digits => (old.separator, digits),
             };
             let digits = if digits.is_empty() {
-                5
+                old.digits
             } else {
                 count(OsStr::from_bytes(digits), "number of digits")?
             };

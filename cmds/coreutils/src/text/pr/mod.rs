@@ -61,7 +61,8 @@ impl Source<'_> {
             )));
         }
         self.count += 1;
-        Ok(Some(Cell { number: self.count, text: line.strip_suffix(b"\n").unwrap_or(line).into() }))
+        let text = line.strip_suffix(b"\n").unwrap_or(line);
+        Ok(Some(Cell { number: self.count, text: text.into(), has_newline: text != line }))
     }
 
     /// The rows of the next page. The first columns take the lines that do not divide evenly.
@@ -87,7 +88,7 @@ fn merged_page(args: &Args, sources: &mut [Source]) -> Result<Vec<Vec<Cell>>> {
         rows.push(
             cells
                 .into_iter()
-                .map(|cell| cell.unwrap_or(Cell { number, text: Vec::new() }))
+                .map(|cell| cell.unwrap_or(Cell { number, text: Vec::new(), has_newline: false }))
                 .collect(),
         );
     }
@@ -118,7 +119,7 @@ fn print(call: &mut Call, args: &Args, sources: &mut [Source]) -> Result<()> {
             print_page(
                 call,
                 args,
-                args.has_headers().then(|| header.text(args, number)),
+                args.has_headers().then(|| [row.margin(), header.text(args, number)].concat()),
                 &page,
                 &row,
             )?;
@@ -138,8 +139,24 @@ fn print_page(
     call.out.write_all(header.as_deref().unwrap_or_default())?;
     for (at, cells) in page.iter().enumerate() {
         call.out.write_all(&row.join(cells))?;
-        let ends_bare_page = header.is_none() && at + 1 == args.rows();
+        let is_exhausted = match args.columns {
+            Some(columns @ 2..) if !args.across => {
+                at + 1 == page.len()
+                    && (page.len() < args.rows()
+                        || cells.len() < columns
+                        || cells.iter().any(|cell| !cell.has_newline))
+            }
+            Some(columns) if cells.len() < columns => true,
+            _ if args.merge => cells.iter().all(|cell| !cell.has_newline),
+            _ => cells.iter().any(|cell| !cell.has_newline),
+        };
+        let ends_bare_page = header.is_none() && is_exhausted;
         call.out.write_all(&b"\n\n"[..if ends_bare_page { 1 } else { spacing }])?;
+        // GNU's finds the end of the text on a further row, and spaces that too.
+        let ends_early = at + 1 == page.len() && page.len() < args.rows() && !is_exhausted;
+        if ends_early && args.double_spaced && args.form_feed && header.is_some() {
+            call.out.write_all(b"\n")?;
+        }
     }
     match header {
         Some(_) if args.form_feed => call.out.write_all(b"\x0c")?,
@@ -174,7 +191,6 @@ impl<'a> Header<'a> {
         let room = args.width.unwrap_or(72).saturating_sub(used.iter().sum());
         let [indent, left, right] = [args.indent, (room / 2).max(1), room.div_ceil(2).max(1)]
             .map(|count| vec![b' '; count]);
-        [&*indent, b"\n\n", &indent, &self.date, &left, self.title, &right, page.as_bytes()]
-            .concat()
+        [&b"\n\n"[..], &indent, &self.date, &left, self.title, &right, page.as_bytes()].concat()
     }
 }

@@ -9,6 +9,7 @@ use super::args::{Args, Numbering};
 pub struct Cell {
     pub number: u64,
     pub text: Vec<u8>,
+    pub has_newline: bool,
 }
 
 /// The shape of a line of columns.
@@ -52,11 +53,24 @@ impl<'a> Row<'a> {
         Ok(Self { args, has_columns: columns > 1, separator, width, gutter })
     }
 
+    /// The indent of a line that has no text.
+    pub fn margin(&self) -> Vec<u8> {
+        let mut line = Line { wanted: self.args.indent, ..Line::default() };
+        line.catch_up();
+        if self.has_columns { line.text } else { vec![b' '; self.args.indent] }
+    }
+
     pub fn join(&self, cells: &[Cell]) -> Vec<u8> {
         let Args { indent, numbering, merge, across, .. } = *self.args;
         if let ([cell], false) = (cells, self.has_columns) {
             let number = numbering.map(|how| [how.text(cell.number), vec![how.separator]].concat());
-            return [&*vec![b' '; indent], &number.unwrap_or_default(), &cell.text].concat();
+            let mut used = 0;
+            let fits = |&byte: &u8| {
+                used += columns_of(byte, used);
+                !merge || self.width.is_none_or(|width| used <= width)
+            };
+            let text: Vec<_> = cell.text.iter().copied().take_while(fits).collect();
+            return [&*vec![b' '; indent], &number.unwrap_or_default(), &text].concat();
         }
         let mut line = Line { wanted: indent, ..Line::default() };
         for (column, cell) in cells.iter().enumerate() {
@@ -76,34 +90,39 @@ impl<'a> Row<'a> {
                 }
                 start += self.gutter;
             }
-            self.fill(&mut line, start, &cell.text);
+            let width = self.fill(&mut line, start, &cell.text);
             // As in GNU, tab stops after an unaligned cell are counted as if it had begun the line.
-            if self.width.is_none()
-                && !merge
-                && !across
-                && column > 0
-                && line.reached == line.wanted
-            {
-                (line.reached, line.wanted) = (line.wanted - start, line.wanted - start);
+            if self.width.is_none() && !merge && !across && line.reached == line.wanted {
+                line.wanted = width + if column == 0 { indent } else { 0 };
+                line.reached = line.wanted;
             }
         }
         line.text
     }
 
-    /// Adds as much of `text` as fits the column that begins at `start`.
-    fn fill(&self, line: &mut Line, start: usize, text: &[u8]) {
-        let first_stop = line.wanted;
+    /// Adds as much of `text` as fits the column that begins at `start`, and gives its width.
+    fn fill(&self, line: &mut Line, start: usize, text: &[u8]) -> usize {
+        let mut used = if self.width.is_some() { line.wanted - start } else { 0 };
         for &byte in text {
-            let size = match byte {
-                b'\t' => 8 - (line.wanted - first_stop) % 8,
-                _ => usize::from((b' '..=b'~').contains(&byte)),
-            };
-            if self.width.is_some_and(|width| line.wanted - start + size > width) {
+            let size = columns_of(byte, used);
+            if self.width.is_some_and(|width| used + size > width) {
                 break;
             }
-            line.push(if byte == b'\t' && self.separator != b'\t' { b' ' } else { byte }, size);
+            used += size;
+            match byte {
+                // As in GNU, a tab that is kept does not count towards the later tab stops.
+                b'\t' if self.separator == b'\t' => line.push(byte, 0),
+                b'\t' => line.push(b' ', size),
+                _ => line.push(byte, size),
+            }
         }
+        used
     }
+}
+
+/// How far a byte moves on from the column `at`.
+fn columns_of(byte: u8, at: usize) -> usize {
+    if byte == b'\t' { 8 - at % 8 } else { usize::from((b' '..=b'~').contains(&byte)) }
 }
 
 /// Text in which runs of spaces become tabs, and are dropped at the end.
