@@ -116,6 +116,7 @@ impl Options {
             Switch::Posix if on => {
                 self.set(Switch::ExpandAliases, true);
                 self.set(Switch::InheritErrExit, true);
+                self.set(Switch::ShiftVerbose, true);
             }
             Switch::Interactive => self.set(Switch::ExpandAliases, on),
             Switch::ExtDebug => {

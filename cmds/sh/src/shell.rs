@@ -200,13 +200,21 @@ impl Shell {
 
     /// Reports an error that drops the line, and under `set -e` ends the shell even if it is tested.
     pub fn abort(&mut self, message: impl AsRef<[u8]>) -> Unwind {
-        let failed = self.fail(message);
-        if self.has(Switch::ErrExit) || self.has(Switch::Posix) { Unwind::Exit(1) } else { failed }
+        if self.has(Switch::ErrExit) || self.has(Switch::Posix) {
+            self.fatal(message)
+        } else {
+            self.fail(message)
+        }
     }
 
     /// Reports an error that ends the shell.
     pub fn fatal(&mut self, message: impl AsRef<[u8]>) -> Unwind {
         self.warn(message);
+        self.fatal_exit()
+    }
+
+    /// How the shell ends after such an error.
+    pub fn fatal_exit(&self) -> Unwind {
         let is_whole_argument = self.origin == Origin::Argument && !self.is_subshell;
         Unwind::Exit(if is_whole_argument && !self.has(Switch::ErrExit) { 127 } else { 1 })
     }

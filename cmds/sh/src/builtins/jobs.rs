@@ -105,6 +105,9 @@ pub fn wait(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
         .collect();
     let finish = |shell: &mut Shell, pids: &[Pid]| {
         let status = shell.finish_job(pids)?;
+        if shell.has(Switch::Posix) {
+            pids.iter().for_each(|pid| _ = shell.jobs.ended.remove(pid));
+        }
         flags
             .value(b'p')
             .map_or(Ok(()), |name| shell.assign_operand(name, decimal(pids[pids.len() - 1])))

@@ -46,7 +46,11 @@ pub fn trap(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
                     shell.print_line(bytes!["trap -- ", action, " ", name]);
                 }
             };
-            listed.keys().filter(|_| words.is_empty()).for_each(|&event| show(shell, event));
+            if words.is_empty() && flags.has(b'p') && shell.has(Switch::Posix) {
+                Event::all().for_each(|event| show(shell, event));
+            } else if words.is_empty() {
+                listed.keys().for_each(|&event| show(shell, event));
+            }
             return shell
                 .for_each(words, |shell, word| parse(shell, word).map(|event| show(shell, event)));
         }

@@ -1,5 +1,6 @@
 //! Starts the commands that are not the shell's own. Nothing else in the shell starts one.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -17,12 +18,22 @@ fn is_tool(name: &[u8]) -> bool {
 }
 
 impl Shell {
+    /// The directories of `PATH`. Outside POSIX mode, one may start with a tilde that was quoted.
+    fn path_directories(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        let search = self.vars.special(Special::Path).unwrap_or_default();
+        search.split(|&byte| byte == b':').map(|directory| {
+            let end = memchr::memchr(b'/', directory).unwrap_or(directory.len());
+            let user = directory[..end].strip_prefix(b"~").filter(|_| !self.has(Switch::Posix));
+            let home = user.and_then(|user| self.tilde(user));
+            home.map_or(directory.into(), |home| bytes![home, directory[end..]].into())
+        })
+    }
+
     /// The paths that `PATH` offers for a name with no slash.
     pub fn candidates(&self, name: &[u8]) -> impl Iterator<Item = Bytes> {
-        let search = self.vars.special(Special::Path).unwrap_or_default();
-        search.split(|&byte| byte == b':').filter(|_| !name.contains(&b'/')).map(move |directory| {
-            match directory {
-                b"" => bytes!["./", name],
+        self.path_directories().filter(|_| !name.contains(&b'/')).map(move |directory| {
+            match *directory {
+                [] => bytes!["./", name],
                 [.., b'/'] => bytes![directory, name],
                 _ => bytes![directory, "/", name],
             }
@@ -30,7 +41,7 @@ impl Shell {
     }
 
     /// Where to look for `name`: the directory in which it was found before, or else `PATH`.
-    fn search_path(&self, name: &[u8]) -> &[u8] {
+    fn search_path(&self, name: &[u8]) -> Bytes {
         let remembered = self
             .hashed
             .get(name)
@@ -38,12 +49,12 @@ impl Shell {
         let directory = remembered
             .and_then(|(file, _)| file.strip_suffix(name))
             .filter(|directory| !directory.contains(&b':'));
-        directory.or(self.vars.special(Special::Path)).unwrap_or_default()
+        directory.map_or_else(|| bstr::join(":", self.path_directories()), Bytes::from)
     }
 
     /// The path that `type` and `command -v` give.
     pub fn locate_program(&self, name: &[u8]) -> Option<Bytes> {
-        start::locate(os(name), Some(os(self.search_path(name))))
+        start::locate(os(name), Some(os(&self.search_path(name))))
             .map(|file| file.into_os_string().into_vec())
     }
 
@@ -79,7 +90,7 @@ impl Shell {
         let argv = std::iter::once(word).chain(&words[1..]).map(|word| os(word));
         adjust(
             start::Subprocess::new(argv)
-                .search_path(os(self.search_path(name)))
+                .search_path(os(&self.search_path(name)))
                 .environment(environment),
         )
         .authorize()

@@ -145,7 +145,7 @@ impl Shell {
         let old = target.id.map(|id| &self.vars[id]);
         if old.is_some_and(|old| old.has(Attributes::READ_ONLY)) {
             let failed = self.abort(bytes![target.name, ": readonly variable"]);
-            return if failed == Unwind::Failed(1) { Ok(()) } else { Err(failed) };
+            return if failed == Unwind::Failed(1) { Ok(()) } else { Err(Unwind::Exit(1)) };
         }
         let start = old
             .and_then(|old| old.text())

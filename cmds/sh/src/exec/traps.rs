@@ -18,6 +18,11 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let signals = (1..=agentbox_sys::signal::LAST).map(Self::Signal);
+        [Self::Exit].into_iter().chain(signals).chain([Self::Debug, Self::Error, Self::Return])
+    }
+
     pub fn parse(word: &[u8]) -> Option<Self> {
         Some(match &word.to_ascii_uppercase()[..] {
             b"DEBUG" => Self::Debug,

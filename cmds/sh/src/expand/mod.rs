@@ -18,7 +18,7 @@ pub use substitute::Attached;
 
 use crate::limits;
 use crate::options::Switch;
-use crate::shell::{Flow, Shell};
+use crate::shell::{Flow, Shell, Unwind};
 use crate::syntax::{Element, Fragment, Parser, Part, Word, print};
 use crate::text::{Bytes, decimal};
 use crate::vars::Item;
@@ -203,7 +203,10 @@ impl Shell {
                     self.emit(&output, context, sink);
                 }
                 Part::Arithmetic(inner) => {
-                    let number = limits::with_stack(|| self.expand_arithmetic(inner))?;
+                    let number = match limits::with_stack(|| self.expand_arithmetic(inner)) {
+                        Err(Unwind::Failed(_)) if self.has(Switch::Posix) => Err(self.fatal_exit()),
+                        result => result,
+                    }?;
                     self.emit(&decimal(number), context, sink);
                 }
                 Part::Process(direction, list) => {
@@ -231,7 +234,7 @@ impl Shell {
     }
 
     /// The directory that `~user` stands for.
-    fn tilde(&self, user: &[u8]) -> Option<Bytes> {
+    pub fn tilde(&self, user: &[u8]) -> Option<Bytes> {
         match user {
             b"" => self.vars.text("HOME").map(Bytes::from).or_else(|| Some(User::current()?.home)),
             b"+" => self.vars.text("PWD").map(Bytes::from),

@@ -1,6 +1,7 @@
 //! Expands `${...}`: finds the value, applies fallbacks and slices, and hands on the result.
 
 use super::sink::Sink;
+use super::slice::SliceSource;
 use super::{Context, Purpose};
 use crate::options::Switch;
 use crate::shell::{Flow, Origin, Shell, Unwind};
@@ -211,7 +212,19 @@ impl Shell {
         context: Context,
         sink: &mut Sink,
     ) -> Flow<Found> {
-        // These need not copy a whole array.
+        // These need not copy a long text, or a whole array.
+        if let (Name::Variable(name), None) = (&parameter.name, &parameter.subscript) {
+            match operator {
+                Operator::Length if self.vars.holds_long_text(name) => {
+                    return Ok(Found::One(decimal(self.vars.characters(name).count())));
+                }
+                Operator::Slice { offset, length } if self.vars.holds_long_text(name) => {
+                    let source = SliceSource::Variable(name);
+                    return self.slice_text(source, offset, length.as_deref()).map(Found::One);
+                }
+                _ => {}
+            }
+        }
         if let Name::All(join) = parameter.name {
             match operator {
                 Operator::Length => return Ok(Found::One(decimal(self.positional.len()))),
@@ -324,7 +337,7 @@ impl Shell {
             }
             (Operator::Length, Found::Many(items, _)) => Found::One(decimal(items.len())),
             (Operator::Slice { offset, length }, Found::One(text)) => {
-                Found::One(self.slice_text(&text, offset, length.as_deref())?)
+                Found::One(self.slice_text(SliceSource::Text(&text), offset, length.as_deref())?)
             }
 
             (Operator::Transform(letter), found) => self.transform(*letter, found, parameter)?,

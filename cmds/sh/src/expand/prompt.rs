@@ -20,6 +20,13 @@ impl Shell {
         let mut text = Bytes::new();
         while let Some(&byte) = prompt.split_off_first() {
             match (byte, prompt) {
+                (b'!', _) if self.has(Switch::Posix) => match prompt.strip_prefix(b"!") {
+                    Some(rest) => {
+                        text.push(byte);
+                        prompt = rest;
+                    }
+                    None => text.push(b'1'),
+                },
                 (b'\\', [escaped @ (b'\\' | b'"'), rest @ ..]) => {
                     text.push(*escaped);
                     prompt = rest;

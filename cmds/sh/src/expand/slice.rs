@@ -3,22 +3,32 @@
 use crate::shell::{Flow, Shell};
 use crate::syntax::Part;
 use crate::text::Bytes;
-use crate::vars::{Id, Value};
+use crate::vars::{Characters, Id, Value};
+
+pub(super) enum SliceSource<'a> {
+    Text(&'a [u8]),
+    /// The name of one whose text is too long to copy.
+    Variable(&'a [u8]),
+}
 
 impl Shell {
     pub(super) fn slice_text(
         &mut self,
-        text: &[u8],
+        source: SliceSource,
         offset: &[Part],
         length: Option<&[Part]>,
     ) -> Flow<Bytes> {
         let encoding = self.vars.encoding();
-        let total = || encoding.count(text) as i64;
         let offset = self.expand_arithmetic(offset)?;
-        let start = if offset < 0 { offset + total() } else { offset };
         let length = length.map(|length| self.expand_arithmetic(length)).transpose()?;
+        let characters = match source {
+            SliceSource::Text(text) => Characters::new(text, encoding),
+            SliceSource::Variable(name) => self.vars.characters(name),
+        };
+        let total = || characters.count() as i64;
+        let start = if offset < 0 { offset + total() } else { offset };
         let Ok(skipped) = usize::try_from(start) else { return Ok(Bytes::new()) };
-        let rest = &text[encoding.offset(text, skipped)..];
+        let rest = characters.after(skipped);
         let count = match length {
             None => return Ok(rest.into()),
             Some(length @ 0..) => length,

@@ -239,7 +239,11 @@ impl Parser {
             let (start, name) = (self.at, self.peek_word());
             self.active_aliases.retain(|&(_, end)| end > start);
             let is_active = self.active_aliases.iter().any(|(active, _)| *active == name);
-            let Some(value) = aliases.get(&name).filter(|_| !is_active) else { return expanded };
+            let is_reserved =
+                self.dialect.posix && super::KEYWORDS.iter().any(|word| word.as_bytes() == name);
+            let Some(value) = aliases.get(&name).filter(|_| !is_active && !is_reserved) else {
+                return expanded;
+            };
             if self.text.len() > limits::TEXT_BYTES {
                 return expanded;
             }

@@ -39,6 +39,9 @@ impl Shell {
                 self.vars.put(name, text(value));
             }
         }
+        if self.has(Switch::Posix) && self.vars.text("POSIXLY_CORRECT").is_none() {
+            self.vars.put("POSIXLY_CORRECT", text("y"));
+        }
         if self.vars.text("HOSTNAME").is_none() {
             self.vars.put("HOSTNAME", Value::Scalar(sys::host_name()));
         }
@@ -88,7 +91,7 @@ impl Shell {
         let id = self.vars.declare(&name, 0);
         self.vars[id].set(Value::Scalar(value));
         self.vars[id].mark(Attributes::EXPORTED, true);
-        if name == b"POSIXLY_CORRECT" || name == b"SECONDS" {
+        if matches!(&name[..], b"POSIXLY_CORRECT" | b"SECONDS" | b"BASH_COMPAT") {
             self.after_change(id);
         }
     }

@@ -1,6 +1,7 @@
 //! Variables: what they hold, and the scopes that they live in.
 
 mod access;
+mod characters;
 mod display;
 mod environment;
 mod special;
@@ -11,6 +12,7 @@ use std::ops::{BitOr, Index, IndexMut};
 use std::rc::Rc;
 
 pub use access::{Item, Key, Location, Selector};
+pub use characters::Characters;
 pub use environment::VERSION;
 pub use special::{Dynamic, Special};
 pub use table::Table;
@@ -186,6 +188,16 @@ pub struct Id {
 struct Slot {
     name: Rc<[u8]>,
     variables: Vec<Variable>,
+    /// Dropped whenever one of the variables may change.
+    landmarks: Option<Box<characters::Landmarks>>,
+}
+
+impl Slot {
+    #[inline]
+    fn change(&mut self) -> &mut Vec<Variable> {
+        self.landmarks = None;
+        &mut self.variables
+    }
 }
 
 struct Scope {
@@ -213,7 +225,7 @@ impl Index<Id> for Store {
 
 impl IndexMut<Id> for Store {
     fn index_mut(&mut self, id: Id) -> &mut Variable {
-        &mut self.slots[id.slot].variables[id.level]
+        &mut self.slots[id.slot].change()[id.level]
     }
 }
 
@@ -222,7 +234,7 @@ impl Store {
         self.numbers.get(name).copied().unwrap_or_else(|| {
             let name = Rc::<[u8]>::from(name);
             self.numbers.insert(Rc::clone(&name), self.slots.len());
-            self.slots.push(Slot { name, variables: Vec::new() });
+            self.slots.push(Slot { name, variables: Vec::new(), landmarks: None });
             self.slots.len() - 1
         })
     }
@@ -254,7 +266,7 @@ impl Store {
     /// The variable of this name in `scope`, which is made, unset, if it is not there.
     pub fn declare(&mut self, name: &[u8], scope: usize) -> Id {
         let slot = self.slot(name);
-        let variables = &mut self.slots[slot].variables;
+        let variables = self.slots[slot].change();
         let level = variables.partition_point(|variable| variable.scope < scope);
         if variables.get(level).is_none_or(|variable| variable.scope != scope) {
             let value = Value::Scalar(Bytes::new());
@@ -272,7 +284,7 @@ impl Store {
     }
 
     pub fn remove(&mut self, id: Id) -> Variable {
-        self.slots[id.slot].variables.remove(id.level)
+        self.slots[id.slot].change().remove(id.level)
     }
 
     pub fn name(&self, id: Id) -> &[u8] {
@@ -325,9 +337,9 @@ impl Store {
     pub fn pop_scope(&mut self, mut receive: impl FnMut(&[u8], Variable)) {
         let depth = self.depth();
         for slot in self.scopes.pop().into_iter().flat_map(|scope| scope.slots) {
-            let Slot { name, variables } = &mut self.slots[slot];
-            if let Some(variable) = variables.pop_if(|variable| variable.scope == depth) {
-                receive(name, variable);
+            let slot = &mut self.slots[slot];
+            if let Some(variable) = slot.change().pop_if(|variable| variable.scope == depth) {
+                receive(&slot.name, variable);
             }
         }
     }

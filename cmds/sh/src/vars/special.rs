@@ -22,6 +22,7 @@ macro_rules! specials {
 specials! {
     Separators "IFS", LocaleAll "LC_ALL", LocaleCharacters "LC_CTYPE", Language "LANG", Path "PATH",
     OptionIndex "OPTIND", Posix "POSIXLY_CORRECT", NestingLimit "FUNCNEST", GlobIgnore "GLOBIGNORE",
+    Compatibility "BASH_COMPAT",
     Random "RANDOM", SecureRandom "SRANDOM", Seconds "SECONDS", Line "LINENO", Pid "BASHPID",
     EpochSeconds "EPOCHSECONDS", EpochRealTime "EPOCHREALTIME", Subshell "BASH_SUBSHELL",
     Command "BASH_COMMAND", Name "BASH_ARGV0", LastArgument "_", PipeStatus "PIPESTATUS",
@@ -213,6 +214,11 @@ impl Shell {
                     locale,
                     ")"
                 ]);
+            }
+            Special::Compatibility
+                if let Some(level) = text.filter(|it| !matches!(*it, b"" | b"52" | b"5.2")) =>
+            {
+                self.warn(bytes!["BASH_COMPAT: ", level, ": not supported: this is bash 5.2"]);
             }
             Special::Path => self.hashed.clear(),
             Special::OptionIndex => self.builtin_state.option_offset = 0,
