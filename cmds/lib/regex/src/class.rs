@@ -1,6 +1,6 @@
 //! Sets of bytes and of characters. Beyond ASCII a class is a test, so it costs nothing to build.
 
-use crate::utf8;
+use crate::{RegexOptions, utf8};
 
 /// A set of bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -147,16 +147,17 @@ impl Class {
         }
     }
 
-    /// Ends the adding of members.
-    pub fn finish(mut self, ignore_case: bool) -> Self {
-        self.ranges.sort_unstable();
-        self.ranges.dedup_by(|next, kept| {
-            let overlaps = next.0 <= kept.1;
-            if overlaps {
-                kept.1 = kept.1.max(next.1);
-            }
-            overlaps
-        });
+    /// The cases of a small letter, if one of them is beyond ASCII.
+    pub fn of_three_cases(letter: u8, options: RegexOptions) -> Option<Self> {
+        options.third_cases().iter().any(|case| case.0 == letter).then(|| {
+            let mut class = Self::default();
+            class.bytes.add(letter);
+            class.finish_folded(true, options)
+        })
+    }
+
+    /// Ends the adding of members, and under `ignore_case` adds their other cases.
+    pub fn finish_folded(mut self, ignore_case: bool, options: RegexOptions) -> Self {
         if ignore_case {
             for small in b'a'..=b'z' {
                 if self.bytes.has(small) || self.bytes.has(small - 32) {
@@ -165,7 +166,22 @@ impl Class {
                 }
             }
             self.folded = self.is_wide();
+            let thirds = options.third_cases().iter().filter(|case| self.bytes.has(case.0));
+            self.ranges.extend(thirds.map(|case| (case.1, case.1)));
         }
+        self.finish()
+    }
+
+    /// Ends the adding of members.
+    pub fn finish(mut self) -> Self {
+        self.ranges.sort_unstable();
+        self.ranges.dedup_by(|next, kept| {
+            let overlaps = next.0 <= kept.1;
+            if overlaps {
+                kept.1 = kept.1.max(next.1);
+            }
+            overlaps
+        });
         self
     }
 

@@ -85,7 +85,9 @@ impl Regex {
             return Some(Candidate { at, filter: None });
         }
         if !is_telling && scratch.work + lines.len() >= WORTH_A_FILTER {
-            let build = || Prefilter::new(&compiled.tree, Some(compiled.options.terminator));
+            let build = || {
+                Prefilter::new(&compiled.tree, compiled.options, Some(compiled.options.terminator))
+            };
             if let Some(filter) = compiled.line_filter.get_or_init(build) {
                 scratch.work = WORTH_A_FILTER;
                 let automaton = &filter.automaton;

@@ -100,6 +100,15 @@ impl RegexOptions {
         Self { terminator, ..self }
     }
 
+    /// The ASCII letters that have a third case, and that character.
+    pub(crate) const fn third_cases(self) -> &'static [(u8, char)] {
+        match self.syntax {
+            _ if !self.utf8 => &[],
+            Syntax::Perl | Syntax::PerlUnicode | Syntax::Rust => &[(b'k', '\u{212a}'), (b's', 'ſ')],
+            _ => &[(b'i', 'ı'), (b's', 'ſ')],
+        }
+    }
+
     pub(crate) const fn wants_longest(self) -> bool {
         !matches!(self.syntax, Syntax::Perl | Syntax::PerlUnicode | Syntax::Rust)
     }

@@ -220,7 +220,8 @@ impl Compiled {
             scratch.work += length;
             return None;
         }
-        let filter = self.filter.get_or_init(|| Prefilter::new(&self.tree, None)).as_ref()?;
+        let filter =
+            self.filter.get_or_init(|| Prefilter::new(&self.tree, self.options, None)).as_ref()?;
         Some((filter, scratch.cache.get_or_insert_with(|| filter.automaton.create_cache())))
     }
 

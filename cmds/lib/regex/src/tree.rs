@@ -151,7 +151,7 @@ impl Node {
             if forms.iter().any(|&form| form != c) {
                 let mut class = Class::default();
                 forms.iter().for_each(|&form| class.add_range(form, form));
-                return Self::class(class.finish(false));
+                return Self::class(class.finish());
             }
         }
         Self::bytes(c.encode_utf8(&mut [0; 4]).as_bytes(), fold)

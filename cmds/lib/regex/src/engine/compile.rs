@@ -192,7 +192,11 @@ impl Compiler {
         let (first, last) = (words[0], words[words.len() - 1]);
         let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
         self.insts.extend(first[..shared].iter().map(|&byte| {
-            if fold && byte.is_ascii_lowercase() { Inst::Letter(byte) } else { Inst::Byte(byte) }
+            match byte {
+                b'a'..=b'z' if fold => Class::of_three_cases(byte, self.options)
+                    .map_or(Inst::Letter(byte), |class| Inst::Class(class.into())),
+                _ => Inst::Byte(byte),
+            }
         }));
         if words.len() == 1 {
             return Ok(());
@@ -225,7 +229,7 @@ impl Compiler {
     fn repeat(&mut self, node: &Node, min: u32, max: u32, greedy: bool) -> Result<(), Error> {
         if self.uses_runs
             && greedy
-            && let Some(class) = as_class(node)
+            && let Some(class) = as_class(node, self.options)
         {
             self.push(Inst::Run(Box::new(Run { class, min, max, follow: None })));
             return Ok(());
@@ -293,13 +297,13 @@ impl Compiler {
     }
 }
 
-fn as_class(node: &Node) -> Option<Class> {
+fn as_class(node: &Node, options: RegexOptions) -> Option<Class> {
     match node {
         Node::Class(class) => Some((**class).clone()),
         Node::Literal { bytes, fold } if bytes.len() == 1 => {
             let mut class = Class::default();
             class.bytes.add(bytes[0]);
-            Some(class.finish(*fold))
+            Some(class.finish_folded(*fold, options))
         }
         _ => None,
     }

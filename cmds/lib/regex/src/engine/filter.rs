@@ -7,6 +7,7 @@ use regex_automata::meta;
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_syntax::hir::{self, Hir};
 
+use crate::RegexOptions;
 use crate::class::{ByteSet, Class};
 use crate::tree::{Edge, Look, Node, UNBOUNDED};
 
@@ -30,8 +31,8 @@ pub struct Prefilter {
 impl Prefilter {
     /// With a terminator it searches many lines at once, and no match crosses the end of one.
     /// There is none for a pattern that is too large.
-    pub fn new(tree: &Node, terminator: Option<u8>) -> Option<Self> {
-        let mut lowering = Lowering { terminator, trust: Trust::Always };
+    pub fn new(tree: &Node, options: RegexOptions, terminator: Option<u8>) -> Option<Self> {
+        let mut lowering = Lowering { options, terminator, trust: Trust::Always };
         // Which branch is preferred makes no difference to where a match starts.
         let mut tree = tree.clone();
         tree.share_prefixes();
@@ -56,6 +57,7 @@ impl Prefilter {
 }
 
 struct Lowering {
+    options: RegexOptions,
     terminator: Option<u8>,
     trust: Trust,
 }
@@ -75,8 +77,11 @@ impl Lowering {
             }
             Node::Literal { bytes, fold: false } => Hir::literal(bytes.as_slice()),
             Node::Literal { bytes, fold: true } => {
-                let cases = |byte: &u8| [*byte, byte.to_ascii_uppercase()].map(|byte| (byte, byte));
-                Hir::concat(bytes.iter().map(|byte| byte_class(cases(byte))).collect())
+                let cases = |&byte: &u8| match Class::of_three_cases(byte, self.options) {
+                    Some(class) => self.class(&class),
+                    None => byte_class([byte, byte.to_ascii_uppercase()].map(|byte| (byte, byte))),
+                };
+                Hir::concat(bytes.iter().map(cases).collect())
             }
             Node::Class(class) => self.class(class),
             Node::Look(look) => self.look(*look),

@@ -52,7 +52,7 @@ pub fn parse(cursor: &mut PatternCursor, options: RegexOptions) -> Result<Class,
     if negated && options.multi_line {
         class.bytes.add(b'\n');
     }
-    let class = class.finish(options.ignore_case);
+    let class = class.finish_folded(options.ignore_case, options);
     Ok(if negated { class.negate(options.utf8) } else { class })
 }
 

@@ -15,7 +15,7 @@ impl PerlParser<'_> {
     pub fn escape(&mut self) -> Result<Node, Error> {
         let mut class = Class::default();
         if self.add_shorthand(&mut class)? {
-            return Ok(Node::class(class.finish(false)));
+            return Ok(Node::class(class.finish()));
         }
         let before = self.cursor;
         if !self.cursor.sees("0")
@@ -196,7 +196,7 @@ impl PerlParser<'_> {
                 _ => {}
             }
         }
-        let class = class.finish(self.flags.fold);
+        let class = class.finish_folded(self.flags.fold, self.options);
         Ok(if negated { class.negate(self.options.utf8) } else { class })
     }
 
