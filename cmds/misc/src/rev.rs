@@ -4,7 +4,7 @@ use std::io::Write;
 
 use agentbox_regex::utf8;
 use agentbox_tool::options::{self, Opt};
-use agentbox_tool::{Call, Cap, Exit, Group, Result, Tool, locale};
+use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool, locale};
 
 use crate::common::for_each_line;
 
@@ -27,7 +27,10 @@ fn run(call: &mut Call) -> Result<Exit> {
     for_each_line(call, files, terminator, |call, line| {
         line.clone_into(&mut buffer);
         let text = &mut buffer[..line.len() - usize::from(line.ends_with(&[terminator]))];
-        if is_utf8 && !text.is_ascii() {
+        if !text.is_ascii() {
+            if !is_utf8 || str::from_utf8(text).is_err() {
+                return Err(Error::new("Invalid or incomplete multibyte or wide character"));
+            }
             // Reversed twice, the bytes of a character keep their order.
             let mut at = 0;
             while at < text.len() {

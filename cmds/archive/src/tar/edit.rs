@@ -60,7 +60,7 @@ pub fn write_end(out: &mut (impl Write + ?Sized), length: u64, record: u64) -> i
     io::copy(&mut io::repeat(0).take(end - length), out).map(drop)
 }
 
-/// Copies the members of the archives that `args` names to `out`, after `length` bytes.
+/// Copies the archives that `args` names, with their ends, to `out`, after `length` bytes.
 pub fn concatenate(
     call: &mut Call,
     args: &Args,
@@ -70,8 +70,10 @@ pub fn concatenate(
     for name in &args.names {
         let opened = File::open(name.directory.join(as_path(&name.text)));
         let opened = opened.map_err(|error| cannot("open", &name.text, &error));
-        match opened.and_then(|file| Ok((survey(&file, Operation::Concatenate)?.length, file))) {
-            Ok((size, mut file)) => {
+        match opened.and_then(|file| survey(&file, Operation::Concatenate).map(|_| file)) {
+            Ok(mut file) => {
+                // The length is taken first, since the file may be the one that grows.
+                let size = file.metadata()?.len();
                 file.rewind()?;
                 length += io::copy(&mut file.take(size), out)?;
             }

@@ -278,9 +278,14 @@ impl<'a> Unzip<'a> {
 
     fn extract(&mut self, entries: &[&Entry]) -> Result<()> {
         let given = self.args.directory.clone().unwrap_or_default();
-        fs::create_dir_all(&given)
-            .map_err(|error| Error::io(&given, &error).with_exit(BAD_MEMBER))?;
-        let (mut destination, mask) = (Destination::new(PathBuf::from(".").join(&given)), umask());
+        let root = PathBuf::from(".").join(&given);
+        if let Err(error) = fs::create_dir(&root)
+            && !root.is_dir()
+        {
+            let what = format!("cannot create extraction directory: {}", given.display());
+            return Err(Error::io(what, &error).with_exit(BAD_MEMBER));
+        }
+        let (mut destination, mask) = (Destination::new(root), umask());
         let mut links = Vec::new();
         for entry in entries {
             let name = self.safe_name(entry);

@@ -35,6 +35,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"OggS\0", "Ogg data", "application/ogg"),
     (b"\x93NUMPY", "NumPy array", "application/x-numpy-data"),
     (b"\x89HDF\r\n\x1a\n", "Hierarchical Data Format (version 5) data", "application/x-hdf5"),
+    (b"070701", "ASCII cpio archive (SVR4 with no CRC)", "application/x-cpio"),
+    (b"070702", "ASCII cpio archive (SVR4 with CRC)", "application/x-cpio"),
+    (b"070707", "ASCII cpio archive (pre-SVR4 or odc)", "application/x-cpio"),
     (b"TZif", "timezone data", "application/octet-stream"),
     (b"-----BEGIN CERTIFICATE-----", "PEM certificate", "text/plain"),
     (b"-----BEGIN RSA PRIVATE KEY-----", "PEM RSA private key", "text/plain"),
@@ -56,6 +59,9 @@ pub fn identify(bytes: &[u8], file: Option<&File>) -> Option<Kind> {
             format!("Dalvik dex file version {}", c_string(&bytes[4..])),
             "application/octet-stream",
         ),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => {
+            (wave(bytes), "audio/x-wav")
+        }
         [0x1f, 0x9d, flags, ..] => {
             (format!("compress'd data {} bits", flags & 31), "application/x-compress")
         }
@@ -143,6 +149,20 @@ fn gzip(bytes: &[u8], file: Option<&File>) -> Option<String> {
         words += &format!(", original size modulo 2^32 {}", u32::from_le_bytes(size));
     }
     Some(words)
+}
+
+fn wave(bytes: &[u8]) -> String {
+    let samples = || {
+        bytes.get(12..16).filter(|chunk| *chunk == b"fmt " && little(bytes, 20, 2) == Some(1))?;
+        let channels = match little(bytes, 22, 2)? {
+            1 => "mono".into(),
+            2 => "stereo".into(),
+            count => format!("{count} channels"),
+        };
+        let (bits, rate) = (little(bytes, 34, 2)?, little(bytes, 24, 4)?);
+        Some(format!(", Microsoft PCM, {bits} bit, {channels} {rate} Hz"))
+    };
+    format!("RIFF (little-endian) data, WAVE audio{}", samples().unwrap_or_default())
 }
 
 fn pdf(bytes: &[u8]) -> Option<String> {
