@@ -8,6 +8,7 @@ mod case;
 #[allow(dead_code, unused_imports, reason = "most of it is for the other tests")]
 mod support;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -21,14 +22,21 @@ use support::{BINARY, Client, Scratch};
 fn main() -> ExitCode {
     case::set_umask();
     let surfaces: Arc<LazyLock<Surfaces>> = Arc::new(LazyLock::new(Surfaces::new));
-    let mut trials = Vec::new();
+    let (mut trials, mut scripts) = (Vec::new(), String::new());
     for file in case::files(Path::new(env!("CARGO_MANIFEST_DIR"))) {
         for (name, case) in case::load(&file) {
             let name = format!("{}::{name}", file.file_stem().unwrap().display());
             let surfaces = surfaces.clone();
+            scripts += &format!("{}\n", case.argv().join(" "));
             trials.push(Trial::test(name, move || Ok(surfaces.check(&case)?)));
         }
     }
+    trials.push(Trial::test("every_tool_is_named_in_a_case", move || {
+        let words: HashSet<_> = scripts.split(|c: char| " \n;|&()`'\"".contains(c)).collect();
+        let names = Scratch::new().run(&["--list"]).ok();
+        let missing: Vec<_> = names.lines().filter(|name| !words.contains(name)).collect();
+        if missing.is_empty() { Ok(()) } else { Err(format!("no case has {missing:?}").into()) }
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 

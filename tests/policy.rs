@@ -77,6 +77,27 @@ fn a_path_as_the_calls_own_name_is_judged_by_what_it_leads_to() {
 }
 
 #[test]
+fn a_script_that_takes_a_tools_place_is_bound_by_that_tools_rules() {
+    let routes = ["rm victim", "env rm victim", "echo victim | xargs rm", "timeout 60 rm victim"];
+    for (config, refusal) in [
+        ("", None),
+        (DENY_RM, Some("it is precious")),
+        ("deny_tools = ['rm']", Some("not among the allowed")),
+    ] {
+        let scratch = Scratch::new();
+        let mut client = scratch.serve_with(config, &[]);
+        for first_line in ["#!/bin/sh", ""] {
+            scratch.write("root/mocks/rm", format!("{first_line}\necho mocked\n"));
+            for route in routes {
+                let ran = client.sh(&format!("chmod +x mocks/rm; PATH=$PWD/mocks:$PATH; {route}"));
+                assert_eq!(ran.stdout == "mocked\n", refusal.is_none(), "{route}: {ran:?}");
+                assert!(ran.stderr.contains(refusal.unwrap_or_default()), "{route}: {ran:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn closing_descriptors_lifts_nothing_and_with_no_decision_the_answer_is_no() {
     let scratch = Scratch::new();
     scratch.write("root/other", "");
