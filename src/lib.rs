@@ -31,6 +31,7 @@ mod cli;
 pub mod config;
 mod exec;
 mod mcp;
+mod network;
 mod policy;
 mod runtime;
 #[expect(unsafe_code, reason = "the system calls of confinement have no wrappers")]

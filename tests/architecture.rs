@@ -13,6 +13,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("bridge", &["crate::policy", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("runtime", &["rmcp", "hyper"]),
     ("changes", &["tokio", "crate::exec", "crate::worker", "crate::policy"]),
+    ("network", &["crate::exec", "crate::worker", "crate::policy", "crate::sandbox"]),
     ("policy", &["tokio", "std::fs", "std::env", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("config", &["tokio", "crate::exec", "crate::worker", "crate::sandbox"]),
     ("exec", &["agentbox_tool::start"]),

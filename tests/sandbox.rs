@@ -157,7 +157,7 @@ fn what_is_only_readable_cannot_be_changed() {
             assert_eq!(fingerprint(scratch, name), before);
         }
         client.sh("echo x > new").fails(1, &["--read-only"]);
-        client.run(&["chmod", "600", "../docs/file"]).fails(1, &["can read", "--root"]);
+        client.run(&["chmod", "600", "../docs/file"]).fails(1, &["refused to change", "--write"]);
         client.sh("echo x > $TMPDIR/new").ok();
     });
 }
@@ -228,8 +228,8 @@ fn a_failure_at_the_wall_names_the_option() {
     let (mut client, folder) = (scratch.serve(&[]), scratch.path("outside").display().to_string());
     client
         .run(&["cat", &file])
-        .fails(1, &["Permission denied", "outside the sandbox", &format!("--read {folder}")]);
-    client.sh("echo x > ../outside/new; true").fails(0, &[&format!("--root {folder}")]);
+        .fails(1, &["Permission denied", "refused to read", &format!("--read {folder}")]);
+    client.sh("echo x > ../outside/new; true").fails(0, &[&format!("--write {folder}")]);
     assert_eq!(client.run(&["cat", "absent"]).stderr, "cat: absent: No such file or directory\n");
     assert_eq!(scratch.serve(&["--no-sandbox"]).run(&["cat", &file]).ok(), "");
 }

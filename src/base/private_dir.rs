@@ -25,8 +25,8 @@ impl PrivateDir {
         Ok(private)
     }
 
-    fn parts(&self) -> [PathBuf; 4] {
-        [self.home(), self.tmp(), self.output(), self.start()]
+    fn parts(&self) -> [PathBuf; 5] {
+        [self.home(), self.tmp(), self.shared_memory(), self.output(), self.start()]
     }
 
     /// Makes again whatever a cleaner of temporary files has removed.
@@ -60,6 +60,11 @@ impl PrivateDir {
 
     pub fn tmp(&self) -> PathBuf {
         self.0.join("tmp")
+    }
+
+    /// What calls have in place of `/dev/shm`.
+    pub fn shared_memory(&self) -> PathBuf {
+        self.0.join("shm")
     }
 
     /// Calls can read this one but not write it, since the server makes files here.

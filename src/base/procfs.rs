@@ -1,6 +1,8 @@
-//! The process tree, as `/proc` shows it.
+//! The process tree and its sockets, as `/proc` shows it.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::{IpAddr, SocketAddr};
 
 /// Where a process stands in the tree.
 pub(crate) struct Ancestry {
@@ -85,6 +87,36 @@ pub(crate) fn number(pid: i32, field: &str, radix: u32) -> Option<u64> {
     let mut lines = status[..length].split(|&byte| byte == b'\n');
     let value = lines.find_map(|line| line.strip_prefix(field.as_bytes())?.strip_prefix(b":"))?;
     u64::from_str_radix(str::from_utf8(value).ok()?.trim(), radix).ok()
+}
+
+/// The number and the inode of each socket that a process has open.
+pub(crate) fn sockets(pid: i32) -> impl Iterator<Item = (i32, u64)> {
+    numbered(&format!("/proc/{pid}/fd")).filter_map(move |fd| {
+        let link = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
+        Some((fd, link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?))
+    })
+}
+
+/// The address and the inode of each TCP socket on this machine that listens.
+pub(crate) fn tcp_listeners() -> impl Iterator<Item = (SocketAddr, u64)> {
+    let parse = |row: String| {
+        let fields: Vec<_> = row.split_whitespace().collect();
+        let (ip, port) = fields.get(1).filter(|_| fields.get(3) == Some(&"0A"))?.split_once(':')?;
+        let word = |at| Some(u32::from_str_radix(ip.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
+        let ip = match word(8) {
+            None => IpAddr::from(word(0)?),
+            Some(second) => {
+                <[u8; 16]>::try_from([word(0)?, second, word(16)?, word(24)?].concat()).ok()?.into()
+            }
+        };
+        let address = SocketAddr::new(ip.to_canonical(), u16::from_str_radix(port, 16).ok()?);
+        Some((address, fields.get(9)?.parse().ok()?))
+    };
+    // Listeners come first, and the rest are many.
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::File::open);
+    tables.flat_map(move |table| {
+        BufReader::new(table).lines().skip(1).map_while(move |row| parse(row.ok()?))
+    })
 }
 
 fn numbered(dir: &str) -> impl Iterator<Item = i32> + use<> {

@@ -27,7 +27,7 @@ pub(crate) struct Printed {
 }
 
 impl Printed {
-    pub(super) fn say(&mut self, line: impl std::fmt::Display) {
+    pub fn say(&mut self, line: impl std::fmt::Display) {
         self.stdout.extend(format!("{line}\n").bytes());
     }
 

@@ -10,7 +10,7 @@ use super::args::Options;
 use super::entry::Agentbox;
 use crate::base::Error;
 use crate::config::Config;
-use crate::runtime::{RecordingLimit, Request, State, UNSUPERVISED, holds_a_home};
+use crate::runtime::{NO_SOCKETS, RecordingLimit, Request, State, UNSUPERVISED, holds_a_home};
 
 #[derive(Default)]
 struct Findings {
@@ -86,6 +86,13 @@ fn check_places(state: &State, report: &mut Findings) {
         (None, folder) => folder
             .iter()
             .for_each(|it| report.ok(format_args!("undo: recorded in {}", shell_word(it)))),
+    }
+    if let Some(walls) = places.walls.as_ref().filter(|walls| walls.is_supervised) {
+        let network = state.describe_reach().filter(|_| !walls.network);
+        report.ok(format_args!("network: {}", network.as_deref().unwrap_or("all of it")));
+        if walls.programs && !walls.has_sockets {
+            report.problem(format_args!("programs cannot have Unix sockets, since {NO_SOCKETS}"));
+        }
     }
     for root in places.roots.iter().filter(|root| holds_a_home(root)) {
         report.problem(format_args!(

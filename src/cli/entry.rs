@@ -9,6 +9,7 @@ use crate::bridge::Bridge;
 use crate::changes::CHANGE_TOOLS;
 use crate::config::Config;
 use crate::mcp::{Server, builtin_typed_tools};
+use crate::runtime::ACCESS_TOOLS;
 use crate::runtime::{Runtime, RuntimeBuilder};
 use crate::worker::serve_if_asked;
 
@@ -28,6 +29,7 @@ pub fn builtin_tools() -> Registry {
         agentbox_misc::TOOLS,
         agentbox_sed::TOOLS,
         agentbox_sh::TOOLS,
+        ACCESS_TOOLS,
         CHANGE_TOOLS,
     ];
     packs.into_iter().fold(Registry::new(), Registry::with_pack)

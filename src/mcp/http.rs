@@ -68,6 +68,9 @@ impl Server {
         let address = listener.local_addr().map_err(failure)?;
         options.check(address.ip())?;
         options.check_config(&self.0.runtime.state().config)?;
+        if options.token.is_none() {
+            self.0.runtime.withhold_port(address.port());
+        }
         listener.set_nonblocking(true).map_err(failure)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(failure)?;
         let _stop_calls = self.0.stopping.clone().drop_guard();

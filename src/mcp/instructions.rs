@@ -47,9 +47,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
         (false, true) => "Host programs such as git and python are off; the user can allow one with `--host NAME`, or all with `--dev`.".to_owned(),
     });
     lines.extend(places.discovery.shortfalls.iter().map(|it| format!("For the user: {it}.")));
-    if places.walls.as_ref().is_some_and(|walls| !walls.network) {
-        lines.push("There is no network.".to_owned());
-    }
+    lines.extend(state.describe_reach());
     lines.push(format!(
         "A call is stopped after {} s, with all that it started. Output past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
         config.default_timeout_seconds, config.max_output_bytes

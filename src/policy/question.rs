@@ -15,7 +15,7 @@ const LONGEST_COMMAND: usize = 66;
 pub struct Question {
     /// The command that waits.
     pub command: Command,
-    /// Why policy asks.
+    /// Why it is asked.
     pub reason: String,
     /// The name that the command was given by: `[` and `test` read their arguments differently.
     pub(super) called: String,
@@ -41,6 +41,11 @@ impl fmt::Display for Question {
 }
 
 impl Question {
+    /// A question that no rule puts. Those of one `kind` count as one rule's.
+    pub(crate) fn new(command: Command, reason: String, kind: String) -> Self {
+        Self { called: command.tool.clone(), command, reason, rules: vec![kind] }
+    }
+
     /// Whether a yes to this is a yes to `other` too.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.command, &other.command);

@@ -157,6 +157,7 @@ pub(super) struct AuditRecord {
     pending: Option<(Arc<AuditLog>, AuditLine, Instant)>,
     /// Its number in the journal, once the call may run.
     running: Option<u64>,
+    is_kept: bool,
 }
 
 impl AuditRecord {
@@ -176,7 +177,7 @@ impl AuditRecord {
             };
             (log.clone(), line, Instant::now())
         });
-        Self { pending, running: None }
+        Self { pending, running: None, is_kept: false }
     }
 
     /// Leaves a trace of the call that outlives the server. The error is the reason for a refusal.
@@ -198,6 +199,11 @@ impl AuditRecord {
         }
     }
 
+    /// Has the line written although it is of something inside a call that was simply allowed.
+    pub fn keep(&mut self) {
+        self.is_kept = true;
+    }
+
     pub fn resolve(&mut self, resolution: Resolution) {
         if let Some((_, line, _)) = &mut self.pending {
             line.decision = resolution;
@@ -214,7 +220,7 @@ impl AuditRecord {
 impl Drop for AuditRecord {
     fn drop(&mut self) {
         if let Some((log, mut line, began)) = self.pending.take()
-            && !(line.nested && line.decision == Resolution::Allow)
+            && (self.is_kept || !(line.nested && line.decision == Resolution::Allow))
         {
             line.duration_ms = began.elapsed().as_micros() as f64 / 1000.0;
             log.write(&line);

@@ -121,6 +121,7 @@ impl RuntimeBuilder {
             state: Mutex::new(state.clone()),
             parts,
             kept,
+            grants: Default::default(),
             calls: 0.into(),
             slots,
             questions: Semaphore::new(MOST_OPEN_QUESTIONS),

@@ -4,6 +4,7 @@ mod audit;
 mod builder;
 mod call;
 mod extend;
+mod grants;
 mod hooks;
 mod output;
 mod setup;
@@ -23,13 +24,16 @@ pub use extend::{Hook, Lookup, Provider, Reply, ToolInfo};
 pub use output::Outcome;
 
 pub(crate) use call::{
-    APPROVAL_TIME, Asker, Consent, NoConsent, RunArguments, parse_arguments, unknown_tool,
+    ACCESS_TOOLS, APPROVAL_TIME, Asker, Consent, NoConsent, RunArguments, parse_arguments,
+    unknown_tool,
 };
 pub(crate) use extend::ConfiguredProvider;
 pub(crate) use output::{
     BAD_REQUEST, BridgedResult, FAILED, KILLED, REFUSED, UNAVAILABLE, sent_length,
 };
-pub(crate) use setup::{Exposure, Launch, RecordingLimit, State, UNSUPERVISED, holds_a_home};
+pub(crate) use setup::{
+    Exposure, Launch, NO_SOCKETS, RecordingLimit, State, UNSUPERVISED, holds_a_home,
+};
 
 use crate::base::{Error, PrivateDir, lock};
 use crate::config::{Config, HookCommand};
@@ -48,6 +52,7 @@ struct Shared {
     state: Mutex<Arc<State>>,
     parts: Parts,
     kept: Arc<Kept>,
+    grants: grants::Grants,
     /// How many calls have begun.
     calls: AtomicU64,
     slots: Arc<Semaphore>,
@@ -100,7 +105,8 @@ impl Runtime {
     }
 
     /// Puts `config` in force for later calls. If it is bad, the old one stays.
-    pub async fn reload(&self, config: Config) -> Result<(), Error> {
+    pub async fn reload(&self, mut config: Config) -> Result<(), Error> {
+        self.shared.grants.widen(&mut config);
         let state = Arc::new(State::new(config, &self.shared.parts, Some(&self.state()))?);
         *lock(&self.shared.state) = state.clone();
         self.adopt(&state);

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 
 use super::place::Place;
@@ -10,12 +11,38 @@ use super::protection::Hazard;
 /// Something that a call tried, and was not allowed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Refusal {
+    /// Making a TCP socket, where nothing could be reached with one.
     Network,
+    /// Making a UDP socket that does not block, as a resolver does.
+    Lookup,
+    /// Making any other socket that sends without connecting.
+    Datagrams,
+    /// Making a Unix socket, where the supervisor cannot act on sockets.
+    UnixSocket,
+    Listen,
+    /// Connecting to this, as `--connect` would name it.
+    Connect(String),
+    SystemV,
     /// Making a program set-uid or set-gid, with root's rights.
     SetId,
-    /// Changing the mode, owner or times of this file, which is in no writable place.
+    /// Changing this file, which is in no writable place.
     Outside(PathBuf),
     Protected(PathBuf, Hazard),
+}
+
+/// What a call is connecting to, other than one of the server's own calls.
+#[derive(Clone, Copy)]
+pub(crate) enum Remote<'a> {
+    Address(SocketAddr),
+    /// With no links in its path.
+    Socket(&'a Path),
+}
+
+/// What a call needs, and a person could allow.
+pub(crate) enum Need {
+    /// To connect to someone else's server on localhost.
+    Port(SocketAddr),
+    Change(PathBuf, Hazard),
 }
 
 /// What is about to happen at a place in a root.
@@ -45,6 +72,26 @@ pub(crate) trait Observer: Send + Sync {
 
     /// Whether any file is open that [`Change::Append`] was not followed by [`Change::Content`] for.
     fn relies_on_appending(&self) -> bool;
+
+    fn may_reach(&self, _: Remote<'_>) -> bool {
+        false
+    }
+
+    /// Whether this protected path is the call's to change after all.
+    fn is_exempt(&self, _: &Path) -> bool {
+        false
+    }
+
+    /// Waits for a need to be met, for as long as `is_wanted` holds, and says whether it was.
+    fn seek(&self, _: Need, _is_wanted: &dyn Fn() -> bool) -> bool {
+        false
+    }
+
+    /// Takes the other end of a connection that the call made to the proxy's address.
+    fn serve_proxy(&self, _: TcpStream) {}
+
+    /// The call's processes have gone.
+    fn ended(&self) {}
 }
 
 thread_local! {

@@ -12,11 +12,11 @@ mod walls;
 
 pub(crate) use attributes::{Attributes, FileId, FileInfo};
 pub(crate) use editor::{Editor, QUICK_COPY, create_file, spare_beside};
-pub(crate) use events::{Change, Observer, Refusal, before_slow_work};
+pub(crate) use events::{Change, Need, Observer, Refusal, Remote, before_slow_work};
 pub(crate) use identity::Identities;
 pub(crate) use linux::{
-    Attachment, Confinement, Supervisor, SupervisorDomain, landlock_version, may_have_writer,
-    open_exactly, supervision_obstacle,
+    Attachment, Confinement, PROXY_ADDRESS, Supervisor, SupervisorDomain, can_act_on_sockets,
+    landlock_version, may_have_writer, open_exactly, supervision_obstacle,
 };
 pub(crate) use place::{Cursor, Folder, HANDLE, Place, Visit, handle_path};
 pub(crate) use protection::{

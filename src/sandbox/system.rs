@@ -19,7 +19,9 @@ const SYSTEM: &str = "
     /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
     /proc /sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage";
 
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// A call has sessions of its own, so `/dev/tty` is never the user's terminal.
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 pub(super) fn system_grants() -> impl Iterator<Item = (&'static Path, Access)> {
     let readable = SYSTEM.split_whitespace().map(|path| (Path::new(path), Access::Read));

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
+use super::linux::Belongings;
 use super::system::resolved_system_grants;
 
 /// What a call may do at a path, and under it. Each includes those before it.
@@ -29,6 +31,16 @@ pub(crate) struct Walls {
     /// Besides what programs need of the system. The paths have no links in them.
     grants: Vec<(OsString, Access)>,
     pub network: bool,
+    /// Whether calls can listen on localhost.
+    pub loopback: bool,
+    /// Whether anything can be reached through the proxy, or by an address that the observer allows.
+    pub has_proxy: bool,
+    /// Whether the supervisor can act on a call's sockets. If not, there is only `network`.
+    pub has_sockets: bool,
+    /// The private folder that stands in for `/dev/shm`.
+    pub shared_memory: Option<OsString>,
+    #[serde(skip)]
+    pub belongings: Arc<Belongings>,
     /// Whether `exec` is allowed at all.
     pub programs: bool,
     /// Without one, the kernel's own rules are all that holds.
@@ -44,6 +56,11 @@ impl Walls {
         Self {
             grants: Vec::new(),
             network: false,
+            loopback: false,
+            has_proxy: false,
+            has_sockets: false,
+            shared_memory: None,
+            belongings: Arc::default(),
             programs: false,
             is_supervised: true,
             store: None,
@@ -99,6 +116,16 @@ impl Walls {
             .filter(|(_, access)| *access == Access::Root)
             .map(|(path, _)| path.to_owned())
             .collect()
+    }
+
+    /// Whether calls can make TCP sockets whose every use the supervisor judges.
+    pub fn has_judged_tcp(&self) -> bool {
+        self.has_sockets && !self.network && (self.loopback || self.has_proxy)
+    }
+
+    /// Whether the supervisor provides terminals and shared memory.
+    pub fn serves_programs(&self) -> bool {
+        self.programs && self.is_supervised
     }
 
     pub fn can_write(&self, real: &Path) -> bool {

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use agentbox_sys::process;
 use agentbox_tool::Exit;
@@ -138,6 +139,23 @@ impl Gate for ChannelGate {
         };
         write_stderr(format!("{name}: {refusal}\n").as_bytes());
         Exit::new(126)
+    }
+
+    fn denied(&self, message: &[u8]) {
+        /// A walk of a closed tree has thousands, which say nothing new.
+        const MOST: usize = 8;
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        if COUNT.fetch_add(1, Relaxed) < MOST {
+            let message = String::from_utf8_lossy(message).into_owned();
+            let _ = self.ask(&Query::Denied { message, dir: working_dir(None) });
+        }
+    }
+
+    fn starting_program(&self) {
+        static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+        if !HAS_TOLD.swap(true, Relaxed) {
+            let _ = self.ask(&Query::StartingProgram);
+        }
     }
 
     fn exiting(&self, exit: Exit) {

@@ -79,9 +79,24 @@ pub(crate) struct Assignment {
 /// code of a tool that started no process, which lets the server answer before the worker is reaped.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Query {
-    Permit { names: Vec<String>, args: Vec<OsString>, dir: OsString },
+    Permit {
+        names: Vec<String>,
+        args: Vec<OsString>,
+        dir: OsString,
+    },
     Provides(String),
-    Run { name: String, args: Vec<OsString>, dir: OsString, stdin: Option<Vec<u8>> },
+    /// A built-in tool in `dir` has printed this about a file that it could not open.
+    Denied {
+        message: String,
+        dir: OsString,
+    },
+    StartingProgram,
+    Run {
+        name: String,
+        args: Vec<OsString>,
+        dir: OsString,
+        stdin: Option<Vec<u8>>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,9 +13,9 @@ pub(crate) const APPROVAL_TIME: Duration = Duration::from_secs(600);
 /// A further question is answered no.
 pub(crate) const MOST_OPEN_QUESTIONS: usize = 256;
 
-/// Answers when policy says `ask`, and at no other time.
+/// Answers when policy says `ask`, and under `ask_for_access` when a call meets a wall.
 pub trait Approver: Send + Sync {
-    /// A yes is good for this one command, once. No answer in ten minutes means no.
+    /// A yes is good for this one command, once; for `request_access`, as long as its reason says. No answer in ten minutes means no.
     fn approve<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, bool>;
 }
 
@@ -114,7 +114,7 @@ impl CallContext {
         Ok(Some(question))
     }
 
-    async fn ask(&self, question: &Question) -> Consent {
+    pub(super) async fn ask(&self, question: &Question) -> Consent {
         let asker = self.runtime.approver.as_ref().ok_or(NoConsent::NobodyToAsk)?;
         let _open = self.runtime.shared.questions.try_acquire().or(Err(NoConsent::TooManyOpen))?;
         let _pause = self.clock.pause();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use agentbox_tool::text::cause;
 
-use super::hints::{self, SEARCHED_BYTES};
+use super::hints::{self, OutputTails, SEARCHED_BYTES};
 use super::preflight::{Admitted, Body, Cleared, Preflight};
 use super::request::Request;
 use crate::config::When;
@@ -72,12 +72,17 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             let stdin = given.map_or(absent, Stdin::Bytes);
             if wiring == Wiring::OwnStreams && !has_hooks {
                 let ended = run_process(&call, stdin, limit, StderrRelay::new()).await;
-                ended.and_then(|it| conclude(&call, &it, it.sink.tail.as_deref(), &mut capture))
+                ended.and_then(|it| {
+                    let stderr =
+                        it.sink.tail.as_deref().map(|tail| String::from_utf8_lossy(tail).into());
+                    let tails =
+                        stderr.map(|stderr| OutputTails { stderr, ..OutputTails::default() });
+                    conclude(&call, &it, tails, &mut capture)
+                })
             } else {
                 run_process(&call, stdin, limit, capture.fresh()).await.and_then(|mut it| {
                     std::mem::swap(&mut capture, &mut it.sink);
-                    let messages = complaints(&capture, it.ending);
-                    conclude(&call, &it, Some(&messages), &mut capture)
+                    conclude(&call, &it, Some(tails(&capture)), &mut capture)
                 })
             }
         }
@@ -191,17 +196,15 @@ async fn run_process<S: Sink>(
 }
 
 /// The ends of the streams where a call may have said what it was refused.
-fn complaints(capture: &Capture, ending: Ending) -> Vec<u8> {
-    // A failing program may have sent its complaint to stdout, as test runners do.
-    let count = if matches!(ending, Ending::Exited(0)) { 1 } else { 2 };
-    let streams = [Stream::Stderr, Stream::Stdout].into_iter().take(count);
-    streams.flat_map(|stream| capture.tail(stream, SEARCHED_BYTES)).collect()
+fn tails(capture: &Capture) -> OutputTails {
+    let tail = |stream| String::from_utf8_lossy(&capture.tail(stream, SEARCHED_BYTES)).into();
+    OutputTails { stdout: tail(Stream::Stdout), stderr: tail(Stream::Stderr) }
 }
 
 fn conclude<S>(
     call: &Admitted,
     finished: &Finished<S>,
-    messages: Option<&[u8]>,
+    tails: Option<OutputTails>,
     capture: &mut Capture,
 ) -> Result<i32, Interruption> {
     let limits = &call.context.config().sandbox;
@@ -214,7 +217,7 @@ fn conclude<S>(
         (_, Ending::TooManyProcesses) => passed("max_processes", limits.max_processes),
         (_, Ending::Stopped) => Err(Interruption::TimedOut),
         (_, Ending::Exited(code)) => {
-            hints::hints(call, code, messages).iter().for_each(|hint| capture.note(hint));
+            hints::hints(call, code, tails).iter().for_each(|hint| capture.note(hint));
             Ok(code.into())
         }
     }

@@ -3,19 +3,17 @@
 use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::access::CallAccess;
 use super::clock::Clock;
-use crate::base::lock;
+use super::hints::Evidence;
 use crate::changes::Recorder;
 use crate::config::Config;
 use crate::policy::Question;
 use crate::runtime::setup::{Places, State};
 use crate::runtime::{Parts, Runtime};
-use crate::sandbox::{Change, Observer, Place, Refusal};
-
-/// More than this say nothing new.
-const MOST_REFUSALS: usize = 16;
+use crate::sandbox::{Change, Need, Observer, Place, Refusal, Remote};
 
 pub(super) struct CallContext {
     /// Counts this runtime's calls, from 1.
@@ -28,19 +26,25 @@ pub(super) struct CallContext {
     /// name leads to and has that judged, which must not put the question again.
     pub answered: Mutex<Option<Question>>,
     pub recorder: OnceLock<Arc<Recorder>>,
-    refusals: Mutex<Vec<Refusal>>,
+    pub access: CallAccess,
+    pub evidence: Evidence,
+    pub own: Weak<Self>,
+    pub tokio: tokio::runtime::Handle,
 }
 
 impl CallContext {
     pub fn new(runtime: &Runtime) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|own| Self {
             id: runtime.shared.calls.fetch_add(1, Relaxed) + 1,
             runtime: runtime.clone(),
             state: runtime.state(),
             clock: Clock::new(runtime.shared.slots.clone()),
             answered: Mutex::default(),
             recorder: OnceLock::new(),
-            refusals: Mutex::default(),
+            access: CallAccess::default(),
+            evidence: Evidence::default(),
+            own: own.clone(),
+            tokio: tokio::runtime::Handle::current(),
         })
     }
 
@@ -55,20 +59,32 @@ impl CallContext {
     pub fn parts(&self) -> &Parts {
         &self.runtime.shared.parts
     }
-
-    /// What the supervisor has refused, once for each cause.
-    pub fn refusals(&self) -> Vec<Refusal> {
-        lock(&self.refusals).clone()
-    }
 }
 
 impl Observer for CallContext {
     fn refused(&self, refusal: Refusal) {
-        let mut refusals = lock(&self.refusals);
-        if refusals.len() < MOST_REFUSALS && !refusals.contains(&refusal) {
-            tracing::debug!("call {}: refused {refusal:?}", self.id);
-            refusals.push(refusal);
-        }
+        tracing::debug!("call {}: refused {refusal:?}", self.id);
+        self.evidence.add_refusal(refusal);
+    }
+
+    fn may_reach(&self, remote: Remote<'_>) -> bool {
+        self.is_listed(remote)
+    }
+
+    fn is_exempt(&self, path: &Path) -> bool {
+        self.has_exemption(path)
+    }
+
+    fn seek(&self, need: Need, is_wanted: &dyn Fn() -> bool) -> bool {
+        self.meet(need, is_wanted)
+    }
+
+    fn serve_proxy(&self, stream: std::net::TcpStream) {
+        self.start_proxy(stream);
+    }
+
+    fn ended(&self) {
+        self.access.ended.cancel();
     }
 
     fn before(&self, change: Change, place: &Place) -> io::Result<()> {

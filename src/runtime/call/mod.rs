@@ -4,6 +4,7 @@
 //! visibility → policy → approval → before hooks → body, under its timeout → after hooks → cap → audit
 //! ```
 
+mod access;
 mod approval;
 mod arguments;
 mod body;
@@ -13,6 +14,7 @@ mod hints;
 mod nested;
 mod preflight;
 mod request;
+mod request_access;
 mod undoing;
 
 pub use approval::Approver;
@@ -23,3 +25,4 @@ pub(crate) use approval::{APPROVAL_TIME, Asker, Consent, MOST_OPEN_QUESTIONS, No
 pub(crate) use arguments::{RunArguments, parse_arguments};
 pub(crate) use hints::SEARCHED_BYTES;
 pub(crate) use preflight::unknown_tool;
+pub(crate) use request_access::ACCESS_TOOLS;

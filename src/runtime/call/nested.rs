@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::context::CallContext;
+use super::request_access::ACCESS_TOOL;
 use crate::base::BoxFuture;
 use crate::changes::{CHANGES_TOOL, Printed, UNDO_TOOL};
 use crate::exec::Answerer;
@@ -36,6 +37,21 @@ impl Answerer for CallContext {
                     let Printed { stdout, stderr, exit_code } =
                         self.run_change_tool(&name, &args, dir.into()).await;
                     Answer::Ran { stdout, stderr, exit_code }
+                }
+                Query::Run { name, args, dir, .. }
+                    if name == ACCESS_TOOL && agentbox_tool::installed().get(&name).is_some() =>
+                {
+                    let Printed { stdout, stderr, exit_code } =
+                        self.request_access(&args, dir.as_ref()).await;
+                    Answer::Ran { stdout, stderr, exit_code }
+                }
+                Query::Denied { message, dir } => {
+                    self.evidence.add_denial(message, dir.into());
+                    Answer::Yes
+                }
+                Query::StartingProgram => {
+                    self.evidence.note_program();
+                    Answer::Yes
                 }
                 Query::Run { name, args, dir, stdin } => {
                     self.run_provided(&name, &args, dir.as_ref(), stdin).await

@@ -33,12 +33,12 @@ impl CallContext {
             return Printed { exit_code: REFUSED as u8, ..printed };
         }
         let (state, recorder) = (self.state.clone(), self.recorder.get().cloned());
+        let observer = self.own.upgrade();
         let run = move || {
             let (store, recorder) = state.recording.store.as_ref().zip(recorder)?;
             let walls = state.places.walls.as_ref();
             let roots = walls.map_or_else(|| state.places.roots.clone(), Walls::roots);
-            let editor =
-                Editor::new(roots, walls.map(|_| state.protection.clone()), recorder.clone());
+            let editor = Editor::new(roots, walls.map(|_| state.protection.clone()), observer?);
             let can_read = |path: &std::path::Path| walls.is_none_or(|walls| walls.can_read(path));
             Some(
                 Invoker {

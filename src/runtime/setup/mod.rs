@@ -4,6 +4,7 @@ mod discovery;
 mod lint;
 mod outside;
 mod places;
+mod reach;
 mod recording;
 
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use std::time::Duration;
 
 pub(crate) use lint::unmatched_names;
 pub(crate) use outside::{Exposure, Launch};
-pub(crate) use places::{Places, UNSUPERVISED, holds_a_home};
+pub(crate) use places::{Places, UNSUPERVISED, holds_a_home, real_place};
+pub(crate) use reach::NO_SOCKETS;
 pub(crate) use recording::RecordingLimit;
 
 use super::Parts;
@@ -20,14 +22,16 @@ use super::hooks::ConfiguredHook;
 use crate::base::Error;
 use crate::config::Config;
 use crate::exec::Pool;
+use crate::network::{ConnectTarget, proxy_variables};
 use crate::policy::{NamePattern, Rules, Subject};
-use crate::sandbox::Protection;
+use crate::sandbox::{PROXY_ADDRESS, Protection};
 use crate::worker::{AlwaysAllowed, Limits, Setup};
 use recording::Recording;
 
 pub(crate) struct State {
     pub config: Config,
     pub places: Places,
+    pub connect: Vec<ConnectTarget>,
     pub warnings: Vec<String>,
     pub exposure: Exposure,
     pub hooks: Vec<ConfiguredHook>,
@@ -57,6 +61,8 @@ impl State {
         let (private, old_places) = (&parts.private_dir, old.map(|old| &old.places));
         let mut places =
             Places::new(&config, parts.first_dir.as_deref(), private, old_places, &mut warnings)?;
+        let connect =
+            reach::extend_walls(&config, &mut places, old_places, private, &mut warnings)?;
         if let Some(walls) = places.walls.as_mut().filter(|_| parts.uses_own_streams) {
             walls.admit_own_streams();
         }
@@ -96,6 +102,7 @@ impl State {
         Ok(Self {
             config,
             places,
+            connect,
             warnings,
             exposure,
             hooks,
@@ -130,7 +137,8 @@ impl State {
 
     /// Whether a call can reach anything but files.
     pub fn is_open_world(&self) -> bool {
-        self.places.walls.as_ref().is_none_or(|walls| walls.network) || self.pool.has_providers()
+        self.places.walls.as_ref().is_none_or(|walls| walls.network || walls.has_proxy)
+            || self.pool.has_providers()
     }
 }
 
@@ -148,6 +156,7 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         }
         false => AlwaysAllowed::Tools(Vec::new()),
     };
+    let proxy = places.walls.as_ref().and_then(|walls| walls.has_proxy.then_some(PROXY_ADDRESS));
     Setup {
         walls: places.walls.clone(),
         limits: Limits {
@@ -164,6 +173,7 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         ]
         .into_iter()
         .chain(places.discovery.variables.clone())
+        .chain(proxy.into_iter().flat_map(proxy_variables))
         .collect(),
     }
 }

@@ -233,6 +233,12 @@ impl Places {
         if real.is_dir() { Ok(real) } else { Err(failure("Not a directory")) }
     }
 
+    /// A path as a person would type it: from the first root, or absolute.
+    pub fn shown<'a>(&self, path: &'a Path) -> &'a Path {
+        let inside = self.roots.first().and_then(|root| path.strip_prefix(root).ok());
+        inside.filter(|it| !it.as_os_str().is_empty()).unwrap_or(path)
+    }
+
     /// A root that is gone.
     pub fn lost_root(&self) -> Option<&Path> {
         self.roots.iter().map(PathBuf::as_path).find(|root| !root.is_dir())
@@ -263,8 +269,16 @@ pub(super) fn leads_into(folders: &[PathBuf], path: &Path) -> bool {
         || has_link_in(folders, path)
 }
 
+/// Where `path` is, or would be made.
+pub(crate) fn real_place(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find_map(|above| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(above.canonicalize().ok()?.iter().chain(rest).collect())
+    })
+}
+
 /// Whether the way to `path` follows a symbolic link that lies under one of `folders`.
-fn has_link_in(folders: &[PathBuf], path: &Path) -> bool {
+pub(super) fn has_link_in(folders: &[PathBuf], path: &Path) -> bool {
     const MOST_LINKS: usize = 40;
     let mut ways: Vec<PathBuf> = std::path::absolute(path).into_iter().collect();
     for _ in 0..MOST_LINKS {

@@ -53,7 +53,7 @@ impl Editor {
     ) -> Self {
         Self {
             roots,
-            guard: protection.map(Guard::new),
+            guard: protection.map(|protection| Guard::new(protection, observer.clone())),
             observer,
             names: Mutex::default(),
             is_closed: AtomicBool::new(false),

@@ -28,6 +28,8 @@ pub(super) struct Test {
     pub argument: u32,
     pub mask: u32,
     pub value: u32,
+    /// A further argument, and the value that it must have.
+    pub and: Option<(u32, u32)>,
 }
 
 /// What happens to one system call: the action of the first test that holds, or else `otherwise`.
@@ -45,12 +47,15 @@ pub(super) fn assemble(rules: &[SyscallRule], first_unknown: u32) -> Vec<sock_fi
     for rule in rules {
         let mut body = Vec::new();
         for &(test, action) in &rule.cases {
+            if let Some((argument, value)) = test.and {
+                body.extend([load(ARGUMENTS_OFFSET + 8 * argument), jump(BPF_JEQ, value, 0, 4)]);
+            }
             body.push(load(ARGUMENTS_OFFSET + 8 * test.argument));
             body.push(statement(BPF_ALU | BPF_AND | BPF_K, test.mask));
             body.extend([jump(BPF_JEQ, test.value, 0, 1), give(action)]);
         }
         body.push(give(rule.otherwise));
-        let length = u8::try_from(body.len()).expect("no rule has 64 cases");
+        let length = u8::try_from(body.len()).expect("no rule has 40 cases");
         program.push(jump(BPF_JEQ, rule.call as u32, 0, length));
         program.extend(body);
     }

@@ -21,12 +21,15 @@ const FIRST_UNKNOWN: u32 = 463;
 /// Calls that reach shared kernel objects, or new namespaces, without naming a file.
 #[rustfmt::skip]
 const REFUSED: &[c_long] = &[
-    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop,
-    libc::SYS_semctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
+    libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semop, libc::SYS_semtimedop,
+    libc::SYS_semctl, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
     libc::SYS_mq_open, libc::SYS_mq_unlink, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl,
     libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_syslog, libc::SYS_setns,
     libc::SYS_fanotify_init,
 ];
+
+/// The calls that a use of System V's objects begins with. They are refused too.
+pub(super) const SYSTEM_V: &[c_long] = &[libc::SYS_shmget, libc::SYS_semget, libc::SYS_msgget];
 
 /// Calls whose arguments a filter cannot see.
 const ABSENT: &[c_long] = &[
@@ -68,6 +71,7 @@ const REFUSED_IOCTLS: [u32; 11] = [
     0x8901,      // FIOSETOWN
     0x8902,      // SIOCSPGRP
 ];
+const TIOCGPTPEER: i32 = 0x5441;
 const F_SETOWN_EX: i32 = 15;
 
 const RWF_NOAPPEND: i32 = 0x20;
@@ -81,6 +85,7 @@ impl Filter {
     pub fn new(walls: &Walls) -> Self {
         let mut filter = Self { rules: Vec::new(), is_supervised: walls.is_supervised };
         filter.always(REFUSED, Fail(EPERM));
+        filter.always(SYSTEM_V, filter.reported(EPERM));
         filter.always(ABSENT, Fail(ENOSYS));
         filter.always(METADATA_CALLS, Notify);
         if !walls.programs {
@@ -88,6 +93,8 @@ impl Filter {
         }
         let ioctls = REFUSED_IOCTLS.map(|request| (equals(1, request as i32), Fail(EPERM)));
         filter.when(libc::SYS_ioctl, &ioctls, Allow);
+        // Programs then open the terminal by its name, which the supervisor sees.
+        filter.when(libc::SYS_ioctl, &[(equals(1, TIOCGPTPEER), Fail(ENOSYS))], Allow);
         for call in [libc::SYS_clone, libc::SYS_unshare] {
             filter.when(
                 call,
@@ -99,7 +106,10 @@ impl Filter {
             filter.when(call, &[(equals(0, 0), Allow)], Notify);
         }
         filter.always(&[libc::SYS_setpriority, libc::SYS_ioprio_set], Notify);
-        filter.sockets(walls.network);
+        filter.sockets(walls);
+        if walls.serves_programs() {
+            filter.shared_memory();
+        }
         filter.opening(walls.abi < TRUNCATE_ABI, is_privileged());
         if walls.abi < SIGNAL_ABI {
             filter.signals();
@@ -110,19 +120,84 @@ impl Filter {
         filter
     }
 
-    fn sockets(&mut self, network: bool) {
-        let family = |family| equals(0, family);
-        let families = if network {
-            [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|it| (family(it), Allow)).to_vec()
-        } else {
-            // The supervisor refuses, and notes that the call wanted the network.
-            vec![(family(libc::AF_INET), if self.is_supervised { Notify } else { Fail(EACCES) })]
-        };
-        self.when(libc::SYS_socket, &families, Fail(EACCES));
+    /// A refusal that the supervisor makes and reports, where there is one.
+    fn reported(&self, errno: i32) -> Action {
+        if self.is_supervised { Notify } else { Fail(errno) }
+    }
+
+    fn sockets(&mut self, walls: &Walls) {
+        use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM};
+        let of_kind = |family, kind| masked(1, 0xf, kind).and(0, family);
+        let mut cases = Vec::new();
+        if walls.network {
+            cases.extend([AF_INET, AF_INET6, AF_NETLINK].map(|it| (equals(0, it), Allow)));
+        }
+        if walls.programs {
+            // With no privilege this only lists the interfaces, as `/proc` does.
+            cases.push((equals(2, libc::NETLINK_ROUTE).and(0, AF_NETLINK), Allow));
+        }
+        if walls.programs && walls.has_sockets {
+            cases.extend([SOCK_STREAM, SOCK_SEQPACKET].map(|it| (of_kind(AF_UNIX, it), Allow)));
+        }
+        if walls.has_judged_tcp() {
+            for family in [AF_INET, AF_INET6] {
+                let protocols = [0, libc::IPPROTO_TCP];
+                cases.extend(protocols.map(|it| (equals(2, it).and(0, family), Notify)));
+                // Go tries multipath TCP first.
+                cases.push((of_kind(family, SOCK_STREAM), Fail(libc::EPROTONOSUPPORT)));
+            }
+            self.judged_tcp();
+        }
+        cases.extend([AF_INET, AF_INET6, AF_UNIX].map(|it| (equals(0, it), self.reported(EACCES))));
+        self.when(libc::SYS_socket, &cases, Fail(EACCES));
+        if walls.has_judged_tcp() || (walls.programs && walls.has_sockets) {
+            self.always(&[libc::SYS_connect], Notify);
+        }
         // A datagram pair could still send to any address.
         let connected =
             [libc::SOCK_STREAM, libc::SOCK_SEQPACKET].map(|kind| (masked(1, 0xf, kind), Allow));
         self.when(libc::SYS_socketpair, &connected, Fail(EACCES));
+    }
+
+    /// Closes the ways to connect without `connect`, or to send a connection elsewhere than it names.
+    fn judged_tcp(&mut self) {
+        use libc::{IPPROTO_IPV6, IPPROTO_TCP, MSG_FASTOPEN, SOL_SOCKET};
+        self.always(&[libc::SYS_listen], Notify);
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            let fast_open = masked(flags, MSG_FASTOPEN, MSG_FASTOPEN);
+            self.when(call, &[(fast_open, Fail(libc::EOPNOTSUPP))], Allow);
+        }
+        let options = [
+            (IPPROTO_TCP, libc::TCP_FASTOPEN_CONNECT, Fail(libc::ENOPROTOOPT)),
+            (IPPROTO_IPV6, libc::IPV6_RTHDR, Fail(EPERM)),
+            (IPPROTO_IPV6, libc::IPV6_2292PKTOPTIONS, Fail(EPERM)),
+            (SOL_SOCKET, libc::SO_BINDTODEVICE, Fail(EPERM)),
+            (SOL_SOCKET, libc::SO_BINDTOIFINDEX, Fail(EPERM)),
+            (SOL_SOCKET, libc::SO_REUSEPORT, Notify),
+        ];
+        let cases = options.map(|(level, name, action)| (equals(2, name).and(1, level), action));
+        self.when(libc::SYS_setsockopt, &cases, Allow);
+    }
+
+    /// `shm_open` only to read is the one such open that must leave the kernel. Few others have its flags.
+    fn shared_memory(&mut self) {
+        let wanted = libc::O_NOFOLLOW | libc::O_CLOEXEC;
+        let mask = wanted
+            | libc::O_ACCMODE
+            | libc::O_TRUNC
+            | libc::O_CREAT
+            | libc::O_DIRECTORY
+            | libc::O_PATH
+            | libc::O_NOCTTY;
+        self.when(
+            libc::SYS_openat,
+            &[(masked(2, mask, wanted).and(0, libc::AT_FDCWD), Notify)],
+            Notify,
+        );
+        #[cfg(target_arch = "x86_64")]
+        self.when(libc::SYS_open, &[(masked(1, mask, wanted), Notify)], Notify);
     }
 
     /// `O_TRUNC` empties a file even when it is opened for reading, or for neither. And a file can be
@@ -232,5 +307,11 @@ fn equals(argument: u32, value: i32) -> Test {
 }
 
 fn masked(argument: u32, mask: i32, value: i32) -> Test {
-    Test { argument, mask: mask as u32, value: value as u32 }
+    Test { argument, mask: mask as u32, value: value as u32, and: None }
+}
+
+impl Test {
+    fn and(self, argument: u32, value: i32) -> Self {
+        Self { and: Some((argument, value as u32)), ..self }
+    }
 }

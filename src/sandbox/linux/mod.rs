@@ -4,6 +4,7 @@
 //! [enters](Confinement::enter) a Landlock domain of its own. The system calls that need a
 //! judgement are sent to a [`Supervisor`] in the server.
 
+mod belongings;
 mod bpf;
 mod domain;
 mod filter;
@@ -12,13 +13,15 @@ mod supervisor;
 mod sys;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use rustix::thread::CapabilitySet;
 
+pub(crate) use belongings::Belongings;
 pub(crate) use domain::SupervisorDomain;
 pub(crate) use ruleset::open_exactly;
-pub(crate) use supervisor::{Attachment, Supervisor};
+pub(crate) use supervisor::{Attachment, PROXY_ADDRESS, Supervisor};
 pub(crate) use sys::may_have_writer;
 
 use super::walls::Walls;
@@ -81,6 +84,12 @@ pub(crate) fn supervision_obstacle() -> Option<&'static str> {
         () if !may_trace() => Some("kernel.yama.ptrace_scope is above 1"),
         () => None,
     }
+}
+
+/// Whether a supervisor could take a call's socket. Docker's default profile withholds the system call.
+pub(crate) fn can_act_on_sockets() -> bool {
+    let own = pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
+    own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty())).is_ok()
 }
 
 /// Walls that are ready for a worker to enter.

@@ -68,15 +68,24 @@ pub(super) fn for_supervisor(walls: &Walls, private_dir: &Path) -> io::Result<Ow
     let abi = version(walls);
     let rules =
         handles(walls, Access::Stream).map(|(handle, access)| (handle, rights(access, abi)));
+    let terminals = |path| Some(Path::new(path)).filter(|_| walls.serves_programs());
     // The fork server removes the private folder if the server dies.
     let more = [
         (walls.store.as_deref().map(Path::new), rights(Access::Scratch, abi)),
         (Some(private_dir), rights(Access::Scratch, abi)),
         (private_dir.parent(), AccessFs::RemoveDir.into()),
+        (terminals("/dev/ptmx"), rights(Access::Stream, abi)),
+        (terminals("/dev/pts"), rights(Access::Stream, abi)),
     ];
     let more =
         more.into_iter().filter_map(|(path, rights)| Some((open_exactly(path?).ok()?, rights)));
     build(abi, AccessFs::from_write(abi), false, rules.chain(more))
+}
+
+/// It lets a socket be bound only under `folder`.
+pub(super) fn for_binding(walls: &Walls, folder: OwnedFd) -> io::Result<OwnedFd> {
+    let right = Rights::from(AccessFs::MakeSock);
+    build(version(walls), right, false, [(folder, right)].into_iter())
 }
 
 fn build(

@@ -10,6 +10,10 @@ fn checked(result: c_long) -> io::Result<c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+fn check(result: i32) -> io::Result<()> {
+    checked(result.into()).map(drop)
+}
+
 /// The kernel's Landlock version, or 0.
 pub(super) fn landlock_abi() -> u8 {
     const VERSION: u32 = 1;
@@ -55,6 +59,39 @@ pub(crate) fn may_have_writer(file: &std::fs::File) -> bool {
             || libc::fcntl(fd, libc::F_SETLEASE, libc::F_RDLCK) != 0
             || libc::fcntl(fd, libc::F_SETLEASE, libc::F_UNLCK) != 0
     }
+}
+
+/// Binds to an address as a caller spelt it.
+pub(super) fn bind(socket: &OwnedFd, address: &[u8]) -> io::Result<()> {
+    // SAFETY: the call reads that many bytes.
+    check(unsafe { libc::bind(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _) })
+}
+
+/// Connects to an address as a caller spelt it.
+pub(super) fn connect(socket: &OwnedFd, address: &[u8]) -> io::Result<()> {
+    // SAFETY: the call reads that many bytes.
+    check(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _) })
+}
+
+pub(super) fn tie_to_loopback(socket: &OwnedFd) -> io::Result<()> {
+    let (fd, name) = (socket.as_raw_fd(), c"lo");
+    // SAFETY: the call reads the name's three bytes.
+    check(unsafe {
+        libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_BINDTODEVICE, name.as_ptr().cast(), 3)
+    })
+}
+
+/// The number under `/dev/pts` of the terminal whose other side this is.
+pub(super) fn terminal_number(master: &OwnedFd) -> io::Result<u32> {
+    let mut number = 0u32;
+    // SAFETY: the call writes one `u32`.
+    check(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &mut number) }).map(|()| number)
+}
+
+/// Gives this thread a working directory and a umask that no other shares.
+pub(super) fn leave_shared_directory() -> io::Result<()> {
+    // SAFETY: the call takes flags, and this one leaves descriptors and memory shared.
+    check(unsafe { libc::unshare(libc::CLONE_FS) })
 }
 
 fn seccomp(program: &[libc::sock_filter], flags: c_ulong) -> io::Result<c_long> {

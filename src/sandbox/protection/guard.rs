@@ -17,6 +17,7 @@ use super::named::{LONGEST_GIT_FILE, NamedPath, normalised, pointer_target, read
 use super::repository::{GitPart, TreeView, may_complete_repository};
 use super::{Hazard, Protection, is_name, is_within};
 use crate::base::lock;
+use crate::sandbox::events::Observer;
 use crate::sandbox::place::{Place, Visit};
 
 /// The error of a change that is refused for a path's sake.
@@ -64,6 +65,7 @@ enum Standing {
 
 pub(crate) struct Guard {
     protection: Arc<Protection>,
+    observer: Arc<dyn Observer>,
     /// The paths that each folder, or one above it, names.
     named: Mutex<HashMap<PathBuf, Arc<[NamedPath]>>>,
 }
@@ -79,8 +81,12 @@ impl GitPart {
 }
 
 impl Guard {
-    pub fn new(protection: Arc<Protection>) -> Self {
-        Self { protection, named: Mutex::default() }
+    pub fn new(protection: Arc<Protection>, observer: Arc<dyn Observer>) -> Self {
+        Self { protection, observer, named: Mutex::default() }
+    }
+
+    fn is_unprotected(&self, path: &Path, is_dir: bool) -> bool {
+        self.protection.is_listed(path, is_dir, |it| &it.unprotect) || self.observer.is_exempt(path)
     }
 
     fn named_for(&self, path: &Path) -> Arc<[NamedPath]> {
@@ -106,7 +112,7 @@ impl Guard {
             .iter()
             .filter(|it| is_within(path, &it.path))
             .min_by_key(|it| (it.hazard != Hazard::Store, it.is_removable));
-        let is_unprotected = || protection.is_listed(path, is_dir, |it| &it.unprotect);
+        let is_unprotected = || self.is_unprotected(path, is_dir);
         match named {
             Some(named) if named.hazard == Hazard::Store || !is_unprotected() => {
                 Standing::Named { hazard: named.hazard, is_removable: named.is_removable }
@@ -137,9 +143,7 @@ impl Guard {
         let pointed_at = lock(&protection.pointed_at);
         let pointed_at = pointed_at.iter().filter(|_| is_new).map(|it| (it, Hazard::GitPointer));
         match named.chain(stems).chain(pointed_at).find(|(below, _)| is_within(below, path)) {
-            Some((_, hazard)) if !protection.is_listed(path, true, |it| &it.unprotect) => {
-                refuse(path, hazard)
-            }
+            Some((_, hazard)) if !self.is_unprotected(path, true) => refuse(path, hazard),
             _ => Ok(()),
         }
     }
@@ -213,7 +217,7 @@ impl Guard {
         let is_completed = may_complete_repository(&to.path)
             && view.is_git_dir(&folder.path)
             && !TreeView::default().is_git_dir(&folder.path)
-            && !self.protection.is_listed(&to.path, kind.is_dir(), |it| &it.unprotect);
+            && !self.is_unprotected(&to.path, kind.is_dir());
         if is_completed && self.protection.is_root(&folder.path) {
             return refuse(&to.path, Hazard::BareRoot);
         }

@@ -108,5 +108,12 @@ pub fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
 
 /// Writes to standard error. A failure there has nowhere to be reported.
 pub fn write_stderr(bytes: &[u8]) {
+    const DENIAL: &[u8] = b": Permission denied";
+    // First, since the write may end this process by SIGPIPE.
+    if let Some(gate) = crate::start::gate()
+        && bytes.windows(DENIAL.len()).any(|part| part == DENIAL)
+    {
+        gate.denied(bytes);
+    }
     let _ = write_all(rustix::stdio::stderr(), bytes);
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Weak;
 
 use rustix::fs::{self, Mode};
 use rustix::io::Errno;
@@ -10,8 +11,10 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 
 use super::SupervisedCall;
 use crate::base::procfs;
+use crate::sandbox::events::{Need, Refusal, before_slow_work};
+use crate::sandbox::linux::domain::SupervisorDomain;
 use crate::sandbox::linux::sys::Notification;
-use crate::sandbox::place::{Folder, HANDLE, handle_path};
+use crate::sandbox::place::{Folder, HANDLE, Place, handle_path};
 use crate::sandbox::walls::Walls;
 
 pub(super) struct Caller<'a> {
@@ -19,7 +22,11 @@ pub(super) struct Caller<'a> {
     pub call: &'a SupervisedCall,
     pub walls: &'a Walls,
     pub keeper: i32,
+    pub domain: &'a Weak<SupervisorDomain>,
 }
+
+/// As an error, it has the kernel run the caller's signal handler, and then do as the handler asks.
+const RESTART: i32 = 512;
 
 impl Caller<'_> {
     /// Makes sure that what was read came from the caller, and not from a later owner of its id.
@@ -59,9 +66,42 @@ impl Caller<'_> {
 
     /// The very descriptor, which a socket needs. Some containers withhold this.
     pub fn borrow(&self, fd: i32) -> io::Result<OwnedFd> {
-        let process =
-            self.status("Tgid", 10).and_then(|id| Pid::from_raw(id as i32)).ok_or(Errno::SRCH)?;
-        Ok(pidfd_getfd(pidfd_open(process, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?)
+        // Only a process's first thread can be opened, and most callers are one.
+        let open = |process| pidfd_open(process, PidfdFlags::empty());
+        let first = Pid::from_raw(self.notification.thread).and_then(|thread| open(thread).ok());
+        let process = first.map_or_else(|| open(self.process()?), Ok)?;
+        Ok(pidfd_getfd(process, fd, PidfdGetfdFlags::empty())?)
+    }
+
+    pub fn process(&self) -> Result<Pid, Errno> {
+        self.status("Tgid", 10).and_then(|id| Pid::from_raw(id as i32)).ok_or(Errno::SRCH)
+    }
+
+    /// Fails if the caller has gone, or a signal waits that this very thread will take.
+    pub fn check_interrupted(&self) -> io::Result<()> {
+        self.confirm()?;
+        let set = |field| self.status(field, 16).unwrap_or(0);
+        let shared = if self.status("Threads", 10) == Some(1) { set("ShdPnd") } else { 0 };
+        match (set("SigPnd") | shared) & !set("SigBlk") {
+            0 => Ok(()),
+            _ => Err(io::Error::from_raw_os_error(RESTART)),
+        }
+    }
+
+    /// Has the observer look for someone to allow this, while other processes go on.
+    pub fn seek(&self, need: Need) -> bool {
+        before_slow_work();
+        self.call.observer.seek(need, &|| self.notification.is_pending())
+    }
+
+    /// Reports a change that Landlock is about to refuse, unless the user could not make it either.
+    pub fn note_outside(&self, place: &Place) {
+        let may_write = |name| {
+            fs::accessat(&place.folder, name, fs::Access::WRITE_OK, fs::AtFlags::EACCESS).is_ok()
+        };
+        if may_write(place.name()) || may_write(".".as_ref()) {
+            self.call.observer.refused(Refusal::Outside(place.path.clone()));
+        }
     }
 
     pub fn status(&self, field: &str, radix: u32) -> Option<u64> {

@@ -174,6 +174,17 @@ impl Caller<'_> {
     }
 }
 
+/// `None` where the kernel has the right error. A missing folder is not left to it: another process
+/// could make the folder meanwhile, and Landlock would then refuse what should have worked.
+pub(super) fn found<T>(lookup: io::Result<T>) -> io::Result<Option<T>> {
+    match lookup {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR)) => {
+            Err(error)
+        }
+        lookup => Ok(lookup.ok()),
+    }
+}
+
 fn count_link(links: &mut u32) -> io::Result<()> {
     *links += 1;
     if *links > MOST_LINKS { Err(Errno::LOOP.into()) } else { Ok(()) }

@@ -5,31 +5,38 @@
 //! judges it. A race or a slip therefore gains nothing.
 
 mod caller;
+mod devices;
 mod lookup;
 mod metadata;
 mod names;
 mod opening;
 mod processes;
+mod sockets;
 mod staging;
+mod tcp;
+mod unix;
 mod watches;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::Mode;
+use rustix::io::Errno;
 
 pub(crate) use metadata::{METADATA_CALLS, SYS_FCHMODAT2};
 pub(crate) use names::NAME_CALLS;
 pub(crate) use staging::{DESCRIPTOR_CALLS, FIRST_STAGING_FD, STAGING_SLOTS};
+pub(crate) use tcp::PROXY_ADDRESS;
 
 use super::domain::{SupervisorDomain, spawn_thread};
+use super::filter::SYSTEM_V;
 use super::sys::{self, Notification, Response};
 use crate::base::lock;
 use crate::sandbox::editor::{Editor, STALE};
-use crate::sandbox::events::{HAND_OVER, Observer, Refusal};
+use crate::sandbox::events::{HAND_OVER, Need, Observer, Refusal};
 use crate::sandbox::protection::{Protected, Protection};
 use crate::sandbox::walls::Walls;
 use caller::Caller;
@@ -42,6 +49,8 @@ pub(super) struct SupervisedCall {
     staged: Mutex<Vec<StagedFile>>,
     has_needed_editor: AtomicBool,
     own_umask: OnceLock<Option<Mode>>,
+    /// It has set `SO_REUSEPORT` on some socket.
+    shares_ports: AtomicBool,
 }
 
 type Current = Arc<Mutex<Option<Arc<SupervisedCall>>>>;
@@ -61,6 +70,7 @@ impl Drop for Attachment {
         if let Some(call) = call.filter(|call| call.has_needed_editor.load(SeqCst)) {
             call.editor.close();
             call.abandon_staged();
+            call.observer.ended();
         }
     }
 }
@@ -78,6 +88,7 @@ impl Supervisor {
             staged: Mutex::default(),
             has_needed_editor: false.into(),
             own_umask: OnceLock::new(),
+            shares_ports: false.into(),
         };
         *lock(&self.current) = Some(Arc::new(call));
         Attachment(self.current.clone())
@@ -92,6 +103,7 @@ impl Supervisor {
             keeper,
             walls: self.domain.walls.clone(),
             current: self.current.clone(),
+            domain: Arc::downgrade(&self.domain),
         });
         // With no thread the listener closes, and whatever needs a supervisor fails.
         self.domain.send(move || drop(spawn_thread(move || post.attend())));
@@ -104,6 +116,7 @@ struct Post {
     keeper: i32,
     walls: Arc<Walls>,
     current: Current,
+    domain: Weak<SupervisorDomain>,
 }
 
 impl Post {
@@ -133,33 +146,45 @@ impl Post {
     }
 
     fn answer(&self, notification: &Notification) -> Response {
-        const MOST_TRIES: usize = 100;
         let current =
             lock(&self.current).clone().inspect(|call| call.has_needed_editor.store(true, SeqCst));
         let Some(call) = current else { return Response::Fail(libc::EPERM) };
-        let caller = Caller { notification, call: &call, walls: &self.walls, keeper: self.keeper };
-        let is_stale = |answer: &io::Result<_>| {
-            answer.as_ref().is_err_and(|it| it.raw_os_error() == Some(STALE.raw_os_error()))
-        };
-        let answer = (0..MOST_TRIES).map(|_| caller.answer()).find(|answer| !is_stale(answer));
-        answer.unwrap_or(Err(STALE.into())).unwrap_or_else(|error| {
-            if let Some(Protected(path, hazard)) = error.get_ref().and_then(|it| it.downcast_ref())
-            {
-                call.observer.refused(Refusal::Protected(path.clone(), *hazard));
-            }
-            error.into()
-        })
+        let (walls, domain) = (&*self.walls, &self.domain);
+        let caller = Caller { notification, call: &call, walls, keeper: self.keeper, domain };
+        caller.persist(|| caller.answer()).unwrap_or_else(Response::from)
     }
 }
 
 impl Caller<'_> {
+    /// Makes an `attempt` again where its place has changed meanwhile, or a person has now allowed it.
+    fn persist<T>(&self, attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        const MOST_TRIES: usize = 100;
+        for _ in 0..MOST_TRIES {
+            let error = match attempt() {
+                Err(error) => error,
+                done => return done,
+            };
+            let is_curable = match error.get_ref().and_then(|it| it.downcast_ref()) {
+                Some(Protected(path, hazard)) => self.seek(Need::Change(path.clone(), *hazard)),
+                None => error.raw_os_error() == Some(STALE.raw_os_error()),
+            };
+            if !is_curable {
+                return Err(error);
+            }
+        }
+        Err(Errno::AGAIN.into())
+    }
+
     fn answer(&self) -> io::Result<Response> {
         match self.notification.call {
-            libc::SYS_socket => {
-                self.call.observer.refused(Refusal::Network);
-                Ok(Response::Fail(libc::EACCES))
+            libc::SYS_socket => self.make_socket(),
+            libc::SYS_bind | libc::SYS_listen | libc::SYS_connect | libc::SYS_setsockopt => {
+                self.use_socket()
             }
-            libc::SYS_bind => self.bind(),
+            call if SYSTEM_V.contains(&call) => {
+                self.call.observer.refused(Refusal::SystemV);
+                Ok(Response::Fail(libc::EPERM))
+            }
             libc::SYS_inotify_add_watch => self.watch(),
             libc::SYS_ftruncate | libc::SYS_fallocate | libc::SYS_fcntl => self.use_descriptor(),
             call if DESCRIPTOR_CALLS.contains(&call) => self.use_descriptor(),

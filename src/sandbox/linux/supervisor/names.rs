@@ -8,7 +8,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
 
 use super::caller::Caller;
-use super::lookup::Target;
+use super::lookup::{Target, found};
 use crate::sandbox::attributes::FileInfo;
 use crate::sandbox::editor::{STALE, is_spare};
 use crate::sandbox::linux::sys::Response;
@@ -75,14 +75,30 @@ impl Caller<'_> {
     }
 
     /// `None` for a path that leads to no name. The kernel has the right error for that.
-    fn given(&self, (dir, path): At) -> Option<Given> {
-        let (place, has_slash) = self.entry(dir as i32, self.string(path).ok()?.as_bytes()).ok()?;
-        self.confirm().ok()?;
-        Some(Given { access: self.walls.access(&place.folder.path), place, has_slash })
+    fn given(&self, (dir, path): At) -> io::Result<Option<Given>> {
+        let entry = found(self.string(path).and_then(|it| self.entry(dir as i32, it.as_bytes())))?;
+        self.confirm()?;
+        Ok(entry.map(|(place, has_slash)| Given {
+            access: self.walls.access(&place.folder.path),
+            place,
+            has_slash,
+        }))
     }
 
-    fn given_in_root(&self, at: At) -> Option<Given> {
-        self.given(at).filter(|given| given.access == Access::Root)
+    /// The name that is to be made, or if `must_exist` removed, where that is the supervisor's to do.
+    fn given_in_root(&self, at: At, must_exist: bool) -> io::Result<Option<Given>> {
+        let Some(given) = self.given(at)? else { return Ok(None) };
+        let is_shared_memory = || {
+            must_exist
+                && self.in_shared_memory(given.place.path.as_os_str().as_encoded_bytes()).is_some()
+        };
+        if given.access < Access::Scratch
+            && given.place.existing().is_ok() == must_exist
+            && !is_shared_memory()
+        {
+            self.note_outside(&given.place);
+        }
+        Ok(Some(given).filter(|given| given.access == Access::Root))
     }
 
     fn make_node(&self, at: At, mode: u64, device: u64) -> io::Result<Response> {
@@ -94,7 +110,7 @@ impl Caller<'_> {
     }
 
     fn make(&self, at: At, mode: u64, device: u64) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at) else { return Ok(Response::Proceed) };
+        let Some(given) = self.given_in_root(at, false)? else { return Ok(Response::Proceed) };
         let kind = FileType::from_raw_mode(mode as u32);
         let place = if kind.is_dir() { &given.place } else { given.for_file()? };
         let make = |mode| match kind {
@@ -109,14 +125,16 @@ impl Caller<'_> {
     }
 
     fn symlink(&self, target: u64, at: At) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at) else { return Ok(Response::Proceed) };
+        let Some(given) = self.given_in_root(at, false)? else { return Ok(Response::Proceed) };
         let (target, place) = (self.string(target)?, given.for_file()?);
         let make = || Ok(fs::symlinkat(&target, &place.folder, place.name())?);
         self.call.editor.create(place, FileType::Symlink, make).map(|()| DONE)
     }
 
     fn remove(&self, at: At, flags: u64) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at) else { return Ok(Response::Proceed) };
+        let Some(given) = self.given_in_root(at, true)? else {
+            return self.change_shared_memory(at, None).unwrap_or(Ok(Response::Proceed));
+        };
         if flags as i32 & !libc::AT_REMOVEDIR != 0 {
             return Err(Errno::INVAL.into());
         }
@@ -130,9 +148,13 @@ impl Caller<'_> {
     }
 
     fn rename(&self, from: At, to: At, flags: u64) -> io::Result<Response> {
-        let (Some(from), Some(to)) = (self.given(from), self.given(to)) else {
+        let (Some(from), Some(to)) = (self.given(from)?, self.given(to)?) else {
             return Ok(Response::Proceed);
         };
+        let outside = [&from, &to].into_iter().find(|given| given.access < Access::Scratch);
+        if let Some(given) = outside.filter(|_| from.place.existing().is_ok()) {
+            self.note_outside(&given.place);
+        }
         if from.access.max(to.access) < Access::Root || from.access.min(to.access) < Access::Scratch
         {
             return Ok(Response::Proceed);
@@ -158,12 +180,15 @@ impl Caller<'_> {
 
     fn link(&self, (dir, path): At, to: At, flags: u64) -> io::Result<Response> {
         let flags = flags as i32;
-        let Some(to) = self.given(to).filter(|to| {
-            to.access >= Access::Scratch
-                && flags & !(libc::AT_EMPTY_PATH | libc::AT_SYMLINK_FOLLOW) == 0
-        }) else {
+        let is_valid = flags & !(libc::AT_EMPTY_PATH | libc::AT_SYMLINK_FOLLOW) == 0;
+        if let Some(answer) = self.change_shared_memory((dir, path), Some(to)) {
+            return answer;
+        }
+        let Some(to) = self.given(to)?.filter(|_| is_valid) else { return Ok(Response::Proceed) };
+        if to.access < Access::Scratch {
+            self.note_outside(&to.place);
             return Ok(Response::Proceed);
-        };
+        }
         let from = match self.string(path)?.as_bytes() {
             [] if flags & libc::AT_EMPTY_PATH != 0 => self.held(dir as i32),
             path => self.resolve(dir as i32, path, flags & libc::AT_SYMLINK_FOLLOW != 0),

@@ -9,7 +9,7 @@ use rustix::fs::{self, Access as Permission, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::caller::Caller;
-use super::lookup::Target;
+use super::lookup::{Target, found};
 use super::names::At;
 use super::staging::DESCRIPTOR_CALLS;
 use crate::sandbox::attributes::{FileInfo, SET_ID};
@@ -21,11 +21,8 @@ use crate::sandbox::place::{HANDLE, Place, handle_path};
 use crate::sandbox::protection::Act;
 use crate::sandbox::walls::Access;
 
-/// As an error, it has the kernel run the caller's signal handler, and then do as the handler asks.
-const RESTART: i32 = 512;
-
 /// Opens, through a handle, a file that is known to exist.
-fn reopen(handle: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
+pub(super) fn reopen(handle: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
     let flags = (flags - OFlags::CREATE - OFlags::NOFOLLOW) | OFlags::CLOEXEC | OFlags::NOCTTY;
     Ok(fs::open(handle_path(handle), flags, Mode::empty())?)
 }
@@ -41,14 +38,38 @@ impl Caller<'_> {
                 || (flags.contains(OFlags::CREATE) && path.as_bytes().ends_with(b"/"))
         };
         let path = self.string(path).ok().filter(|path| !is_settled(path));
+        let close_on_exec = flags.contains(OFlags::CLOEXEC);
+        let opened = |file| Response::Opened { file, close_on_exec, number: None };
+        let Some(path) = path else { return Ok(Response::Proceed) };
+        // Only what the C library opens is turned aside: a file that a script wrote there could not be read back.
+        if flags.intersects(OFlags::RDWR | OFlags::NOFOLLOW)
+            && let Some(place) = self.in_shared_memory(path.as_bytes())
+        {
+            self.confirm()?;
+            return self.open_shared_memory(&place, flags, mode).map(opened);
+        }
+        if !flags.intersects(OFlags::ACCMODE | OFlags::CREATE | OFlags::TRUNC) {
+            return Ok(Response::Proceed);
+        }
         let follows = !is_exclusive && !flags.contains(OFlags::NOFOLLOW);
-        let target = path.and_then(|path| self.resolve(dir as i32, path.as_bytes(), follows).ok());
-        let Some(target) = target.filter(|target| self.walls.access(target.path()) == Access::Root)
-        else {
+        let Some(target) = found(self.resolve(dir as i32, path.as_bytes(), follows))? else {
             return Ok(Response::Proceed);
         };
-        self.confirm()?;
-        let close_on_exec = flags.contains(OFlags::CLOEXEC);
+        match self.walls.access(target.path()) {
+            Access::Root => self.confirm()?,
+            Access::Stream | Access::Scratch => return Ok(Response::Proceed),
+            Access::None | Access::List | Access::Read => {
+                let terminal = self.open_terminal(&target, flags)?;
+                if let (None, Target::Named(place, info)) = (&terminal, &target)
+                    && info.map_or(flags.contains(OFlags::CREATE), |it| {
+                        !it.kind().is_dir() && !is_exclusive
+                    })
+                {
+                    self.note_outside(place);
+                }
+                return Ok(terminal.map_or(Response::Proceed, opened));
+            }
+        }
         let guard = self.call.editor.guard.as_ref();
         let file = match &target {
             Target::Named(place, Some(_)) if flags.contains(OFlags::TMPFILE) => {
@@ -80,7 +101,7 @@ impl Caller<'_> {
             Target::Nameless(handle, _) if target.info()?.links == 0 => reopen(handle, flags)?,
             Target::Nameless(..) => return Ok(Response::Proceed),
         };
-        Ok(Response::Opened { file, close_on_exec, number: None })
+        Ok(opened(file))
     }
 
     fn open_existing(&self, place: &Place, info: &FileInfo, flags: OFlags) -> io::Result<OwnedFd> {
@@ -130,18 +151,8 @@ impl Caller<'_> {
             }
             std::thread::sleep(pause);
             pause = (2 * pause).min(Duration::from_millis(5));
-            self.confirm()?;
-            if self.has_signal() {
-                return Err(io::Error::from_raw_os_error(RESTART));
-            }
+            self.check_interrupted()?;
         }
-    }
-
-    /// Whether a signal waits that this very thread will take.
-    fn has_signal(&self) -> bool {
-        let set = |field| self.status(field, 16).unwrap_or(0);
-        let shared = if self.status("Threads", 10) == Some(1) { set("ShdPnd") } else { 0 };
-        (set("SigPnd") | shared) & !set("SigBlk") != 0
     }
 
     /// Sees a call that could make a descriptor which only appends do more, or that uses a staged file's.

@@ -94,16 +94,20 @@ impl Caller<'_> {
         let Some((file, place)) = pending else { return Ok(None) };
         // Nobody would hear when a copy was closed, and a shell's redirection is one.
         if call != libc::SYS_close || file.metadata()?.len() > LONGEST_GIT_FILE {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, refusal(&place)));
+            let Protected(path, hazard) = refusal(&place);
+            self.call.observer.refused(Refusal::Protected(path, hazard));
+            return Err(Errno::PERM.into());
         }
-        let content = File::open(handle_path(&file))?;
-        self.call.editor.install_copy(&place, content, RenameFlags::empty()).map_err(|error| {
-            match error.raw_os_error() {
-                // Trying again would find nothing staged, and report success.
-                Some(libc::ESTALE) => Errno::IO.into(),
-                _ => error,
-            }
-        })?;
+        let install = || {
+            self.call.editor.install_copy(
+                &place,
+                File::open(handle_path(&file))?,
+                RenameFlags::empty(),
+            )
+        };
+        // A bare error is final. Trying the `close` again would find nothing staged, and report success.
+        self.persist(install)
+            .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::PERM))?;
         Ok(Some(Response::Proceed))
     }
 }

@@ -24,6 +24,12 @@ pub trait Gate: Send + Sync + std::fmt::Debug {
     /// Runs such a tool on this process's streams.
     fn run_provided(&self, name: &str, args: &[OsString]) -> Exit;
 
+    /// Hears a built-in tool's complaint that it may not use a file, wherever its stderr leads.
+    fn denied(&self, _message: &[u8]) {}
+
+    /// Hears that a host program is about to start, whose complaints only its output will show.
+    fn starting_program(&self) {}
+
     /// Hears that this process is about to exit, with all its output written.
     fn exiting(&self, exit: Exit);
 

@@ -115,6 +115,9 @@ impl Subprocess {
                 command.dir.as_deref(),
             )
             .map_err(StartError::Refused)?;
+            if matches!(target, Executable::Program { .. }) {
+                gate.starting_program();
+            }
         }
         Ok(authorized)
     }

@@ -1,0 +1,27 @@
+//! The variables in which programs look for a proxy.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+
+/// Localhost is reached directly.
+pub(crate) fn proxy_variables(proxy: SocketAddr) -> Vec<(OsString, OsString)> {
+    let (url, host, port) = (format!("http://{proxy}"), proxy.ip(), proxy.port());
+    // The JVM reads no variable by itself, and announces `JAVA_TOOL_OPTIONS` on stderr.
+    let java = format!(
+        "-Dhttp.proxyHost={host} -Dhttp.proxyPort={port} -Dhttps.proxyHost={host} -Dhttps.proxyPort={port} \
+         -Daether.connector.http.useSystemProperties=true"
+    );
+    let values = [
+        (
+            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY",
+            url.as_str(),
+        ),
+        ("no_proxy NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0"),
+        ("NODE_USE_ENV_PROXY", "1"),
+        ("MAVEN_OPTS GRADLE_OPTS", &java),
+    ];
+    values
+        .into_iter()
+        .flat_map(|(names, value)| names.split(' ').map(move |name| (name.into(), value.into())))
+        .collect()
+}
