@@ -142,6 +142,23 @@ fn mirrors_and_certificates_are_passed_on_and_no_secret_is() {
 }
 
 #[test]
+fn a_file_above_the_root_is_read_only_if_tools_need_it_and_it_is_harmless() {
+    let scratch = Scratch::new();
+    for name in [".python-version", ".yarnrc", ".npmrc", "notes", "root/yarn.lock"] {
+        scratch.write(name, "plain\n");
+    }
+    scratch.write(".editorconfig", "token = CANARY");
+    link(&scratch, ".nvmrc", "notes");
+    let mut client = scratch.serve(&["--dev"]);
+    assert_eq!(client.sh("cat ../.python-version ../.yarnrc").ok(), "plain\nplain\n");
+    for name in ["../.npmrc", "../.editorconfig", "../.nvmrc"] {
+        client.run(&["cat", name]).fails(1, &["Permission denied"]);
+    }
+    assert_has(client.info["instructions"].as_str().unwrap(), &["yarn --no-default-rc"]);
+    scratch.run(&["doctor", "--dev", "--read", "../.npmrc"]).ok();
+}
+
+#[test]
 fn a_folder_of_path_never_opens_the_home_around_it() {
     let scratch = Scratch::new();
     ["tool", "bin/tool", ".local/bin/tool", ".config/tool"]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agentbox_tool::text::shell_word;
 
 use super::mirrors::{cleared, filtered_toml};
-use super::secrets::without_secrets;
+use super::secrets::may_hold_secret;
 use super::survey::Survey;
 
 const KEYS: &str =
@@ -59,11 +59,4 @@ pub(super) fn pass_on(survey: &mut Survey<'_>, cache: &Path) {
     let keys = [KEYS, if is_read_anyway { "" } else { BUILD_KEYS }].join(" ");
     let settings = filtered_toml(survey, own.as_slice(), &keys);
     survey.put(cache.join("cargo/config.toml"), settings.unwrap_or_default());
-}
-
-/// It goes by the text, since a token that was commented out is still a token.
-fn may_hold_secret(text: &str) -> bool {
-    let lower = text.to_lowercase();
-    ["token", "secret", "password", "credential", "@"].iter().any(|word| lower.contains(word))
-        || without_secrets(text) != text
 }

@@ -11,14 +11,10 @@ use crate::config::Config;
 use crate::sandbox::{Access, normalised, parse_git_settings, pointer_target};
 
 pub(super) fn look(survey: &mut Survey<'_>, config: &Config) {
-    let given = config.sandbox.read.iter().filter_map(|path| path.canonicalize().ok());
-    let given: Vec<_> = given.collect();
     for root in survey.roots {
         let Some(top) = root.ancestors().find(|it| it.join(".git").exists()) else { continue };
         let own = top.join(".git");
         let git_dir = follow(&own).unwrap_or(own).canonicalize().unwrap_or_default();
-        let is_reached =
-            survey.is_writable(&git_dir) || given.iter().any(|it| git_dir.starts_with(it));
         let (shown, whole) = (shell_word(root), pointing_back(survey, root));
         let shortfall = match whole {
             Some(whole) if config.toolchains => {
@@ -30,7 +26,7 @@ pub(super) fn look(survey: &mut Survey<'_>, config: &Config) {
                 );
                 continue;
             }
-            _ if is_reached || !config.sandbox.enabled => continue,
+            _ if survey.is_given(&git_dir) || !config.sandbox.enabled => continue,
             Some(_) => format!(
                 "git will fail in {shown}, whose git folder lies outside it; --toolchains grants that"
             ),

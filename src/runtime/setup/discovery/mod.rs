@@ -8,6 +8,7 @@ mod caches;
 mod cargo;
 mod git_folder;
 mod git_settings;
+mod inherited;
 mod lending;
 mod managers;
 mod maven;
@@ -75,13 +76,14 @@ impl Discovery {
         if config.host_programs.is_empty() && !config.toolchains {
             return Self::default();
         }
-        let mut survey = Survey::new(roots, writable.into(), private.home());
+        let mut survey = Survey::new(roots, &config.sandbox.read, writable.into(), private.home());
         git_folder::look(&mut survey, config);
         survey.add_writable(survey.found.git_folders());
         git_settings::pass_on(&mut survey);
         if config.toolchains {
             let cache = caches::provide(&mut survey, &private.tmp());
             let on_path = programs::grant(&mut survey, search_path);
+            inherited::grant(&mut survey);
             mirrors::pass_on(&mut survey);
             cargo::pass_on(&mut survey, &cache);
             maven::pass_on(&mut survey, &cache, &on_path);

@@ -26,9 +26,6 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
 const OFTEN_LINKED: &str = "java javac mvn gradle go node npm python python3 ruby dotnet cc";
 /// What the system's own toolchains keep in /etc. The JDK's `management` holds passwords.
 const SYSTEM_SETTINGS: [&str; 4] = ["java", "python", "perl", "fonts"];
-/// They choose a version for every folder below their own.
-const INHERITED: &str = ".tool-versions .python-version .ruby-version .node-version .nvmrc
-    rust-toolchain rust-toolchain.toml";
 
 /// The folders of `PATH` that no call can have chosen, with no links in them.
 pub(super) struct SearchPath(pub Vec<PathBuf>);
@@ -67,7 +64,7 @@ pub(super) fn grant(survey: &mut Survey<'_>, search_path: &OsStr) -> SearchPath 
         }
     }
     grant_user_site(survey, &on_path);
-    grant_settings(survey);
+    grant_system_settings(survey);
     survey.pass("USER LOGNAME LANG TZ");
     on_path
 }
@@ -183,18 +180,11 @@ fn grant_user_site(survey: &mut Survey<'_>, on_path: &SearchPath) {
     }
 }
 
-fn grant_settings(survey: &mut Survey<'_>) {
+fn grant_system_settings(survey: &mut Survey<'_>) {
     for path in children("/etc".as_ref()) {
         if SYSTEM_SETTINGS.iter().any(|start| name_of(&path).starts_with(start)) {
             survey.grant(&path, "the settings of the system's toolchains");
             survey.withhold(&path.join("management"));
-        }
-    }
-    let above = survey.roots.iter().flat_map(|root| root.ancestors().skip(1));
-    for file in above.flat_map(|folder| INHERITED.split_whitespace().map(|name| folder.join(name)))
-    {
-        if file.symlink_metadata().is_ok_and(|it| it.is_file()) {
-            survey.grant(&file, "it chooses a version for the folders below it");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Takes the passwords and tokens out of addresses.
+//! Finds passwords and tokens in settings, and takes them out of addresses.
 
 /// `text` with each address in it stripped of its login, its query, and any step that looks like a token.
 ///
@@ -10,6 +10,15 @@ pub(super) fn without_secrets(text: &str) -> String {
         pieces.fold(first, |whole, piece| whole + "://" + &address_without_secrets(piece))
     };
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// It goes by the text, since a token that was commented out is still a token.
+pub(super) fn may_hold_secret(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    ["token", "secret", "password", "credential", "_auth", "@"]
+        .iter()
+        .any(|word| lower.contains(word))
+        || without_secrets(text) != text
 }
 
 /// `piece` follows a scheme, and runs to the next address's scheme or to the end of the line.

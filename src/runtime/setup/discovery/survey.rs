@@ -23,6 +23,8 @@ pub(super) struct Survey<'a> {
     writable: Vec<PathBuf>,
     /// The user's, as `$HOME` spells it.
     pub home: PathBuf,
+    /// What the configuration makes readable.
+    read: Vec<PathBuf>,
     broad: Vec<PathBuf>,
     /// Paths that have no link in them and lie nowhere writable. Most ways start alike.
     plain: RefCell<HashSet<OsString>>,
@@ -59,13 +61,19 @@ pub(super) fn read_exactly(real: &Path) -> Option<Vec<u8>> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(roots: &'a [PathBuf], writable: Vec<PathBuf>, private_home: PathBuf) -> Self {
+    pub fn new(
+        roots: &'a [PathBuf],
+        read: &[PathBuf],
+        writable: Vec<PathBuf>,
+        private_home: PathBuf,
+    ) -> Self {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
         let home = home.unwrap_or_else(|| "/nonexistent".into());
         let real_home = home.canonicalize().unwrap_or_else(|_| home.clone());
         let in_home = BROAD_IN_HOME.iter().map(|name| real_home.join(name));
         let broad = BROAD.iter().map(PathBuf::from).chain(in_home).collect();
         Self {
+            read: read.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             roots,
             writable,
             home,
@@ -81,8 +89,13 @@ impl<'a> Survey<'a> {
         self.plain.take();
     }
 
-    pub fn is_writable(&self, real: &Path) -> bool {
+    fn is_writable(&self, real: &Path) -> bool {
         self.writable.iter().any(|folder| real.starts_with(folder))
+    }
+
+    /// Whether the configuration itself lets calls reach `real`.
+    pub fn is_given(&self, real: &Path) -> bool {
+        self.is_writable(real) || self.read.iter().any(|path| real.starts_with(path))
     }
 
     /// Where an absolute path leads, unless it is absent or any step lies where a call can write.
