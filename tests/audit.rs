@@ -86,7 +86,9 @@ fn a_call_leaves_its_line_when_the_server_is_killed() {
             assert_ends(pid);
         }
         if kills_all {
-            scratch.run(&["mcp", "--config", "../config.toml"]).ok();
+            scratch
+                .run(&["mcp", "--config", "../config.toml"])
+                .fails(0, &["The configuration is from", "config.toml"]);
         }
         eventually("the call is logged", || lines(&scratch).len() == 2);
         let line = &lines(&scratch)[1];

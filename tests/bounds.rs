@@ -18,7 +18,7 @@ fn peak_kilobytes(pid: u32) -> u64 {
 fn the_cap_counts_the_text_as_it_is_sent() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&[]);
-    for script in ["head -c 29000 /dev/zero", "yes '\"a\"' | head -c 29000"] {
+    for script in ["yes $'abc\\1' | head -c 29000", "yes '\"a\"' | head -c 29000"] {
         let ran = client.sh(script);
         assert!(ran.json["truncated"] == true && json!(ran.stdout).to_string().len() <= 30_002);
     }
@@ -36,7 +36,7 @@ fn a_tool_that_is_stopped_keeps_what_it_printed() {
     ] {
         client.sh("rm -f fifo; mkfifo fifo; echo 1 > one").ok();
         let id = client.begin_sh(&format!("{script} & echo 2 > fifo"));
-        assert_eq!(client.ran(id).ok(), "1\n", "{script}");
+        assert_eq!(client.ran(id).fails(0, &["was stopped"]).stdout, "1\n", "{script}");
     }
     with_time_enough("awk prints", |seconds| {
         let looping = json!({"name": "awk", "args": ["BEGIN { print 1; while (1) {} }"], "timeout_seconds": seconds});

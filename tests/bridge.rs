@@ -165,7 +165,7 @@ fn a_second_agentbox_is_bridged_killed_and_brought_back() {
     );
     let mut client = scratch.serve_with(&config, &[]);
     assert_eq!(client.sh("box__run_tool --name seq --args 2 | jq -j .stdout").ok(), "1\n2\n");
-    let id = client.begin_sh("box__shell --script 'echo $$ > pid; echo once >> log; sleep 600'");
+    let id = client.begin_sh("box__shell --script 'echo once >> log; echo $$ > pid; sleep 600'");
     let inner_call = scratch.pid_in("pid");
     signal(scratch.pid_in("server"), Signal::KILL);
     client.ran(id).fails(69, &["not sent again"]);

@@ -123,8 +123,9 @@ fn calls_leave_no_descriptor_or_process_behind() {
     };
     client.run(&["true"]).ok();
     let (descriptors, _) = census();
-    for _ in 0..60 {
-        client.sh("sleep 600 & echo a | cat").ok();
+    let left: Vec<_> = (0..60).map(|_| client.begin_sh("sleep 600 & echo a | cat")).collect();
+    for id in left {
+        client.ran(id).fails(0, &["was stopped"]);
         client
             .run_tool(json!({"name": "sleep", "args": ["600"], "timeout_seconds": 0.001}))
             .errs(124, &[]);

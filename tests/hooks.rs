@@ -86,6 +86,6 @@ fn a_hook_that_the_agent_could_rewrite_is_refused() {
         let config =
             scratch.write("config.toml", format!("[[hooks]]\nwhen = 'after'\ncommand = {command}"));
         scratch.run(&["mcp", "--config", &config]).fails(2, &["lies in a writable root"]);
-        scratch.run(&["mcp", "--config", &config, "--read-only"]).ok();
+        scratch.run(&["mcp", "--config", &config, "--read-only"]).fails(0, &[]);
     }
 }

@@ -75,7 +75,7 @@ fn the_offer_is_small_plain_and_truthful() {
     let scratch = Scratch::new();
     let offer = |options: &[&str]| scratch.serve(options).request("tools/list", json!({}));
     let text = offer(&[]).to_string();
-    assert!(text.len() < 6000, "{} bytes", text.len());
+    assert!(text.len() < 7500, "{} bytes", text.len());
     for rejected in ["$ref", "\"const\"", "\"format\"", "\"type\":[", "anyOf"] {
         assert!(!text.contains(rejected), "{rejected}");
     }
@@ -87,14 +87,23 @@ fn the_offer_is_small_plain_and_truthful() {
             .map(|tool| tool["name"].clone())
             .collect()
     };
-    assert_eq!(read_only(&[]), ["list_tools", "symbols", "repomap"]);
+    assert_eq!(read_only(&[]), ["list_tools", "read_file", "symbols", "repomap"]);
     assert_eq!(
         read_only(&["--read-only"]),
-        ["list_tools", "run_tool", "shell", "edit", "symbols", "repomap"]
+        [
+            "list_tools",
+            "run_tool",
+            "shell",
+            "read_file",
+            "write_file",
+            "edit",
+            "symbols",
+            "repomap"
+        ]
     );
     assert_eq!(
         read_only(&["--read-only", "--network"]),
-        ["list_tools", "edit", "symbols", "repomap"]
+        ["list_tools", "read_file", "write_file", "edit", "symbols", "repomap"]
     );
 }
 
@@ -165,10 +174,11 @@ fn requests_can_come_from_a_file() {
     let mut command = scratch.command(&["mcp"]);
     command.stdin(std::fs::File::open(requests).unwrap());
     assert_eq!(
-        Ran::from_response(&serde_json::from_str(&finish(command).ok()).unwrap()).ok(),
+        Ran::from_response(&serde_json::from_str(&finish(command).fails(0, &[]).stdout).unwrap())
+            .ok(),
         "1\n"
     );
-    assert_eq!(scratch.run(&["mcp"]).ok(), "");
+    assert_eq!(scratch.run(&["mcp"]).fails(0, &[]).stdout, "");
 }
 
 #[test]

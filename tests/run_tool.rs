@@ -133,7 +133,7 @@ fn long_output_is_cut_in_the_middle_and_kept_whole() {
 fn output_that_is_not_utf8_is_kept_exactly() {
     let scratch = Scratch::new();
     let mut client = scratch.serve(&[]);
-    let swollen = client.sh("head -c 29000 /dev/zero | tr '\\0' '\\377'");
+    let swollen = client.sh("yes $'abc\\377' | tr -d '\\n' | head -c 29000");
     assert!(swollen.stdout.len() <= 30_000 && swollen.json["truncated"] == true);
     let ran = client.run(&["printf", "caf\\351"]);
     assert_eq!((ran.stdout.as_str(), ran.json.get("truncated")), ("caf\u{fffd}", None));

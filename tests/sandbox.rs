@@ -309,7 +309,7 @@ fn a_kernel_that_cannot_confine_is_refused() {
         finish(command)
     };
     run(&["mcp"]).fails(2, &["5.19", "--no-sandbox"]);
-    run(&["mcp", "--no-sandbox"]).ok();
+    run(&["mcp", "--no-sandbox"]).fails(0, &["No configuration file is in force"]);
 }
 
 #[test]

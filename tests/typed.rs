@@ -62,8 +62,11 @@ fn symbols_and_repomap_read_the_root() {
 fn the_offer_follows_the_options_and_what_is_hidden() {
     let scratch = Scratch::new();
     let typed = |options: &[&str]| scratch.serve(options).offered().split_off(2);
-    assert_eq!(typed(&[]), ["shell", "edit", "symbols", "repomap"]);
-    assert_eq!(typed(&["--deny", "bash", "--deny", "edit"]), ["symbols", "repomap"]);
+    assert_eq!(typed(&[]), ["shell", "read_file", "write_file", "edit", "symbols", "repomap"]);
+    assert_eq!(
+        typed(&["--deny", "bash", "--deny", "edit"]),
+        ["read_file", "write_file", "symbols", "repomap"]
+    );
     assert_eq!(typed(&["--typed", "none", "--typed", "edit"]), ["edit"]);
     assert_eq!(
         scratch.serve(&["--typed", "none"]).call("shell", json!({"script": ":"}))["error"]["code"],

@@ -19,6 +19,11 @@ pub(crate) fn status(pid: i32) -> Option<Ancestry> {
     Some(Ancestry { parent: numbers.next()??, group: numbers.next()?? })
 }
 
+/// The name that a process goes by, in letters that are safe to print.
+pub(crate) fn name(pid: i32) -> Option<String> {
+    Some(fs::read(format!("/proc/{pid}/comm")).ok()?.trim_ascii().escape_ascii().to_string())
+}
+
 /// Whether `ancestor` is above `pid`.
 pub(crate) fn descends_from(pid: i32, ancestor: i32) -> bool {
     let parent = |pid: &i32| status(*pid).map(|status| status.parent);

@@ -132,6 +132,15 @@ impl Recorder {
         matches!(*lock(&self.progress), Progress::Recording(_))
     }
 
+    /// What differs now, in a record that stays open.
+    pub fn so_far(&self) -> Option<Changes> {
+        let id = match &*lock(&self.progress) {
+            Progress::Recording(record) => record.draft.id,
+            _ => return None,
+        };
+        self.store.load(id).ok()?.map(|record| summarise(&self.store, &record))
+    }
+
     /// Marks the record as still alive. If the server dies, what changes later is not this call's doing.
     pub fn beat(&self) {
         if let Ok(progress) = self.progress.try_lock()

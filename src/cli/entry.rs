@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::mcp::{Server, builtin_typed_tools};
 use crate::runtime::ACCESS_TOOLS;
 use crate::runtime::{Runtime, RuntimeBuilder};
-use crate::worker::serve_if_asked;
+use crate::worker::{JOB_TOOL, serve_if_asked};
 
 /// Every tool that agentbox ships.
 pub fn builtin_tools() -> Registry {
@@ -27,10 +27,12 @@ pub fn builtin_tools() -> Registry {
         agentbox_grep::TOOLS,
         agentbox_jq::TOOLS,
         agentbox_misc::TOOLS,
+        agentbox_process::TOOLS,
         agentbox_sed::TOOLS,
         agentbox_sh::TOOLS,
         ACCESS_TOOLS,
         CHANGE_TOOLS,
+        &[JOB_TOOL],
     ];
     packs.into_iter().fold(Registry::new(), Registry::with_pack)
 }

@@ -31,6 +31,7 @@ pub(super) async fn main(agentbox: Agentbox, args: Mcp) -> Result<Exit, Error> {
     if let Some(limit @ RecordingLimit::Temporary(_)) = &runtime.state().recording.limit {
         tracing::warn!("{limit}");
     }
+    tracing::info!("{}", runtime.state().config.origin());
     let upkeep = tokio::spawn(keep_configured(runtime.clone(), source, hangups));
     let (server, shutdown) = (agentbox.server(runtime.clone()), async { _ = termination.await });
     let served = match listener {

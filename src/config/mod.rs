@@ -80,7 +80,8 @@ pub struct Config {
 }
 
 /// The typed tools that agentbox ships.
-pub(crate) const DEFAULT_TYPED: [&str; 4] = ["shell", "edit", "symbols", "repomap"];
+pub(crate) const DEFAULT_TYPED: [&str; 6] =
+    ["shell", "read_file", "write_file", "edit", "symbols", "repomap"];
 
 impl Default for Config {
     fn default() -> Self {
@@ -115,6 +116,15 @@ impl Default for Config {
 }
 
 impl Config {
+    /// A sentence that names the files in force. A client may have hidden the variable that was to name one.
+    pub(crate) fn origin(&self) -> String {
+        let files: Vec<_> = self.sources.iter().map(agentbox_tool::text::shell_word).collect();
+        match files.is_empty() {
+            true => "No configuration file is in force.".to_owned(),
+            false => format!("The configuration is from {}.", files.join(" and ")),
+        }
+    }
+
     pub(crate) fn spelling(&self) -> names::Spelling<'_> {
         names::Spelling { prefix: &self.prefix, safe: self.safe_names }
     }
@@ -207,7 +217,7 @@ impl Default for Undo {
 }
 
 /// One of `[[rules]]`. It matches when all of its conditions do.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Rule {

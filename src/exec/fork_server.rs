@@ -29,6 +29,8 @@ impl ForkServer {
         let mut command = Command::new(own_program());
         command
             .arg0(FORK_SERVER_NAME)
+            // Room for the command line that each of its forks shows.
+            .arg(" ".repeat(agentbox_sys::title::LONGEST))
             .env_clear()
             .stdin(OwnedFd::from(stdin))
             .stdout(OwnedFd::from(stdout));

@@ -12,9 +12,13 @@ mod pool;
 mod running;
 mod socket;
 mod streams;
+mod terminal;
+mod tree;
 
 pub(crate) use guarded::guarded_command;
 pub(crate) use journal::Journal;
 pub(crate) use pool::Pool;
-pub(crate) use running::{Answerer, Finished, Work};
+pub(crate) use running::{Answerer, Finished, Running, Work};
 pub(crate) use streams::{Sink, Stdin, Stream};
+pub(crate) use terminal::PseudoTerminal;
+pub(crate) use tree::ProcessTree;

@@ -10,6 +10,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::fork_server::ForkServer;
 use super::socket::MessageSocket;
 use super::streams::Pipe;
+use super::tree::ProcessTree;
 use crate::base::{PrivateDir, lock};
 use crate::sandbox::{Identities, Supervisor, Walls};
 use crate::worker::{Ending, Report, Setup, wire};
@@ -29,6 +30,8 @@ pub(crate) struct Pool {
     identities: Option<Mutex<Identities>>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
     census: Arc<()>,
+    /// Likewise those that are taken up by a job, and so will not be free soon.
+    pub(super) in_background: Arc<()>,
     /// Counts the calls that were cancelled, and have not ended yet.
     pub(super) cancelled: TaskTracker,
 }
@@ -44,6 +47,7 @@ pub(super) struct Keeper {
 /// A waiting worker, with all that its call will need.
 pub(super) struct Standby {
     pub keeper: Keeper,
+    pub keeper_id: i32,
     pub channel: MessageSocket,
     /// For stdout and stderr.
     pub pipes: [Pipe; 2],
@@ -66,6 +70,7 @@ impl Pool {
             private_dir,
             idle: Mutex::default(),
             census: Arc::default(),
+            in_background: Arc::default(),
             cancelled,
         };
         pool.top_up()?;
@@ -78,7 +83,8 @@ impl Pool {
 
     /// Starts a keeper ahead of the call that will need it, if there are too few.
     pub(super) fn top_up(&self) -> io::Result<()> {
-        if Arc::strong_count(&self.census) <= FEWEST_KEEPERS {
+        if Arc::strong_count(&self.census) < FEWEST_KEEPERS + Arc::strong_count(&self.in_background)
+        {
             let starting = self.start_keeper(&lock(&self.fork_server))?;
             lock(&self.idle).push_back(starting);
         }
@@ -152,10 +158,10 @@ impl Keeper {
         loop {
             let (report, mut fds) = self.socket.receive().await?;
             match (report, fds.pop(), &self.supervisor) {
-                (Report::Ready, Some(channel), _) => {
+                (Report::Ready(keeper_id), Some(channel), _) => {
                     let (channel, pipes) =
                         (MessageSocket::new(channel)?, [Pipe::new()?, Pipe::new()?]);
-                    return Ok(Standby { keeper: self, channel, pipes });
+                    return Ok(Standby { keeper: self, keeper_id, channel, pipes });
                 }
                 (Report::Supervise(keeper), Some(listener), Some(supervisor)) => {
                     supervisor.serve(listener, keeper)
@@ -167,12 +173,15 @@ impl Keeper {
         }
     }
 
-    /// Waits until every process of the call has ended.
-    pub async fn ended(&mut self) -> io::Result<Ending> {
-        match self.socket.receive().await?.0 {
-            Report::Ended(ending) => Ok(ending),
-            Report::Failed(reason) => Err(io::Error::other(reason)),
-            _ => Err(io::Error::other("the keeper spoke out of turn")),
+    /// Waits until every process of the call has ended, and tells `tree` if the worker does earlier.
+    pub async fn ended(&mut self, tree: &ProcessTree) -> io::Result<Ending> {
+        loop {
+            match self.socket.receive().await?.0 {
+                Report::LeftBehind(exit_code) => tree.note_left_behind(exit_code),
+                Report::Ended(ending) => return Ok(ending),
+                Report::Failed(reason) => return Err(io::Error::other(reason)),
+                _ => return Err(io::Error::other("the keeper spoke out of turn")),
+            }
         }
     }
 }

@@ -14,12 +14,15 @@ use tokio_util::task::TaskTracker;
 use super::pool::{Keeper, Pool, Standby};
 use super::socket::MessageSocket;
 use super::streams::{Output, Sink, Stdin, Stream};
+use super::tree::ProcessTree;
 use crate::base::BoxFuture;
 use crate::sandbox::{Attachment, Observer, Protection, Supervisor};
 use crate::worker::{Answer, Assignment, Ending, FINISHING_TIME, Query, wire};
 
 /// How often the keeper checks a call's memory and processes.
 const LIMIT_CHECK: Duration = Duration::from_millis(50);
+/// A job may sit idle all day.
+const BACKGROUND_LIMIT_CHECK: Duration = Duration::from_millis(200);
 /// How long a stopped call's processes get to vanish before the server moves on.
 const STOP_PATIENCE: Duration = FINISHING_TIME.saturating_mul(2);
 const MOST_OPEN_QUERIES: usize = 64;
@@ -34,6 +37,7 @@ pub(crate) struct Work<S> {
     pub assignment: Assignment,
     pub stdin: Stdin,
     pub sink: S,
+    pub tree: Arc<ProcessTree>,
     pub answerer: Arc<dyn Answerer>,
     pub observer: Arc<dyn Observer>,
     pub protection: Arc<Protection>,
@@ -49,15 +53,21 @@ pub(crate) struct Finished<S> {
 /// A handle on a running call. Dropping it ends every process of the call.
 pub(crate) struct Running<S: Sink> {
     task: Option<JoinHandle<io::Result<Finished<S>>>>,
-    _cancel_on_drop: oneshot::Sender<()>,
+    /// Dropping it stops the call.
+    go_on: Option<oneshot::Sender<()>>,
     cancelled: TaskTracker,
 }
 
 impl<S: Sink> Running<S> {
-    pub async fn finished(mut self) -> io::Result<Finished<S>> {
+    pub async fn finished(&mut self) -> io::Result<Finished<S>> {
         let finished = self.task.as_mut().ok_or(io::ErrorKind::NotFound)?.await;
         self.task = None;
         finished?
+    }
+
+    /// Has every process ended, without waiting for that.
+    pub fn stop(&mut self) {
+        self.go_on = None;
     }
 }
 
@@ -84,7 +94,7 @@ impl Pool {
             }
         };
         let task = tokio::spawn(async move { pool.run(work, stop).await });
-        Running { task: Some(task), _cancel_on_drop: cancel, cancelled: self.cancelled.clone() }
+        Running { task: Some(task), go_on: Some(cancel), cancelled: self.cancelled.clone() }
     }
 
     async fn run<S: Sink>(
@@ -92,25 +102,35 @@ impl Pool {
         work: Work<S>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<Finished<S>> {
-        let Work { assignment, stdin, sink, answerer, observer, protection } = work;
+        let Work { assignment, stdin, sink, tree, answerer, observer, protection } = work;
         let attach =
             |supervisor: &Supervisor| supervisor.attach(observer.clone(), protection.clone());
         let mut tasks = JoinSet::new();
+        let terminal = if let Stdin::Terminal(it, _) = &stdin { Some(it.output()?) } else { None };
         let stdin = stdin.open(&mut tasks)?;
         let captured = [Stream::Stdout, Stream::Stderr].map(|stream| sink.takes(stream));
-        let (Standby { mut keeper, channel, pipes }, attachment) =
+        let (Standby { mut keeper, keeper_id, channel, pipes }, attachment) =
             self.dispatch(&assignment, stdin, captured, attach).await?;
         let mut output = Output::new(pipes, sink);
+        if terminal.is_some() {
+            output.pipes = [terminal, None];
+        }
+        let (rooted, mut counted) = (tree.root_at(keeper_id), None);
         let mut channel = Some(channel);
         let mut stop = std::pin::pin!(stop);
         let mut next_check = std::pin::pin!(sleep_until(Instant::now() + LIMIT_CHECK));
         let ending = loop {
+            let is_slow = tree.is_in_background();
+            if is_slow && counted.replace(self.in_background.clone()).is_none() {
+                let _ = self.top_up();
+            }
             tokio::select! {
                 biased;
-                () = &mut stop => break stop_call(&mut keeper, &mut output).await,
+                () = &mut stop => break stop_call(&mut keeper, &tree, &mut output).await,
                 () = &mut next_check => {
                     let _ = wire::send_bytes(keeper.socket.as_fd(), &[0], &[]);
-                    next_check.as_mut().reset(Instant::now() + LIMIT_CHECK);
+                    let pause = if is_slow { BACKGROUND_LIMIT_CHECK } else { LIMIT_CHECK };
+                    next_check.as_mut().reset(Instant::now() + pause);
                 }
                 Some(_) = tasks.join_next() => {}
                 byte = next_byte(channel.as_ref()), if tasks.len() < MOST_OPEN_QUERIES => match byte {
@@ -118,14 +138,14 @@ impl Pool {
                     Ok((code, None)) => break Ending::Exited(code),
                     Err(_) => channel = None,
                 },
-                ending = keeper.ended() => break ending?,
-                () = output.pump() => if output.overflow.is_some() {
-                    break stop_call(&mut keeper, &mut output).await;
+                ending = keeper.ended(&tree) => break ending?,
+                () = output.pump(is_slow) => if output.overflow.is_some() {
+                    break stop_call(&mut keeper, &tree, &mut output).await;
                 },
             }
         };
         output.drain();
-        drop(attachment);
+        drop((attachment, rooted, counted));
         if !matches!(ending, Ending::Stopped) {
             self.give_back(keeper, (channel, output.pipes));
         }
@@ -147,8 +167,11 @@ impl Pool {
         loop {
             let standby = self.take().await?;
             let attachment = standby.keeper.supervisor.as_ref().map(&attach);
-            let outputs = [0, 1]
-                .map(|at| if captured[at] { standby.pipes[at].theirs.as_fd() } else { own[at] });
+            let outputs = [0, 1].map(|at| match &stdin {
+                Some(terminal) if assignment.has_terminal => terminal.as_fd(),
+                _ if captured[at] => standby.pipes[at].theirs.as_fd(),
+                _ => own[at],
+            });
             let fds: Vec<_> = outputs.into_iter().chain(stdin.as_ref().map(AsFd::as_fd)).collect();
             match standby.channel.send(assignment, &fds).await {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe && attempts < 8 => {
@@ -167,18 +190,22 @@ async fn next_byte(channel: Option<&MessageSocket>) -> io::Result<(u8, Option<Ow
     }
 }
 
-async fn stop_call(keeper: &mut Keeper, output: &mut Output<impl Sink>) -> Ending {
+async fn stop_call(
+    keeper: &mut Keeper,
+    tree: &ProcessTree,
+    output: &mut Output<impl Sink>,
+) -> Ending {
     let _ = rustix::net::shutdown(keeper.socket.as_fd(), rustix::net::Shutdown::Write);
     // A tool that writes out its buffer must not wait on a full pipe.
     let pump = async {
         while output.overflow.is_none() {
-            output.pump().await;
+            output.pump(false).await;
         }
         output.pipes = [None, None];
         std::future::pending().await
     };
     tokio::select! {
-        _ = tokio::time::timeout(STOP_PATIENCE, keeper.ended()) => {}
+        _ = tokio::time::timeout(STOP_PATIENCE, keeper.ended(tree)) => {}
         () = pump => {}
     }
     Ending::Stopped

@@ -2,11 +2,19 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::terminal::PseudoTerminal;
+
+/// Output that nobody waits for is read at 16 MB a second, so that it leaves the machine to others.
+const TIME_A_BYTE: Duration = Duration::from_nanos(60);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {
@@ -29,6 +37,8 @@ pub(crate) enum Stdin {
     Bytes(Vec<u8>),
     /// This process's own.
     Inherited,
+    /// A terminal, which takes the output too, and what is typed into it.
+    Terminal(Arc<PseudoTerminal>, Vec<u8>),
 }
 
 impl Stdin {
@@ -37,6 +47,12 @@ impl Stdin {
             Self::Null => return Ok(None),
             Self::Inherited => return rustix::stdio::stdin().try_clone_to_owned().map(Some),
             Self::Bytes(bytes) => bytes,
+            Self::Terminal(terminal, keys) => {
+                terminal.check(&keys)?;
+                let theirs = terminal.theirs()?;
+                tasks.spawn(async move { terminal.type_in(&keys).await });
+                return Ok(Some(theirs));
+            }
         };
         let (read, write) = io::pipe()?;
         rustix::fs::fcntl_setfl(&write, OFlags::NONBLOCK)?;
@@ -72,15 +88,21 @@ pub(crate) struct Output<S> {
     pub overflow: Option<String>,
     /// Grows with the output, since a large one would cost a small call more than it saves.
     buffer: Vec<u8>,
+    /// When more may be read, of output that is read slowly.
+    resume: Option<Instant>,
 }
 
 impl<S: Sink> Output<S> {
     pub fn new(pipes: [Pipe; 2], sink: S) -> Self {
-        Self { pipes: pipes.map(|pipe| Some(pipe.ours)), sink, overflow: None, buffer: Vec::new() }
+        let pipes = pipes.map(|pipe| Some(pipe.ours));
+        Self { pipes, sink, overflow: None, buffer: Vec::new(), resume: None }
     }
 
     /// Waits for output, and passes on one piece from each stream that has some.
-    pub async fn pump(&mut self) {
+    pub async fn pump(&mut self, is_slow: bool) {
+        if let Some(resume) = self.resume {
+            sleep_until(resume).await;
+        }
         // A call that never stops printing must not starve the others.
         tokio::task::consume_budget().await;
         std::future::poll_fn(|context| {
@@ -93,9 +115,13 @@ impl<S: Sink> Output<S> {
             if ready > 0 { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
         })
         .await;
+        let mut count = 0;
         for stream in [Stream::Stdout, Stream::Stderr] {
-            self.pass_on(stream, |pipe, buffer| pipe.try_io(|| read(pipe, buffer)));
+            if self.pass_on(stream, |pipe, buffer| pipe.try_io(|| read(pipe, buffer))) {
+                count += self.buffer.len() as u32;
+            }
         }
+        self.resume = (is_slow && count > 0).then(|| Instant::now() + TIME_A_BYTE * count);
     }
 
     /// Passes on what the pipes still hold, once nothing writes to them.

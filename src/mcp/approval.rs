@@ -41,7 +41,15 @@ impl Asker for ClientAsker {
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send(Asked { question: question.clone(), answer });
-        Box::pin(async { answered.await.unwrap_or(Err(NoConsent::Withheld)) })
+        Box::pin(async {
+            let answered = answered.await;
+            // A job's questions come after its request has been answered.
+            answered.unwrap_or(Err(if self.0.is_closed() {
+                NoConsent::NobodyToAsk
+            } else {
+                NoConsent::Withheld
+            }))
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::typed::TypedTool;
-use crate::runtime::RunArguments;
+use crate::runtime::{Request, RunArguments};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,29 @@ struct Shell {
     env: Option<BTreeMap<String, String>>,
     /// Time limit
     timeout_seconds: Option<f64>,
+    /// Answer within a second, and go on as a job
+    background: Option<bool>,
+    /// Run on a terminal, for `job input`
+    tty: Option<bool>,
+    /// A name; its calls keep cd, variables and functions
+    session: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadFile {
+    path: String,
+    /// The first line, from 1
+    offset: Option<u64>,
+    /// How many lines
+    limit: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WriteFile {
+    path: String,
+    content: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,11 +86,40 @@ pub(crate) fn builtin_typed_tools() -> Vec<TypedTool> {
         "shell",
         "sh",
         "Run a bash script with the GNU tools: pipes, redirections, grep, rg, sed, awk, find, jq and more. \
-         Only files last between calls; the directory and variables do not.",
-        |Shell { script, stdin, dir, env, timeout_seconds }, call| {
+         Without a session, each call starts afresh.",
+        |Shell { script, stdin, dir, env, timeout_seconds, background, tty, session }, call| {
             let args = Some(vec!["-c".into(), "--".into(), script]);
-            RunArguments { name: call.name, args, stdin, dir, env, timeout_seconds }.try_into()
+            let call = RunArguments {
+                name: call.name,
+                args,
+                stdin,
+                dir,
+                env,
+                timeout_seconds,
+                background,
+                tty,
+            };
+            // Some models fill in every field.
+            Ok(Request { session: session.filter(|name| !name.is_empty()), ..call.try_into()? })
         },
+    );
+    let read_file = TypedTool::new(
+        "read_file",
+        "read_file",
+        "Read a text file as numbered lines, or see a PNG, JPEG, GIF or WebP image.",
+        move |ReadFile { path, offset, limit }, call| {
+            let number = |name, value: Option<u64>| option(name, value.map(|it| it.to_string()));
+            Ok(call
+                .args(number("--offset", offset))
+                .args(number("--limit", limit))
+                .args(["--", &path]))
+        },
+    );
+    let write_file = TypedTool::new(
+        "write_file",
+        "write_file",
+        "Create a file, with its folders, or replace it whole.",
+        |WriteFile { path, content }, call| Ok(call.args(["--", &path]).stdin(content)),
     );
     let edit = TypedTool::new(
         "edit",
@@ -97,8 +149,15 @@ pub(crate) fn builtin_typed_tools() -> Vec<TypedTool> {
             Ok(call.args(budget).args(option("--query", query)).args(["--"]).args(path))
         },
     );
-    [shell, edit.failure_is_error(), symbols, repomap]
-        .into_iter()
-        .filter(TypedTool::is_confined)
-        .collect()
+    [
+        shell,
+        read_file.failure_is_error(),
+        write_file.failure_is_error(),
+        edit.failure_is_error(),
+        symbols,
+        repomap,
+    ]
+    .into_iter()
+    .filter(TypedTool::is_confined)
+    .collect()
 }

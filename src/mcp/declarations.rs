@@ -14,6 +14,7 @@ use crate::runtime::{Outcome, RunArguments, Runtime, State, ToolInfo};
 
 pub(super) const LIST_TOOLS: &str = "list_tools";
 pub(super) const RUN_TOOL: &str = "run_tool";
+const MAIN_TOOLS: [&str; 4] = ["shell", "read_file", "write_file", "edit"];
 const LONGEST_QUERY: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,16 +41,29 @@ impl ListArguments {
             })
         });
         let mut tools = runtime.tools_in(group.transpose()?).await;
-        let query = self.query.unwrap_or_default().to_lowercase();
-        let score = |tool: &ToolInfo| {
-            let text = format!("{} {}", tool.name, tool.synopsis).to_lowercase();
-            query.split_whitespace().filter(|word| text.contains(word)).count()
-        };
-        if !query.trim().is_empty() {
-            let best = tools.iter().map(score).max().unwrap_or(0).max(1);
-            tools.retain(|tool| score(tool) == best);
-        }
+        keep_best(&mut tools, &self.query.unwrap_or_default().to_lowercase());
         Ok(tools)
+    }
+}
+
+/// Keeps the tools whose name and synopsis have the most of the query's words.
+fn keep_best(tools: &mut Vec<ToolInfo>, query: &str) {
+    const FILLERS: [&str; 12] =
+        ["a", "an", "the", "to", "of", "in", "on", "for", "and", "or", "how", "i"];
+    let mut words: Vec<_> = query.split_whitespace().collect();
+    if words.iter().any(|word| !FILLERS.contains(word)) {
+        words.retain(|word| !FILLERS.contains(word));
+    }
+    let score = |tool: &ToolInfo| {
+        let text = format!("{} {}", tool.name, tool.synopsis).to_lowercase();
+        let singular = |word: &&str| {
+            word.strip_suffix('s').is_some_and(|stem| stem.len() > 3 && text.contains(stem))
+        };
+        words.iter().filter(|word| text.contains(**word) || singular(word)).count()
+    };
+    if !words.is_empty() {
+        let best = tools.iter().map(score).max().unwrap_or(0).max(1);
+        tools.retain(|tool| score(tool) == best);
     }
 }
 
@@ -73,15 +87,25 @@ pub(super) async fn all(runtime: &Runtime) -> Vec<Tool> {
         .with_annotations(confined_annotations(&state, &[Cap::SpawnsProcesses]));
     let typed =
         [runtime.own_typed_tools(&state), runtime.provided_typed_tools(&state).await].concat();
+    let has_shell = typed.iter().any(|typed| typed.name == "shell");
     let typed = typed.into_iter().map(|typed| {
         let caps = typed.caps();
         let hints = match typed.is_confined() {
             true => confined_annotations(&state, &caps),
             false => annotations(caps.contains(&Cap::ReadOnly), caps.contains(&Cap::NeedsNetwork)),
         };
-        Tool::new(wire(&typed.name), typed.description, (typed.schema)()).with_annotations(hints)
+        let tool = Tool::new(wire(&typed.name), typed.description, (typed.schema)());
+        let tool = tool.with_annotations(hints);
+        if MAIN_TOOLS.contains(&&*typed.name) { loaded_up_front(tool) } else { tool }
     });
+    let run = if has_shell { run } else { loaded_up_front(run) };
     [list, run].into_iter().chain(typed).collect()
+}
+
+/// Claude Code shows a model only the names of other tools, until it searches for them.
+fn loaded_up_front(mut tool: Tool) -> Tool {
+    tool.meta.get_or_insert_default().insert("anthropic/alwaysLoad".into(), true.into());
+    tool
 }
 
 /// Later releases may add fields, which a client that checks results must not reject.

@@ -1,4 +1,4 @@
-//! What the server tells an agent before its first call. Some clients show only the first 250 characters.
+//! What the server tells an agent before its first call. Codex shows only the first line up front.
 
 use super::declarations::{LIST_TOOLS, RUN_TOOL};
 use crate::runtime::{Runtime, UNSUPERVISED};
@@ -8,14 +8,22 @@ pub(super) fn text(runtime: &Runtime) -> String {
     let (config, places) = (&state.config, &state.places);
     let wire = |name| config.spelling().on_wire(name);
     let (list, run) = (wire(LIST_TOOLS), wire(RUN_TOOL));
-    let script = match runtime.own_typed_tools(&state).iter().any(|typed| typed.name == "shell") {
-        true => format!("{} runs a bash script", wire("shell")),
-        false => "sh -c runs a bash script".to_owned(),
-    };
-    let mut lines = vec![format!(
-        "Unix commands on the real project: grep, rg, sed, awk, find, jq, coreutils and more. {run} runs one, {script}, \
-         and {list} names them. Each call starts afresh: only files last."
-    )];
+    let typed = runtime.own_typed_tools(&state);
+    let is_typed = |name: &&str| typed.iter().any(|typed| typed.name == *name);
+    let has_shell = is_typed(&"shell");
+    let shell = if has_shell { wire("shell") } else { format!("{run} with sh -c") };
+    let for_files = ["read_file", "write_file", "edit"].into_iter().filter(is_typed);
+    let for_files: String = for_files.map(|name| format!(", {}", wire(name))).collect();
+    let mut lines = vec![
+        format!(
+            "Use these tools for every command and file in this project, in place of any other shell or file tool: \
+             {shell} (bash, with grep, rg, sed, find, jq and more){for_files}."
+        ),
+        format!(
+            "{run} runs one command with no shell, and {list} names the commands. Each call starts afresh{}.",
+            if has_shell { ", unless it gives a `session`" } else { "" }
+        ),
+    ];
     let access = if config.sandbox.read_only { "read but not changed" } else { "read and written" };
     lines.push(match (places.roots.is_empty(), places.walls.is_some()) {
         (true, _) => "There is no root, since agentbox was started in or above a home directory. To work on a project, ask the \
@@ -57,6 +65,15 @@ pub(super) fn text(runtime: &Runtime) -> String {
     {
         lines.push(format!("`timeout_seconds` can give a call up to {longest} s."));
     }
+    if config.max_jobs > 0 {
+        lines.push(
+            "For a server or anything long, give `background`. The call is then a job, with no time limit, as is \
+             whatever a call leaves running. Use `job list`, `job output N`, `job wait N [--for REGEX]` in place of \
+             sleeping, `job input N TEXT` with `tty`, and `job stop N`."
+                .to_owned(),
+        );
+    }
+    lines.push(config.origin());
     if !config.servers.is_empty() {
         let servers: Vec<_> = config.servers.keys().map(String::as_str).collect();
         lines.push(format!(

@@ -35,3 +35,14 @@ impl From<Vec<ToolInfo>> for Listing {
         Self { tools: tools.into_iter().map(entry).collect() }
     }
 }
+
+impl Listing {
+    /// What stands for a long listing as text. A client that shows both forms would cut the JSON twice over.
+    pub(super) fn short_text(&self) -> Option<String> {
+        const MOST_IN_FULL: usize = 60;
+        (self.tools.len() > MOST_IN_FULL).then(|| {
+            let lines = self.tools.iter().map(|tool| format!("{}: {}\n", tool.name, tool.synopsis));
+            lines.chain(["Give a query or a group for their usage.".into()]).collect()
+        })
+    }
+}

@@ -1,12 +1,14 @@
 //! Turns outcomes and listings into MCP results.
 
+use agentbox_tool::text::sent_length;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::listing::Listing;
 use crate::changes::Changes;
-use crate::runtime::{Outcome, ToolInfo, sent_length};
+use crate::runtime::{Outcome, ToolInfo};
 
 /// How a call is answered.
 #[derive(Clone, Copy)]
@@ -19,6 +21,15 @@ pub(super) enum Form {
 
 impl Form {
     pub fn render(self, mut outcome: Outcome) -> CallToolResult {
+        let images = std::mem::take(&mut outcome.images).into_iter();
+        let mut result = self.without_images(outcome);
+        result.content.extend(
+            images.map(|it| ContentBlock::image(BASE64_STANDARD.encode(it.bytes), it.media_type)),
+        );
+        result
+    }
+
+    fn without_images(self, mut outcome: Outcome) -> CallToolResult {
         let Self::Text { failure_is_error, cap } = self else {
             return structured(&outcome, outcome.is_error);
         };
@@ -52,7 +63,11 @@ impl Form {
 }
 
 fn plain_text(outcome: &Outcome) -> String {
-    let exact = outcome.stdout_file.as_ref().filter(|_| !outcome.truncated);
+    // A cut, or the line that stands for binary output, names the file itself.
+    let exact = outcome
+        .stdout_file
+        .as_ref()
+        .filter(|file| !outcome.stdout.contains(&*file.to_string_lossy()));
     let parts = [
         Some(outcome.stdout.clone()),
         exact.map(|file| {
@@ -64,6 +79,7 @@ fn plain_text(outcome: &Outcome) -> String {
         (!outcome.stderr.is_empty()).then(|| format!("[stderr]\n{}", outcome.stderr)),
         (outcome.exit_code != 0).then(|| format!("[exit code {}]", outcome.exit_code)),
         outcome.changes.as_ref().filter(|it| it.names_a_path()).map(Changes::to_string),
+        outcome.job.map(|job| format!("[job {job} is running: `job output {job}`, `job wait {job} [--for REGEX]`, `job stop {job}`]")),
     ];
     parts.into_iter().flatten().fold(String::new(), |text, part| {
         let joint = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
@@ -73,7 +89,14 @@ fn plain_text(outcome: &Outcome) -> String {
 
 pub(super) fn listing(tools: Result<Vec<ToolInfo>, String>) -> CallToolResult {
     match tools {
-        Ok(tools) => structured(&Listing::from(tools), false),
+        Ok(tools) => {
+            let listing = Listing::from(tools);
+            let mut result = structured(&listing, false);
+            if let Some(text) = listing.short_text() {
+                result.content = vec![ContentBlock::text(text)];
+            }
+            result
+        }
         Err(why) => {
             result(vec![ContentBlock::text(format!("agentbox: bad arguments: {why}\n"))], true)
         }

@@ -122,13 +122,16 @@ impl RuntimeBuilder {
             parts,
             kept,
             grants: Default::default(),
+            jobs: Default::default(),
+            sessions: Default::default(),
             calls: 0.into(),
             slots,
             questions: Semaphore::new(MOST_OPEN_QUESTIONS),
             tools_changed,
             _watchers: watchers,
         };
-        let runtime = Runtime { shared: Arc::new(shared), approver };
+        let owner = Some(Arc::new(shared.jobs.closing.clone().drop_guard()));
+        let runtime = Runtime { shared: Arc::new(shared), approver, _owner: owner };
         runtime.adopt(&state);
         Ok(runtime)
     }

@@ -6,7 +6,9 @@ mod call;
 mod extend;
 mod grants;
 mod hooks;
+mod jobs;
 mod output;
+mod sessions;
 mod setup;
 mod tools;
 
@@ -16,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
+use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
 
 pub use builder::RuntimeBuilder;
@@ -28,9 +31,7 @@ pub(crate) use call::{
     unknown_tool,
 };
 pub(crate) use extend::ConfiguredProvider;
-pub(crate) use output::{
-    BAD_REQUEST, BridgedResult, FAILED, KILLED, REFUSED, UNAVAILABLE, sent_length,
-};
+pub(crate) use output::{BAD_REQUEST, BridgedResult, FAILED, KILLED, REFUSED, UNAVAILABLE};
 pub(crate) use setup::{
     Exposure, Launch, NO_SOCKETS, RecordingLimit, State, UNSUPERVISED, holds_a_home,
 };
@@ -46,6 +47,8 @@ use setup::unmatched_names;
 pub struct Runtime {
     shared: Arc<Shared>,
     approver: Option<Arc<dyn Asker>>,
+    /// Stops the jobs when the last one goes. A call's own clone has none, since a job holds that.
+    _owner: Option<Arc<DropGuard>>,
 }
 
 struct Shared {
@@ -53,6 +56,8 @@ struct Shared {
     parts: Parts,
     kept: Arc<Kept>,
     grants: grants::Grants,
+    jobs: jobs::Jobs,
+    sessions: sessions::ShellSessions,
     /// How many calls have begun.
     calls: AtomicU64,
     slots: Arc<Semaphore>,
@@ -66,7 +71,7 @@ struct Shared {
 /// What a reload leaves alone.
 struct Parts {
     private_dir: Arc<PrivateDir>,
-    /// Counts the calls that were cancelled, and have not ended yet.
+    /// Counts the jobs, and the calls that were cancelled and have not ended yet.
     cancelled: TaskTracker,
     /// The working directory when the runtime was built, where relative roots start.
     first_dir: Option<PathBuf>,
@@ -104,7 +109,8 @@ impl Runtime {
         }
     }
 
-    /// Puts `config` in force for later calls. If it is bad, the old one stays.
+    /// Puts `config` in force for later calls, and stops the jobs that can do more than it allows.
+    /// If it is bad, the old one stays.
     pub async fn reload(&self, mut config: Config) -> Result<(), Error> {
         self.shared.grants.widen(&mut config);
         let state = Arc::new(State::new(config, &self.shared.parts, Some(&self.state()))?);
@@ -114,9 +120,10 @@ impl Runtime {
         Ok(())
     }
 
-    /// Ends the bridged servers, and waits for them and for cancelled calls. Without it they end soon after the runtime is dropped.
+    /// Ends the jobs and the bridged servers, and waits for them and for cancelled calls. Without it they end soon after the runtime is dropped.
     pub async fn close(&self) {
         let Parts { bridge, cancelled, .. } = &self.shared.parts;
+        self.shared.jobs.closing.cancel();
         bridge.close().await;
         cancelled.close();
         cancelled.wait().await;
@@ -147,7 +154,7 @@ impl Runtime {
 
     /// This runtime, with `approver` to ask if it has none of its own.
     pub(crate) fn or_approver(&self, approver: Arc<dyn Asker>) -> Self {
-        Self { shared: self.shared.clone(), approver: self.approver.clone().or(Some(approver)) }
+        Self { approver: self.approver.clone().or(Some(approver)), ..self.clone() }
     }
 
     /// Each bridged server's name, with its number of tools or what is wrong with it.

@@ -128,6 +128,17 @@ impl Walls {
         self.programs && self.is_supervised
     }
 
+    /// Whether these let through all that `other` do.
+    pub fn includes(&self, other: &Self) -> bool {
+        other.grants().all(|(path, access)| self.access(path) >= access)
+            && self.network >= other.network
+            && (self.network
+                || (self.loopback >= other.loopback && self.has_proxy >= other.has_proxy))
+            && self.programs >= other.programs
+            && self.is_supervised <= other.is_supervised
+            && self.store.as_ref().is_none_or(|ours| Some(ours) == other.store.as_ref())
+    }
+
     pub fn can_write(&self, real: &Path) -> bool {
         self.access(real) >= Access::Scratch
     }

@@ -17,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::gate::ChannelGate;
 use super::protocol::{Assignment, Setup};
 use super::wire;
+use crate::base::lock;
 
 /// Above the descriptors that scripts name, and below those that make the kernel's table grow again.
 const CHANNEL_FD: i32 = 250;
@@ -48,8 +49,10 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
             Exit::new(2),
         );
     }
+    *lock(&gate.session) = assignment.session;
     match builtin(&assignment.argv[0]) {
         Some(tool) => {
+            agentbox_sys::title::set(&assignment.argv[0].to_string_lossy(), &assignment.argv);
             let exit = agentbox_tool::run(tool, assignment.argv);
             gate.exiting(exit);
             agentbox_tool::exit(exit)
@@ -72,7 +75,7 @@ fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
     let stays_idle = |time| poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&time)) == Ok(0);
     if stays_idle(LULL) {
         let assignment =
-            Assignment { argv: vec!["true".into()], environment: Vec::new(), dir: "/".into() };
+            Assignment { argv: vec!["true".into()], dir: "/".into(), ..Assignment::default() };
         if let Ok(assignment) = wire::echo(&assignment) {
             let _ = adopt(&assignment, Vec::new());
             std::hint::black_box(builtin(&assignment.argv[0]));
@@ -90,6 +93,9 @@ fn take_empty_stdin() -> io::Result<()> {
 fn adopt(assignment: &Assignment, streams: Vec<OwnedFd>) -> io::Result<()> {
     for (stream, number) in streams.into_iter().zip([1, 2, 0]) {
         fd::redirect(stream.as_fd(), number)?;
+    }
+    if assignment.has_terminal {
+        rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
     }
     environment::replace(&assignment.environment);
     std::env::set_current_dir(&assignment.dir)

@@ -26,7 +26,7 @@ pub(super) fn run() -> ! {
     let _ = rustix::process::setsid();
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let _ = std::env::set_current_dir("/");
-    let _ = rustix::thread::set_name(c"agentbox");
+    agentbox_sys::title::set("agentbox", &[FORK_SERVER_NAME.into()]);
     fd::close_from(3);
     agentbox_sys::signal::reset_all();
     // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.

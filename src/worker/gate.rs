@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use agentbox_sys::process;
 use agentbox_tool::Exit;
@@ -13,7 +14,7 @@ use agentbox_tool::input::Input;
 use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::start::{Gate, HostPrograms, install_gate};
 
-use super::protocol::{AlwaysAllowed, Answer, Query, Setup};
+use super::protocol::{AlwaysAllowed, Answer, Query, SessionStart, Setup};
 use super::wire;
 use crate::base::MAX_REQUEST_BYTES;
 
@@ -26,7 +27,12 @@ pub(super) struct ChannelGate {
     always_allowed: AlwaysAllowed,
     has_providers: bool,
     worker: u32,
+    pub output_cap: Option<usize>,
+    /// Until the shell takes it.
+    pub session: Mutex<Option<SessionStart>>,
 }
+
+static CURRENT: OnceLock<&ChannelGate> = OnceLock::new();
 
 impl ChannelGate {
     pub fn install(channel: &'static UnixStream, setup: Setup) -> &'static Self {
@@ -43,13 +49,21 @@ impl ChannelGate {
             always_allowed: setup.always_allowed,
             has_providers: setup.has_providers,
             worker: std::process::id(),
+            output_cap: setup.output_cap,
+            session: Mutex::default(),
         };
         let gate = Box::leak(Box::new(gate));
         install_gate(gate);
-        gate
+        agentbox_tool::server::install(gate);
+        CURRENT.get_or_init(|| gate)
     }
 
-    fn ask(&self, query: &Query) -> io::Result<Answer> {
+    /// On the plain command line there is none.
+    pub fn current() -> Option<&'static Self> {
+        CURRENT.get().copied()
+    }
+
+    pub fn ask(&self, query: &Query) -> io::Result<Answer> {
         let (ours, theirs) = UnixStream::pair()?;
         wire::send_bytes(self.channel, &[0], &[theirs.as_fd()])?;
         drop(theirs);

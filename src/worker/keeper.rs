@@ -2,7 +2,7 @@
 //!
 //! It is a subreaper outside the worker's Landlock domain, so no process of a call can escape it
 //! or signal it. A byte from the server asks it to check the limits; the end of the socket stops
-//! the call, and the keeper with it.
+//! the call, and the keeper with it. What a worker leaves behind runs on until the server decides.
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
@@ -22,6 +22,9 @@ use super::stop::{end_descendants, end_gently, has_children};
 use super::{assignment, wire};
 use crate::base::procfs;
 use crate::sandbox::Confinement;
+
+/// The end of any further process is noticed at the next check of the limits.
+const MOST_AWAITED: usize = 64;
 
 pub(super) fn serve(socket: UnixStream) -> ! {
     if let Err(error) = keep(&socket) {
@@ -61,7 +64,7 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
                 kernel::set_parent_process_death_signal(Some(Signal::KILL))?;
                 kernel::setsid()?;
                 hand_over(confinement.map_or(Ok(None), Confinement::enter)?)?;
-                wire::send(socket, &Report::Ready, &[theirs.as_fd()])
+                wire::send(socket, &Report::Ready(keeper.as_raw_pid()), &[theirs.as_fd()])
             })();
             if let Err(error) = entered {
                 let _ = wire::send(socket, &Report::Failed(error.to_string()), &[]);
@@ -87,18 +90,42 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
     }
 }
 
+/// Returns once all of the call has ended, or must. Its exit code is the worker's, or where that is
+/// 0 the last process's, as for `make &`.
 fn watch(mut socket: &UnixStream, worker: Pid, limits: Limits) -> io::Result<Ending> {
-    let pidfd = kernel::pidfd_open(worker, PidfdFlags::empty())?;
+    let open = |pid| kernel::pidfd_open(pid, PidfdFlags::empty());
+    let (mut awaited, mut worker_code, mut last_code) = (vec![open(worker)?], None, 0);
     loop {
-        let mut states = [PollFd::new(&pidfd, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
+        let watched = [socket.as_fd()].into_iter().chain(awaited.iter().map(AsFd::as_fd));
+        let mut states: Vec<_> =
+            watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut states, None))?;
-        let server_spoke = !states[1].revents().is_empty();
-        while let Ok(Some((pid, status))) = kernel::wait(WaitOptions::NOHANG) {
-            if pid == worker {
-                return Ok(Ending::Exited(
-                    Exit::from(ExitStatus::from_raw(status.as_raw())).code(),
-                ));
+        let (server_spoke, had_ended) = (!states[0].revents().is_empty(), worker_code.is_some());
+        let is_empty = loop {
+            match kernel::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    let code = Exit::from(ExitStatus::from_raw(status.as_raw())).code();
+                    match worker_code {
+                        None if pid == worker => worker_code = Some(code),
+                        None => {}
+                        Some(_) => last_code = code,
+                    }
+                }
+                left => break left.is_err(),
             }
+        };
+        if let Some(code) = worker_code {
+            if is_empty {
+                return Ok(Ending::Exited(if code == 0 { last_code } else { code }));
+            }
+            if !had_ended {
+                wire::send(socket, &Report::LeftBehind(code), &[])?;
+            }
+            let children = procfs::children(std::process::id() as i32).into_iter();
+            awaited = children
+                .filter_map(|pid| open(Pid::from_raw(pid)?).ok())
+                .take(MOST_AWAITED)
+                .collect();
         }
         if server_spoke {
             if !matches!(socket.read(&mut [0; 256]), Ok(1..)) {

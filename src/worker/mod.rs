@@ -7,9 +7,11 @@ mod assignment;
 mod fork_server;
 mod gate;
 mod guard;
+mod job;
 mod journal;
 mod keeper;
 mod protocol;
+mod services;
 mod stop;
 pub(crate) mod wire;
 
@@ -20,10 +22,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use fork_server::{FAREWELL, FORK_SERVER_NAME};
 pub(crate) use guard::GUARD_NAME;
+pub(crate) use job::JOB_TOOL;
 pub(crate) use journal::{WATCHER_NAME, recover};
 pub(crate) use protocol::{
-    AlwaysAllowed, Answer, Assignment, Ending, Hosts, Limits, Query, Report, Setup,
+    AlwaysAllowed, Answer, Assignment, Ending, Hosts, JobEnd, JobOutput, JobQuery, JobSummary,
+    Limits, Query, ReadFrom, ReadUntil, Report, SessionStart, Setup,
 };
+pub(crate) use services::LARGEST_SESSION;
 pub(crate) use stop::FINISHING_TIME;
 pub(crate) use wire::{HEADER, MOST_DESCRIPTORS, body_length, encode, receive_bytes, send_bytes};
 

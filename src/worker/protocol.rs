@@ -14,6 +14,8 @@ pub(crate) struct Setup {
     pub hosts: Hosts,
     pub always_allowed: AlwaysAllowed,
     pub has_providers: bool,
+    /// How much of its output a result holds, if that is captured.
+    pub output_cap: Option<usize>,
     /// Variables for the commands that need them, where the call gave none.
     pub defaults: Vec<(OsString, OsString)>,
 }
@@ -43,8 +45,10 @@ pub(crate) enum AlwaysAllowed {
 /// From a keeper to the server.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// A worker waits on the attached channel.
-    Ready,
+    /// A worker waits on the attached channel. The keeper has this process id.
+    Ready(i32),
+    /// The worker has ended with this exit code, but something that it started has not.
+    LeftBehind(u8),
     /// The worker and everything that it started have ended.
     Ended(Ending),
     /// The keeper cannot do its work.
@@ -65,11 +69,21 @@ pub(crate) enum Ending {
 }
 
 /// From the server to a worker, with stdout, stderr and perhaps stdin attached.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub argv: Vec<OsString>,
     pub environment: Vec<OsString>,
     pub dir: OsString,
+    /// Its streams are a terminal, which is to be its controlling one.
+    pub has_terminal: bool,
+    pub session: Option<SessionStart>,
+}
+
+/// [`agentbox_tool::server::Session`], in a form that can be sent.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct SessionStart {
+    pub state: Vec<u8>,
+    pub given: Vec<String>,
 }
 
 /// From any process of a call to the runtime.
@@ -97,6 +111,17 @@ pub(crate) enum Query {
         dir: OsString,
         stdin: Option<Vec<u8>>,
     },
+    ShowImage(Vec<u8>),
+    Processes,
+    Signal {
+        target: i32,
+        signal: i32,
+    },
+    KeepSession {
+        dir: OsString,
+        state: Vec<u8>,
+    },
+    Job(JobQuery),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -110,4 +135,74 @@ pub(crate) enum Answer {
         stderr: Vec<u8>,
         exit_code: u8,
     },
+    Processes(Vec<i32>),
+    Jobs(Vec<JobSummary>),
+    JobRead(JobOutput, Option<JobEnd>),
+    /// Says how it ended.
+    JobStopped(String),
+}
+
+/// From the `job` tool.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum JobQuery {
+    List,
+    Read {
+        number: u64,
+        from: ReadFrom,
+        until: ReadUntil,
+    },
+    /// Its end has been printed, so no result need tell of it.
+    Told {
+        number: u64,
+        is_final: bool,
+    },
+    Type {
+        number: u64,
+        keys: Vec<u8>,
+    },
+    Stop(u64),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum ReadFrom {
+    Start,
+    LastLook,
+    Offset(u64),
+}
+
+/// What the answer to a read waits for.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum ReadUntil {
+    Now,
+    OutputOrCommandEnd,
+    OutputOrEnd,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct JobOutput {
+    /// What comes before `bytes`, and is to be searched but not printed again.
+    pub shown_earlier: Vec<u8>,
+    /// How many bytes before `bytes` were never read, and are no longer kept.
+    pub dropped: u64,
+    pub bytes: Vec<u8>,
+    /// The offset after them.
+    pub next: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct JobEnd {
+    pub exit_code: u8,
+    pub message: String,
+    /// Otherwise only its command has ended, and not all that this started.
+    pub is_final: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct JobSummary {
+    pub number: u64,
+    pub exit_code: Option<u8>,
+    /// How long it has run.
+    pub seconds: u64,
+    pub command: String,
+    pub ports: Vec<u16>,
 }

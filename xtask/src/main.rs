@@ -3,6 +3,7 @@
 mod bench;
 mod cases;
 mod client;
+mod clients;
 mod dist;
 mod licences;
 mod tool_table;
@@ -17,6 +18,8 @@ const USAGE: &str = "usage: cargo xtask CHORE
       time agentbox beside its peers; words choose rows, and --shrink makes the growth rows smaller
   cases (record | check) [--with BINARY] [FILE]...
       take or check cases' expected values
+  clients [--with BINARY] [claude | codex | gemini]...
+      take the real clients, which must be on PATH, through a piece of work with a mock model
   dist
       make and test the release tarball
   docs
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     let result = match args.as_slice() {
         ["bench", rest @ ..] => bench::run(rest),
         ["cases", rest @ ..] => cases::run(rest),
+        ["clients", rest @ ..] => clients::run(rest),
         ["dist"] => dist::run(),
         ["docs"] => docs(),
         _ => Err(USAGE.into()),

@@ -110,7 +110,6 @@ pub const TOOLS: &[Tool] = &[
     uu!(uu_hostid, Shellutils, READS, "Print the host's numeric identifier", ""),
     uu!(uu_hostname, Shellutils, WRITES, "Print or set the host's name", "[-sf] [NAME]").effects(effects::hostname),
     uu!(uu_id, Shellutils, READS, "Print user and group identities", "[-ugGn] [USER]..."),
-    uu!(uu_kill, Shellutils, DESTROYS, "Send a signal to processes", "[-SIGNAL] PID...").effects(effects::kill),
     uu!(uu_link, Fileutils, WRITES, "Make a hard link", "FILE LINK"),
     uu!(uu_logname, Shellutils, READS, "Print the login name", ""),
     uu!(uu_mkfifo, Fileutils, WRITES, "Make named pipes", "NAME..."),
@@ -148,7 +147,7 @@ mod tests {
         for (caps, lines) in [
             (
                 READS,
-                "sort -k2 f|sort -t -o f|sort +1 -2 f|shuf -n1 f|uniq -f 1 f|uniq f -|tee|dd if=f|split -n 1/2 f|date -d now +%F|mktemp -u|kill -l|kill -0 1|ptx f g|hostname -s",
+                "sort -k2 f|sort -t -o f|sort +1 -2 f|shuf -n1 f|uniq -f 1 f|uniq f -|tee|dd if=f|split -n 1/2 f|date -d now +%F|mktemp -u|ptx f g|hostname -s",
             ),
             (
                 WRITES,
@@ -156,7 +155,7 @@ mod tests {
             ),
             (
                 DESTROYS,
-                "sort -ro f f|sort f --out=f|shuf -o f|uniq f g|tee f|tee -- -a|dd of=f|ln -sf a b|ln -b a b|install a b|split f|csplit f 1|kill 1|kill -0 -9 1|ptx -G f g|cp a b|cp -ni a b|sort --bad",
+                "sort -ro f f|sort f --out=f|shuf -o f|uniq f g|tee f|tee -- -a|dd of=f|ln -sf a b|ln -b a b|install a b|split f|csplit f 1|ptx -G f g|cp a b|cp -ni a b|sort --bad",
             ),
             (spawns, "time ls -o f|time -ao f ls"),
             (&[Cap::Destructive, Cap::SpawnsProcesses], "time -o f ls"),

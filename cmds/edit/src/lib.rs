@@ -1,4 +1,4 @@
-//! edit and apply_patch.
+//! edit, apply_patch and write_file.
 
 #![forbid(unsafe_code)]
 
@@ -6,6 +6,7 @@ mod edit;
 mod nearest;
 mod patch;
 mod substitute;
+mod write_file;
 
 use agentbox_tool::Tool;
 
@@ -13,7 +14,7 @@ use agentbox_tool::Tool;
 pub use patch::fuzz;
 
 /// The tools of this family.
-pub const TOOLS: &[Tool] = &[edit::EDIT, patch::APPLY_PATCH];
+pub const TOOLS: &[Tool] = &[edit::EDIT, patch::APPLY_PATCH, write_file::WRITE_FILE];
 
 /// The exit code of a mistake in the arguments. A change that is refused exits 1.
 const USAGE: u8 = 2;

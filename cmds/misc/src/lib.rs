@@ -1,5 +1,5 @@
 //! Small tools for looking at files: `tree`, `file`, `which`, `xxd`, `hexdump`, `strings`,
-//! `column` and `rev`.
+//! `column`, `rev` and `read_file`.
 
 #![forbid(unsafe_code)]
 
@@ -7,6 +7,7 @@ mod column;
 mod common;
 mod file;
 mod hexdump;
+mod read_file;
 mod rev;
 mod strings;
 mod tree;
@@ -20,6 +21,7 @@ pub const TOOLS: &[Tool] = &[
     column::COLUMN,
     file::FILE,
     hexdump::HEXDUMP,
+    read_file::READ_FILE,
     rev::REV,
     strings::STRINGS,
     tree::TREE,

@@ -172,6 +172,7 @@ pub fn run(call: &mut Call) -> Result<Exit> {
     let (name, pid) = (call.arg0().as_bytes().into(), std::process::id() as i32);
     let mut shell = Shell { origin, options, name, pid, ..Shell::default() };
     shell.import(std::env::vars_os());
+    shell.join_session();
     if shell.has(Switch::Interactive) && shell.vars.text("PS1").is_none() {
         // Start-up files test it to learn whether they are wanted.
         shell.vars.put("PS1", Value::Scalar(br"\s-\v\$ ".into()));
@@ -204,6 +205,7 @@ pub fn run(call: &mut Call) -> Result<Exit> {
         .read_startup_files(startup)
         .and_then(|()| shell.run_parser(&mut parser, Script::Main));
     let status = shell.finish(result);
+    shell.leave_session();
     // The process ends next, so freeing would only cost time.
     std::mem::forget(shell);
     Ok(Exit::new(status))

@@ -19,6 +19,7 @@ mod invocation;
 mod limits;
 mod options;
 mod quote;
+mod session;
 mod shell;
 mod startup;
 mod syntax;

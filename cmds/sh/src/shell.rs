@@ -91,6 +91,7 @@ pub struct Shell {
     pub regexes: foldhash::HashMap<(Bytes, agentbox_regex::RegexOptions), agentbox_regex::Regex>,
     pub traps: Traps,
     pub jobs: Jobs,
+    pub session: Option<crate::session::Session>,
 
     pub line: u32,
     pub command: Option<Rc<Command>>,

@@ -33,6 +33,12 @@ pub(crate) struct RunArguments {
     /// Time limit
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<f64>,
+    /// Answer within a second, and go on as a job
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<bool>,
+    /// Run on a terminal
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tty: Option<bool>,
 }
 
 impl TryFrom<RunArguments> for Request {
@@ -51,6 +57,9 @@ impl TryFrom<RunArguments> for Request {
             timeout: arguments
                 .timeout_seconds
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            background: arguments.background.unwrap_or(false),
+            tty: arguments.tty.unwrap_or(false),
+            session: None,
         })
     }
 }
@@ -67,6 +76,8 @@ impl From<&Request> for RunArguments {
             dir: request.dir.as_ref().map(|dir| dir.to_string_lossy().into_owned()),
             env: Some(request.env.clone()).filter(|env| !env.is_empty()),
             timeout_seconds: request.timeout.map(|timeout| timeout.as_secs_f64()),
+            background: request.background.then_some(true),
+            tty: request.tty.then_some(true),
         }
     }
 }

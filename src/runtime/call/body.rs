@@ -1,21 +1,21 @@
 //! The second half of a call's way: the body under its timeout, the after hooks, the cap and the audit.
 
-use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentbox_tool::text::cause;
 
-use super::hints::{self, OutputTails, SEARCHED_BYTES};
 use super::preflight::{Admitted, Body, Cleared, Preflight};
+use super::process::ProcessCall;
 use super::request::Request;
+use super::services::HandedOver;
+use crate::base::lock;
 use crate::config::When;
-use crate::exec::{Finished, Sink, Stdin, Stream, Work};
+use crate::exec::{Sink, Stdin, Stream};
 use crate::runtime::Runtime;
 use crate::runtime::extend::Provider;
-use crate::runtime::output::{
-    Capture, FAILED, KILLED, Outcome, StderrRelay, TIMED_OUT, UNAVAILABLE,
-};
-use crate::worker::{Assignment, Ending};
+use crate::runtime::output::{Capture, FAILED, KILLED, Outcome, REFUSED, TIMED_OUT, UNAVAILABLE};
+use crate::worker::SessionStart;
 
 /// Where a call's streams lead.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,11 +26,13 @@ enum Wiring {
 }
 
 /// Why a call did not end by itself.
-enum Interruption {
+pub(super) enum Interruption {
     TimedOut,
     /// It passed the limit that this describes.
     Limit(String),
     Failed(std::io::Error),
+    /// It was to run in the background, and there is no room for this reason.
+    NoRoom(String),
 }
 
 impl Runtime {
@@ -58,7 +60,8 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     let longest = state.longest_timeout(&call.subject);
     let asked = call.request.timeout.unwrap_or_else(|| state.timeout(&call.subject));
     let limit = asked.min(longest);
-    let mut outcome = Outcome::default();
+    let (mut turn, call) = (call.turn.take(), Arc::<Admitted>::from(call));
+    let (mut outcome, mut background) = (Outcome::default(), None);
     context.clock.take_slot().await;
     let ended = match &call.body {
         Body::Provided(provider) => {
@@ -68,38 +71,58 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
         Body::Process => {
             lend_caches(&call).await;
             context.start_recording(&call.request);
-            let absent = if wiring == Wiring::OwnStreams { Stdin::Inherited } else { Stdin::Null };
-            let stdin = given.map_or(absent, Stdin::Bytes);
-            if wiring == Wiring::OwnStreams && !has_hooks {
-                let ended = run_process(&call, stdin, limit, StderrRelay::new()).await;
-                ended.and_then(|it| {
-                    let stderr =
-                        it.sink.tail.as_deref().map(|tail| String::from_utf8_lossy(tail).into());
-                    let tails =
-                        stderr.map(|stderr| OutputTails { stderr, ..OutputTails::default() });
-                    conclude(&call, &it, tails, &mut capture)
-                })
-            } else {
-                run_process(&call, stdin, limit, capture.fresh()).await.and_then(|mut it| {
-                    std::mem::swap(&mut capture, &mut it.sink);
-                    conclude(&call, &it, Some(tails(&capture)), &mut capture)
-                })
+            let session = turn.as_ref().map(|turn| SessionStart {
+                state: turn.saved.state.clone(),
+                given: call.request.env.keys().cloned().collect(),
+            });
+            let process = ProcessCall { call: &call, session, limit, capture: &mut capture };
+            match wiring {
+                Wiring::Captured => process.run_captured(given, Stdin::Null, &mut background).await,
+                _ if has_hooks => {
+                    process.run_captured(given, Stdin::Inherited, &mut background).await
+                }
+                _ => process.run_relayed(given.map_or(Stdin::Inherited, Stdin::Bytes)).await,
             }
         }
     };
+    let closed = HandedOver { is_closed: true, ..HandedOver::default() };
+    let HandedOver { images, session, awaited_job, .. } =
+        std::mem::replace(&mut *lock(&context.handed_over), closed);
+    outcome.images = images;
+    if let Some(turn) = &mut turn {
+        turn.note.iter().for_each(|note| capture.note(note));
+        // Like `&`, a background call changes nothing for the commands that follow it.
+        if let Some(session) = session.filter(|_| ended.is_ok() && !call.request.background) {
+            *turn.saved = session;
+        }
+    }
     outcome.exit_code = ended.unwrap_or_else(|interruption| {
-        let (exit_code, message) = interruption.describe(limit, longest);
+        let (exit_code, mut message) = interruption.describe(limit, longest);
+        if let Some(number) = awaited_job.filter(|_| exit_code == TIMED_OUT) {
+            message = format!(
+                "timed out after {} s; job {number} goes on, and can be waited for again",
+                limit.as_secs_f64()
+            );
+        }
         capture.note(&message);
         (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
         exit_code
     });
-    if limit < asked {
+    if limit < asked && !call.request.background {
         capture.note(&format!(
             "`timeout_seconds` was cut to {}, the most that is allowed; the user can raise that with `--max-timeout`",
             limit.as_secs_f64()
         ));
     }
-    outcome.changes = context.finish_recording().await;
+    runtime.shared.jobs.take_news().iter().for_each(|news| capture.note(news));
+    let mut record = Some(record);
+    if let Some((background, record)) = background.and_then(|it| Some((it, record.take()?))) {
+        outcome.job = Some(background.job.number);
+        outcome.changes = context.changes_so_far().await;
+        background.detach(record);
+    } else {
+        outcome.changes = context.finish_recording().await;
+    }
     if has_hooks {
         context.clock.take_slot().await;
         if let Err(failure) =
@@ -112,6 +135,7 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
                 exit_code: FAILED,
                 is_error: true,
                 changes: outcome.changes,
+                job: outcome.job,
                 ..Outcome::default()
             };
         }
@@ -121,7 +145,9 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
         Wiring::Captured => capture.fill(&mut outcome),
         Wiring::OwnStreams => capture.print(),
     }
-    record.finish(outcome.exit_code);
+    if let Some(record) = record {
+        record.finish(outcome.exit_code);
+    }
     outcome
 }
 
@@ -135,7 +161,7 @@ async fn lend_caches(call: &Admitted) {
 
 impl Interruption {
     /// The exit code, and the message for the call's stderr.
-    fn describe(self, limit: Duration, longest: Duration) -> (i32, String) {
+    pub fn describe(self, limit: Duration, longest: Duration) -> (i32, String) {
         let advice = if limit < longest {
             "give a larger `timeout_seconds`"
         } else {
@@ -149,76 +175,11 @@ impl Interruption {
                     "timed out after {seconds} s, and was stopped; do less in one call, or {advice}"
                 ),
             ),
+            Self::NoRoom(why) => (REFUSED, format!("refused `background`: {why}")),
             Self::Limit(limit) => (KILLED, format!("stopped: {limit}")),
             Self::Failed(error) => {
                 (FAILED, format!("the call's process failed: {}; try again", cause(&error)))
             }
-        }
-    }
-}
-
-async fn run_process<S: Sink>(
-    call: &Admitted,
-    stdin: Stdin,
-    limit: Duration,
-    sink: S,
-) -> Result<Finished<S>, Interruption> {
-    let Admitted { request, context, .. } = call;
-    let configured =
-        context.config().env.iter().filter(|(name, _)| !request.env.contains_key(*name));
-    let assignment = Assignment {
-        argv: [OsString::from(&request.name)]
-            .into_iter()
-            .chain(request.args.iter().cloned())
-            .collect(),
-        environment: configured
-            .chain(&request.env)
-            .map(|(name, value)| format!("{name}={value}").into())
-            .collect(),
-        dir: call.dir.clone().into(),
-    };
-    let timed = context.clone();
-    let deadline = async move {
-        tokio::select! {
-            () = timed.clock.run_for(limit) => {}
-            _ = timed.keep_record_alive() => {}
-        }
-    };
-    let work = Work {
-        assignment,
-        stdin,
-        sink,
-        answerer: context.clone(),
-        observer: context.clone(),
-        protection: context.state.protection.clone(),
-    };
-    context.state.pool.start(work, deadline).finished().await.map_err(Interruption::Failed)
-}
-
-/// The ends of the streams where a call may have said what it was refused.
-fn tails(capture: &Capture) -> OutputTails {
-    let tail = |stream| String::from_utf8_lossy(&capture.tail(stream, SEARCHED_BYTES)).into();
-    OutputTails { stdout: tail(Stream::Stdout), stderr: tail(Stream::Stderr) }
-}
-
-fn conclude<S>(
-    call: &Admitted,
-    finished: &Finished<S>,
-    tails: Option<OutputTails>,
-    capture: &mut Capture,
-) -> Result<i32, Interruption> {
-    let limits = &call.context.config().sandbox;
-    let passed = |key: &str, value| {
-        Err(Interruption::Limit(format!("the call passed {key}, which is {value}")))
-    };
-    match (&finished.overflow, finished.ending) {
-        (Some(overflow), _) => Err(Interruption::Limit(overflow.clone())),
-        (_, Ending::TooMuchMemory) => passed("max_memory_mb", limits.max_memory_mb),
-        (_, Ending::TooManyProcesses) => passed("max_processes", limits.max_processes),
-        (_, Ending::Stopped) => Err(Interruption::TimedOut),
-        (_, Ending::Exited(code)) => {
-            hints::hints(call, code, tails).iter().for_each(|hint| capture.note(hint));
-            Ok(code.into())
         }
     }
 }

@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use super::access::CallAccess;
 use super::clock::Clock;
 use super::hints::Evidence;
+use super::services::HandedOver;
 use crate::changes::Recorder;
 use crate::config::Config;
+use crate::exec::ProcessTree;
 use crate::policy::Question;
 use crate::runtime::setup::{Places, State};
 use crate::runtime::{Parts, Runtime};
@@ -30,13 +32,15 @@ pub(super) struct CallContext {
     pub evidence: Evidence,
     pub own: Weak<Self>,
     pub tokio: tokio::runtime::Handle,
+    pub tree: Arc<ProcessTree>,
+    pub handed_over: Mutex<HandedOver>,
 }
 
 impl CallContext {
     pub fn new(runtime: &Runtime) -> Arc<Self> {
         Arc::new_cyclic(|own| Self {
             id: runtime.shared.calls.fetch_add(1, Relaxed) + 1,
-            runtime: runtime.clone(),
+            runtime: Runtime { _owner: None, ..runtime.clone() },
             state: runtime.state(),
             clock: Clock::new(runtime.shared.slots.clone()),
             answered: Mutex::default(),
@@ -45,6 +49,8 @@ impl CallContext {
             evidence: Evidence::default(),
             own: own.clone(),
             tokio: tokio::runtime::Handle::current(),
+            tree: Arc::default(),
+            handed_over: Mutex::default(),
         })
     }
 

@@ -56,6 +56,15 @@ impl Answerer for CallContext {
                 Query::Run { name, args, dir, stdin } => {
                     self.run_provided(&name, &args, dir.as_ref(), stdin).await
                 }
+                Query::ShowImage(image) => self.show_image(image).unwrap_or_else(Answer::No),
+                Query::Processes => self.visible_processes(),
+                Query::Signal { target, signal } => {
+                    self.signal_job(target, signal).unwrap_or_else(Answer::No)
+                }
+                Query::KeepSession { dir, state } => {
+                    self.keep_session(dir, state).unwrap_or_else(Answer::No)
+                }
+                Query::Job(query) => self.answer_about_job(query).await.unwrap_or_else(Answer::No),
                 Query::Permit { .. } | Query::Provides(_) => Answer::No("no such tool".into()),
             }
         })

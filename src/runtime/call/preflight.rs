@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentbox_tool::start::host_program_hint;
-use agentbox_tool::text::{nearest, shell_quote};
+use agentbox_tool::text::shell_quote;
 
 use super::context::CallContext;
 use super::request::Request;
+use super::unknown::unknown_tool;
 use crate::base::{Error, lock};
 use crate::changes::make_private_folder;
 use crate::config::When;
@@ -18,6 +19,7 @@ use crate::runtime::Runtime;
 use crate::runtime::audit::{AuditRecord, Resolution};
 use crate::runtime::extend::Provider;
 use crate::runtime::output::{BAD_REQUEST, FAILED, Outcome, REFUSED, TIMED_OUT, UNAVAILABLE};
+use crate::runtime::sessions::SessionTurn;
 use crate::runtime::tools::local_tools;
 
 /// What [`Runtime::preflight`] found.
@@ -37,6 +39,7 @@ pub(super) struct Admitted {
     pub dir: PathBuf,
     pub subject: Subject,
     pub body: Body,
+    pub turn: Option<SessionTurn>,
 }
 
 pub(super) enum Body {
@@ -49,24 +52,6 @@ impl Cleared {
     pub fn request(&self) -> &Request {
         &self.0.request
     }
-}
-
-/// The message for a name that no tool has, the same on every surface.
-pub(crate) fn unknown_tool<'a>(
-    name: &str,
-    known: impl IntoIterator<Item = &'a str>,
-    list_tools: &str,
-) -> String {
-    let name = &name[..name.floor_char_boundary(200)];
-    let advice = match nearest(name, known) {
-        Some(near) => format!("; did you mean '{near}'?"),
-        None if name.contains(' ') => "; give the name alone, and its arguments apart.".into(),
-        None => ".".into(),
-    };
-    format!(
-        "unknown tool {}{advice} `agentbox --list` and {list_tools} give every name.",
-        shell_quote(name)
-    )
 }
 
 impl Runtime {
@@ -114,22 +99,83 @@ fn stop<T>(exit_code: i32, message: impl std::fmt::Display) -> Step<T> {
 
 async fn clear(
     context: &Arc<CallContext>,
-    request: Request,
+    mut request: Request,
     record: &mut AuditRecord,
 ) -> Step<Admitted> {
+    let turn = join_session(context, &mut request, record).await?;
     let admitted = admit(context, request, record).await?;
     if !context.runtime.has_hooks(&context.state, When::Before) {
-        return Ok(admitted);
+        return Ok(Admitted { turn, ..admitted });
     }
     let mut rewritten = admitted.request.clone();
     context.clock.take_slot().await;
     let hooked = context.runtime.before_hooks(&context.state, &mut rewritten).await;
     context.clock.free_slot();
     hooked.or_else(|error| stop(FAILED, error))?;
-    if rewritten == admitted.request {
-        Ok(admitted)
-    } else {
-        admit(context, rewritten, record).await
+    let is_same = rewritten == admitted.request;
+    Ok(Admitted {
+        turn,
+        ..if is_same { admitted } else { admit(context, rewritten, record).await? }
+    })
+}
+
+/// Waits for the session's turn, and gives the call its directory, which rules and hooks then see.
+async fn join_session(
+    context: &CallContext,
+    request: &mut Request,
+    record: &mut AuditRecord,
+) -> Step<Option<SessionTurn>> {
+    const LONGEST_NAME: usize = 100;
+    let Some(name) = &request.session else { return Ok(None) };
+    let places = context.places();
+    record.describe(&request.name, &request.args, &places.default_dir);
+    if !(1..=LONGEST_NAME).contains(&name.len()) {
+        return stop(BAD_REQUEST, format_args!("`session` is a name of 1 to {LONGEST_NAME} bytes"));
+    }
+    let sessions = &context.runtime.shared.sessions;
+    let turn = sessions.take_turn(name).await.or_else(|why| stop(BAD_REQUEST, why))?;
+    if let (None, Some(dir)) = (&request.dir, &turn.saved.dir) {
+        if places.working_dir(Some(dir)).is_err() {
+            let (name, dir) = (shell_quote(name), shell_quote(dir));
+            return stop(
+                BAD_REQUEST,
+                format_args!(
+                    "the session {name} was in {dir}, which is gone or outside the sandbox; give `dir` once, such as \".\""
+                ),
+            );
+        }
+        request.dir = Some(dir.clone());
+    }
+    Ok(Some(turn))
+}
+
+/// Refuses what the call cannot be given, before anyone is asked about it.
+fn check_manner(
+    context: &CallContext,
+    request: &Request,
+    subject: &Subject,
+    body: &Body,
+) -> Step<()> {
+    let name = &request.name;
+    if matches!(body, Body::Provided(_)) && (request.background || request.tty) {
+        return stop(
+            BAD_REQUEST,
+            format_args!(
+                "{name} has no process of its own; for `background` or `tty`, run it in sh"
+            ),
+        );
+    }
+    let is_own_shell =
+        || subject.name() == "sh" && !name.contains('/') && !context.places().is_named_host(name);
+    if request.session.is_some() && !is_own_shell() {
+        return stop(
+            BAD_REQUEST,
+            format_args!("only the built-in sh has sessions, and {name} is not that"),
+        );
+    }
+    match request.background.then(|| context.reserve_job()) {
+        Some(Err(why)) => stop(REFUSED, format_args!("refused `background`: {why}")),
+        _ => Ok(()),
     }
 }
 
@@ -157,6 +203,7 @@ async fn admit(
         let message = format!("{}: timed out waiting for its server", request.name);
         Box::new(Outcome { timed_out: true, ..Outcome::error(TIMED_OUT, message) })
     })??;
+    check_manner(context, &request, &subject, &body)?;
     let mut judged = Cow::Borrowed(&request.args);
     if let Body::Provided(provider) = &body {
         let (name, args) = (subject.name(), &request.args);
@@ -189,7 +236,7 @@ async fn admit(
         || (agentbox_tool::installed().get(&request.name).is_some()
             && !places.is_named_host(&request.name));
     *lock(&context.answered) = answered.filter(|_| !is_started_by_name);
-    Ok(Admitted { context: context.clone(), request, dir, subject, body })
+    Ok(Admitted { context: context.clone(), request, dir, subject, body, turn: None })
 }
 
 async fn own_stdin() -> std::io::Result<Vec<u8>> {
@@ -226,7 +273,8 @@ async fn resolve(context: &CallContext, name: &str, dir: &Path) -> Step<(Subject
         if name.contains("__") { context.runtime.tools().await } else { local_tools(state) };
     let mut message = unknown_tool(
         name,
-        known.iter().map(|tool| tool.name.as_str()),
+        // The name of a program of the host is no misspelling.
+        known.iter().filter(|_| !is_on_host).map(|tool| tool.name.as_str()),
         &state.config.spelling().on_wire("list_tools"),
     );
     if is_on_host {

@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use agentbox_tool::text::shell_word;
+
 /// One call of a tool.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -22,6 +24,12 @@ pub struct Request {
     pub env: BTreeMap<String, String>,
     /// A limit shorter than the configured one.
     pub timeout: Option<Duration>,
+    /// Whether it is answered within a second, and goes on as a job with no time limit.
+    pub background: bool,
+    /// Whether it runs on a pseudo-terminal, into which its standard input is typed.
+    pub tty: bool,
+    /// For `sh`: the calls that give one name run in turn, each from where the last one left off.
+    pub session: Option<String>,
 }
 
 impl Request {
@@ -47,6 +55,31 @@ impl Request {
     #[must_use]
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
+    }
+
+    /// The start of its command line, or of its script.
+    pub(super) fn one_line(&self) -> String {
+        const LONGEST: usize = 200;
+        let mut line = match (&*self.name, &self.args[..]) {
+            ("sh" | "bash", [c, .., script])
+                if c == "-c" && self.args.len() <= 2 + usize::from(self.args[1] == "--") =>
+            {
+                script
+                    .to_string_lossy()
+                    .split_whitespace()
+                    .take(LONGEST)
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }
+            (name, args) => {
+                let words = [name.as_ref()].into_iter().chain(args.iter().map(OsString::as_os_str));
+                words.take(LONGEST).map(shell_word).collect::<Vec<_>>().join(" ")
+            }
+        };
+        if line.len() > LONGEST {
+            line.replace_range(line.floor_char_boundary(LONGEST).., "...");
+        }
+        line.replace(char::is_control, "?")
     }
 
     /// Finds what no process could be given.

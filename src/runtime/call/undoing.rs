@@ -104,6 +104,12 @@ impl CallContext {
         self.parts().cancelled.spawn_blocking(move || recorder.finish()).await.ok()?
     }
 
+    /// What a call that goes on as a job has changed until now.
+    pub async fn changes_so_far(&self) -> Option<Changes> {
+        let recorder = self.recorder.get().filter(|it| it.has_begun())?.clone();
+        tokio::task::spawn_blocking(move || recorder.so_far()).await.ok()?
+    }
+
     /// Marks the record as alive, for ever.
     pub async fn keep_record_alive(&self) -> std::convert::Infallible {
         loop {

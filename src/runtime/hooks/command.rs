@@ -53,7 +53,7 @@ impl ConfiguredHook {
         // JSON cannot hold every argument exactly, so a call that comes back the same is left alone.
         if let Some(HookMessage { call: changed, .. }) = reply.filter(|reply| reply.call != sent) {
             let bad = |why| self.failure(format!("printed a bad call: {why}"));
-            *call = changed.try_into().map_err(bad)?;
+            *call = Request { session: call.session.take(), ..changed.try_into().map_err(bad)? };
         }
         Ok(())
     }

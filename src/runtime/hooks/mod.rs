@@ -84,6 +84,10 @@ fn adopt_changes(capture: &mut Capture, mut printed: Capture, outcome: &mut Outc
         if digest(capture) != digest(&printed) {
             capture.take_stream(stream, &mut printed);
             outcome.bridged = None;
+            // A hook cannot see an image, so one that redacts anything keeps those back too.
+            if !std::mem::take(&mut outcome.images).is_empty() {
+                capture.note("no image is shown, since a hook changed the output");
+            }
         }
     }
 }

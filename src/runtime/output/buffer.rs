@@ -4,8 +4,9 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agentbox_tool::text::cause;
+use agentbox_tool::text::{cause, looks_binary, sent_length};
 
+use super::binary::binary_kind;
 use super::kept::{Kept, KeptFile};
 
 /// The least of a stream's end that stays in memory, for hints to be found in.
@@ -105,6 +106,28 @@ impl Buffer {
         sent_length(&self.head) + (self.length - self.head.len())
     }
 
+    /// For output that is not text: the line that stands for it, and the file of its bytes. The
+    /// buffer is then left with that line.
+    pub fn describe_binary(&mut self) -> Option<PathBuf> {
+        const SAMPLE: usize = 8192;
+        /// So little is no flood, and may be what was asked for.
+        const SHORT: usize = 256;
+        let (start, end) = (&self.head[..self.head.len().min(SAMPLE)], || self.end(SAMPLE));
+        let is_noise = || self.length > SHORT && looks_binary(&[start, &end()].concat());
+        let kind = binary_kind(start).or_else(|| is_noise().then_some("binary data"))?;
+        let path = self.copy().as_ref().map(KeptFile::path).map_err(String::clone);
+        let place = match &path {
+            Ok(path) => format!("they are in {}", path.display()),
+            Err(why) => format!("they could not be kept: {why}"),
+        };
+        let line = format!("[agentbox: {} bytes of {kind}; {place}]\n", self.length);
+        if let Some(Ok(file)) = self.copy.take() {
+            file.keep();
+        }
+        (self.length, self.head, self.tail) = (line.len(), line.into(), Vec::new());
+        path.ok()
+    }
+
     /// The text, in at most `share` bytes as sent where a marker fits, and the file if the text is
     /// not exact.
     pub fn render(mut self, share: usize) -> (String, Option<PathBuf>) {
@@ -142,28 +165,12 @@ fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// How many bytes this takes inside a JSON string, where clients measure it.
-pub(crate) fn sent_length(bytes: &[u8]) -> usize {
-    let escapes: usize = bytes.iter().map(|&byte| escape_length(byte)).sum();
-    String::from_utf8_lossy(bytes).len() + escapes
-}
-
-/// The bytes that escaping adds.
-fn escape_length(byte: u8) -> usize {
-    match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 1,
-        ..b' ' => "\\u0000".len() - 1,
-        _ => 0,
-    }
-}
-
 /// The length of each character, in the stream and as it is sent.
 fn characters(bytes: &[u8]) -> impl Iterator<Item = (usize, usize)> {
     bytes.utf8_chunks().flat_map(|chunk| {
         let broken = (!chunk.invalid().is_empty())
             .then_some((chunk.invalid().len(), char::REPLACEMENT_CHARACTER.len_utf8()));
-        let sizes =
-            |c: char| (c.len_utf8(), c.len_utf8() + u8::try_from(c).map_or(0, escape_length));
+        let sizes = |c: char| (c.len_utf8(), sent_length(c.encode_utf8(&mut [0; 4]).as_bytes()));
         chunk.valid().chars().map(sizes).chain(broken)
     })
 }

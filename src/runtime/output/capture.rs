@@ -4,8 +4,9 @@ use std::io::Write;
 use std::sync::Arc;
 
 use agentbox_tool::output::write_all;
+use agentbox_tool::text::sent_length;
 
-use super::buffer::{Buffer, sent_length};
+use super::buffer::Buffer;
 use super::kept::Kept;
 use super::outcome::Outcome;
 use crate::exec::{Sink, Stream};
@@ -87,7 +88,8 @@ impl Capture {
     }
 
     /// Gives the outcome its text, cut to the cap. A short stream stays whole, and the other gets the rest.
-    pub fn fill(self, outcome: &mut Outcome) {
+    pub fn fill(mut self, outcome: &mut Outcome) {
+        let [binary_stdout, binary_stderr] = self.streams.each_mut().map(Buffer::describe_binary);
         let notes = self.notes_on_a_new_line();
         let [stdout, stderr] = self.streams;
         let [out_length, err_length] = [&stdout, &stderr].map(Buffer::sent_length);
@@ -97,6 +99,8 @@ impl Capture {
         let stderr_share = err_length.min(budget.saturating_sub(out_length).max(budget / 2));
         (outcome.stdout, outcome.stdout_file) = stdout.render(budget - stderr_share);
         (outcome.stderr, outcome.stderr_file) = stderr.render(stderr_share);
+        outcome.stdout_file = binary_stdout.or(outcome.stdout_file.take());
+        outcome.stderr_file = binary_stderr.or(outcome.stderr_file.take());
         outcome.stderr += &notes;
     }
 }

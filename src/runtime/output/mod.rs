@@ -1,5 +1,6 @@
 //! What a call prints: how it is captured, cut to the cap and kept whole.
 
+mod binary;
 mod buffer;
 mod capture;
 mod kept;
@@ -8,7 +9,8 @@ mod relay;
 
 pub use outcome::Outcome;
 
-pub(crate) use buffer::{SHORTEST_TAIL, sent_length};
+pub(crate) use binary::Image;
+pub(crate) use buffer::SHORTEST_TAIL;
 pub(crate) use capture::Capture;
 pub(crate) use kept::{Kept, MOST_KEPT_BYTES};
 pub(crate) use outcome::{

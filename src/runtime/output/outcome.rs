@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::binary::Image;
 use crate::changes::Changes;
 
 /// The result of a call. It serialises as `run_tool`'s result.
@@ -35,11 +36,16 @@ pub struct Outcome {
     /// What it changed in the roots.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
+    /// It goes on as this job: see `job --help`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<u64>,
     /// The call did not run, or was stopped. A tool's own failure is not such an error.
     #[serde(skip)]
     pub is_error: bool,
     #[serde(skip)]
     pub(crate) bridged: Option<BridgedResult>,
+    #[serde(skip)]
+    pub(crate) images: Vec<Image>,
 }
 
 /// A bridged tool's result as its server gave it, for its typed form.

@@ -166,6 +166,7 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         hosts: places.hosts.clone(),
         always_allowed,
         has_providers: parts.providers.len() > 1 || !config.servers.is_empty(),
+        output_cap: (!parts.uses_own_streams).then_some(config.max_output_bytes),
         defaults: [
             ("PATH".into(), places.search_path.clone()),
             ("HOME".into(), parts.private_dir.home().into()),

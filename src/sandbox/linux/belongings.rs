@@ -181,6 +181,11 @@ impl Belongings {
         Ok(())
     }
 
+    /// Notes a pseudo-terminal that the server has made for a call.
+    pub fn adopt_terminal(&self, master: std::os::fd::BorrowedFd<'_>) -> io::Result<()> {
+        self.add_terminal(super::sys::terminal_number(&master.try_clone_to_owned()?)?)
+    }
+
     /// A handle on the terminal that is this file, if a call made it.
     pub(super) fn terminal(&self, file: &FileInfo) -> Option<OwnedFd> {
         let is_it = |it: &&OwnedFd| {

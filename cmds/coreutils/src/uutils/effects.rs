@@ -1,7 +1,6 @@
 //! What one invocation of a uutils command can do. An option that is not listed counts as the worst.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{Opt, scan};
@@ -20,11 +19,4 @@ pub fn tee(_: &str, words: &[OsString]) -> Option<Effects> {
 pub fn hostname(_: &str, words: &[OsString]) -> Option<Effects> {
     let scan = scan(&[flag("-d -f -i -s --domain --fqdn --ip-address --short")], words)?;
     Some(Effects::READS.writes_if(!scan.operands.is_empty()))
-}
-
-pub fn kill(_: &str, words: &[OsString]) -> Option<Effects> {
-    let (first, rest) = words.split_first()?;
-    let only_asks = ["-0", "-l", "-L", "-t", "--list", "--table"].iter().any(|word| first == word);
-    (only_asks && !rest.iter().any(|word| word.as_bytes().starts_with(b"-")))
-        .then_some(Effects::READS)
 }

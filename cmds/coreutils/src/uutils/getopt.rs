@@ -132,7 +132,7 @@ impl<'a> Reading<'a> {
 
     fn short(&mut self, word: &[u8]) -> Result<(), Stop> {
         for (at, letter) in word.iter().map(|&byte| char::from(byte)).enumerate().skip(1) {
-            if matches!(self.tool, "kill" | "stty") {
+            if self.tool == "stty" {
                 return Err(Stop::Irregular);
             }
             let option = self.app.get_arguments().find(|option| {

@@ -10,6 +10,7 @@ pub mod format;
 pub mod mode;
 pub mod replace;
 pub mod rewrite;
+pub mod signal;
 pub mod size;
 pub mod time;
 pub mod walk;

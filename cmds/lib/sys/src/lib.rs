@@ -10,8 +10,10 @@ pub mod float;
 pub mod math;
 pub mod process;
 pub mod signal;
+pub mod terminal;
 mod threads;
 pub mod time;
+pub mod title;
 pub mod unwritten;
 pub mod users;
 

@@ -206,6 +206,14 @@ pub fn send(pid: i32, signal: c_int) -> io::Result<()> {
     check(unsafe { libc::kill(pid, signal) }).map(drop)
 }
 
+/// The same through a descriptor of the process, which cannot come to mean another.
+pub fn send_through(process: std::os::fd::BorrowedFd<'_>, signal: c_int) -> io::Result<()> {
+    let process = std::os::fd::AsRawFd::as_raw_fd(&process);
+    // SAFETY: with no information attached, the call reads no memory.
+    check(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, process, signal, 0usize, 0) })
+        .map(drop)
+}
+
 /// The C library's words for a signal, such as `Terminated`.
 pub fn description(signal: c_int) -> String {
     // SAFETY: `strsignal` gives a null-terminated string for any number, in a constant or in this

@@ -18,6 +18,8 @@ pub mod locale;
 pub mod options;
 pub mod output;
 mod registry;
+#[doc(hidden)]
+pub mod server;
 pub mod start;
 pub mod text;
 

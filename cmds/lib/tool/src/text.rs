@@ -104,6 +104,32 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// How many bytes this takes inside a JSON string, where clients measure it.
+#[doc(hidden)]
+pub fn sent_length(bytes: &[u8]) -> usize {
+    let escaping = |&byte: &u8| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 1,
+        ..b' ' => "\\u0000".len() - 1,
+        _ => 0,
+    };
+    String::from_utf8_lossy(bytes).len() + bytes.iter().map(escaping).sum::<usize>()
+}
+
+/// Whether so much of this is neither UTF-8 nor printable that a reader would get nothing from it.
+#[doc(hidden)]
+pub fn looks_binary(bytes: &[u8]) -> bool {
+    let is_control = |byte: &u8| matches!(byte, 0..=6 | 14..=26 | 28..=31);
+    let (broken, controls) = bytes.utf8_chunks().fold((0, 0), |(broken, controls), chunk| {
+        (
+            broken + chunk.invalid().len(),
+            controls + chunk.valid().bytes().filter(is_control).count(),
+        )
+    });
+    // Latin-1 has only the first kind, and names that end in NUL only the second.
+    let tenths = if broken > 0 && controls > 0 { 3 } else { 6 };
+    (broken + controls) * 10 > bytes.len() * tenths
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -114,6 +114,11 @@ fn run(call: &mut Call) -> Result<Exit> {
     Ok(exit)
 }
 
+/// In words, what a file that begins with these bytes is.
+pub(crate) fn describe(start: &[u8]) -> String {
+    content(start, None).0.words
+}
+
 /// A file's kind and character set.
 fn examine(path: &OsStr, args: &Args) -> io::Result<(Kind, &'static str)> {
     let mut bytes = Vec::new();

@@ -90,6 +90,7 @@ pub fn exec(shell: &mut Shell, args: &[Bytes]) -> Flow<Status> {
     let Some(name) = flags.operands.first() else { return Ok(0) };
     let own_name =
         bytes![if flags.has(b'l') { "-" } else { "" }, flags.value(b'a').unwrap_or(name)];
+    shell.leave_session();
     shell.change_level(-1);
     let cleared = shell.authorize(flags.operands, |command| {
         let command = if own_name == *name { command } else { command.arg0(os(&own_name)) };

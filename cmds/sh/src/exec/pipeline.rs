@@ -80,6 +80,7 @@ impl Shell {
     /// Whether this process can turn into the command, having nothing to do after it.
     pub(super) fn is_dispensable(&self, position: Position) -> bool {
         (position == Position::Only || (position == Position::Last && !self.traps.is_needed()))
+            && (self.session.is_none() || self.is_subshell)
             && !self.attached.iter().any(|attached| matches!(attached, Attached::Fifo(_)))
     }
 

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::rc::Rc;
 
 use agentbox_common::time::Zone;
 
 use super::{Attributes, Id, Value, table};
 use crate::options::Switch;
 use crate::shell::Shell;
-use crate::syntax::{Kind, Parser, print};
+use crate::syntax::{Command, Kind, Parser, print};
 use crate::sys;
 use crate::text::{Bytes, decimal, integer, is_name, path};
 
@@ -96,25 +97,28 @@ impl Shell {
         }
     }
 
-    /// Defines the function, if `text` is one definition and nothing more. It runs nothing.
     fn import_function(&mut self, name: &[u8], text: &[u8]) -> bool {
+        let Some(body) = self.parse_function_body(text).filter(|_| !name.contains(&b'/')) else {
+            return false;
+        };
+        let (source, attributes) = (b"environment"[..].into(), Attributes::EXPORTED);
+        self.functions.insert(name.into(), crate::exec::Function { body, source, attributes });
+        true
+    }
+
+    /// The body that `text` holds, if that is one definition and nothing more. It runs nothing.
+    pub fn parse_function_body(&self, text: &[u8]) -> Option<Rc<Command>> {
         let mut parser = Parser::new(bytes!["f ", text], 1, self.dialect());
-        parser.dialect.extended_glob = true;
+        (parser.dialect.extended_glob, parser.dialect.aliases) = (true, None);
         if text.starts_with(b"() {")
-            && !name.contains(&b'/')
             && let Ok(Some(list)) = parser.next_line()
             && let ([statement], true) = (&list[..], parser.is_finished())
             && let ([command], []) = (&statement.first.commands[..], &statement.rest[..])
             && let Kind::Function { body, .. } = &command.kind
         {
-            let (body, source) = (body.clone(), b"environment"[..].into());
-            self.functions.insert(
-                name.into(),
-                crate::exec::Function { body, source, attributes: Attributes::EXPORTED },
-            );
-            return true;
+            return Some(body.clone());
         }
-        false
+        None
     }
 
     fn import_directories(&mut self) {

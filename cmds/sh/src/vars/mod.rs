@@ -311,6 +311,12 @@ impl Store {
         ids
     }
 
+    /// The globals that hold what was assigned to them, with their names.
+    pub fn globals(&self) -> impl Iterator<Item = (&[u8], &Variable)> {
+        let outermost = self.slots.iter().filter_map(|it| Some((&*it.name, it.variables.first()?)));
+        outermost.filter(|(_, it)| it.scope == 0 && !it.has(Attributes::DYNAMIC))
+    }
+
     /// The depth of the innermost scope.
     pub fn depth(&self) -> usize {
         self.scopes.len()

@@ -186,6 +186,7 @@ impl Authorized {
             }
             (Ok(()), Executable::Tool(tool)) => {
                 process::start_afresh(gate().map(Gate::descriptor), || {
+                    agentbox_sys::title::set(tool.name_in(&word), &command.argv);
                     let exit = crate::run(tool, command.argv);
                     gate().inspect(|gate| gate.exiting(exit));
                     exit.code()
