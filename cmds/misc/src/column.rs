@@ -90,6 +90,9 @@ fn run(call: &mut Call) -> Result<Exit> {
     {
         return Err(Error::new("option --table required for all --table-*"));
     }
+    if args.table && args.across {
+        return Err(Error::new("mutually exclusive arguments: --table --fillrows"));
+    }
     let (mut lines, utf8) = (Vec::new(), locale::is_utf8());
     for_each_line(call, files, b'\n', |_, line| {
         if !line.trim_ascii().is_empty() {

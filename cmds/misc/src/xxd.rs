@@ -327,12 +327,24 @@ fn revert<W: Write>(
     let (mut lines, mut written, mut high) = (LineReader::new(input, b'\n'), 0u64, None);
     // `None` until a digit comes, at the start and after a line that was cut short.
     let (mut offset, mut strays) = (0u64, None);
+    let move_to = |out: &mut W, written: u64, offset: u64| -> Result<u64> {
+        let place = offset
+            .checked_add_signed(args.seek)
+            .ok_or_else(|| Error::new("Sorry, cannot seek backwards.").with_exit(5))?;
+        if place != written {
+            seek(out, written, place).map_err(|error| Error::from(error).with_exit(5))?;
+        }
+        Ok(place)
+    };
     while let Some(mut line) = lines.next_line()? {
         if !is_plain {
             let Some(start) = line.iter().position(u8::is_ascii_hexdigit) else { continue };
             let address = line[start..].iter().map_while(digit);
             offset = address.clone().fold(0, |sum, digit| sum << 4 | u64::from(digit));
             (line, high) = (line.get(start + address.count() + 1..).unwrap_or_default(), None);
+            if !line.is_empty() {
+                written = move_to(out, written, offset)?;
+            }
         }
         // Two characters that are not digits end the data after a whole byte, and three elsewhere.
         let mut count = 0;
@@ -349,13 +361,7 @@ fn revert<W: Write>(
             }
             high = match (high, digit(byte)) {
                 (Some(high), Some(low)) => {
-                    let place = offset
-                        .checked_add_signed(args.seek)
-                        .ok_or_else(|| Error::new("Sorry, cannot seek backwards.").with_exit(5))?;
-                    if place != written {
-                        seek(out, written, place)
-                            .map_err(|error| Error::from(error).with_exit(5))?;
-                    }
+                    let place = move_to(out, written, offset)?;
                     out.write_all(&[high << 4 | low])?;
                     (written, offset, count) =
                         (place.wrapping_add(1), offset.wrapping_add(1), count + 1);
