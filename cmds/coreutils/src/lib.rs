@@ -13,6 +13,7 @@ mod printf;
 mod random;
 mod seq;
 mod table;
+mod test;
 mod text;
 mod uutils;
 mod words;

@@ -4,7 +4,7 @@ use agentbox_tool::Group::{Fileutils, Shellutils, Textutils};
 use agentbox_tool::{Cap, Tool};
 
 use crate::uutils::{Uutil, effects};
-use crate::{date, expr, files, launch, printf, seq, text, words};
+use crate::{date, expr, files, launch, printf, seq, test, text, words};
 
 const READS: &[Cap] = &[Cap::ReadOnly];
 const WRITES: &[Cap] = &[];
@@ -63,6 +63,7 @@ pub const TOOLS: &[Tool] = &[
     launch::timeout::TIMEOUT,
     printf::PRINTF,
     seq::SEQ,
+    test::TEST,
     text::basenc::BASE32,
     text::basenc::BASE64,
     text::basenc::BASENC,
@@ -126,7 +127,6 @@ pub const TOOLS: &[Tool] = &[
     uu!(uu_sync, Fileutils, WRITES, "Flush cached writes to disk", "[FILE]..."),
     uu!(uu_tac, Textutils, READS, "Print lines last to first", "[FILE]..."),
     uu!(uu_tee, Shellutils, DESTROYS, "Copy input to output and to files", "[-a] [FILE]...").effects(effects::tee),
-    uu!(uu_test, Shellutils, READS, "Test files and compare values", "EXPRESSION").aliases(&["["]),
     uu!(uu_tsort, Textutils, READS, "Sort topologically", "[FILE]"),
     uu!(uu_tty, Shellutils, READS, "Print the terminal's name", "[-s]").fails_with(2),
     uu!(uu_uname, Shellutils, READS, "Describe the system", "[-asrm]"),

@@ -20,6 +20,7 @@ use super::backup::Backup;
 use super::clobber::mismatch;
 use super::cp::{When, transfer};
 use super::mkdir::{Maker, unmade};
+use super::placing::Placing;
 use super::target::Target;
 use super::{failure, identity, is_one_entry, modified};
 use crate::args::{self, set};
@@ -46,6 +47,12 @@ struct Args {
     verbose: bool,
     backup: Backup,
     target: Target,
+}
+
+impl Placing for Args {
+    fn placing(&mut self) -> (&mut Backup, &mut Target) {
+        (&mut self.backup, &mut self.target)
+    }
 }
 
 const OPTIONS: &[Opt<Args>] = &[
@@ -76,25 +83,12 @@ const OPTIONS: &[Opt<Args>] = &[
     Opt::value("--strip-program", "PROGRAM", "run PROGRAM as strip", |args, name| {
         set(&mut args.strip_program, name)
     }),
-    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
-    Opt::optional(
-        "--backup",
-        "METHOD",
-        "the same: none, simple, numbered or existing",
-        |args, method| args.backup.set_method(method),
-    ),
-    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
-        args.backup.set_suffix(suffix)
-    }),
+    Args::BACKUP,
+    Args::BACKUP_METHOD,
+    Args::BACKUP_SUFFIX,
     Opt::flag("-v --verbose", "say what is done", |args| args.verbose = true),
-    Opt::flag(
-        "-T --no-target-directory",
-        "DEST is the new name, even if it is a directory",
-        |args| args.target.is_exact = true,
-    ),
-    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
-        args.target.set_directory(dir)
-    }),
+    Args::NO_TARGET_DIRECTORY,
+    Args::TARGET_DIRECTORY,
     Opt::flag("-P --preserve-context", "ignored: there is no SELinux support", |_| {}),
     args::default_context(),
     args::context(),

@@ -16,6 +16,7 @@ use rustix::fs::{AtFlags, CWD, linkat};
 use super::backup::Backup;
 use super::canonical::{self, Existence, canonicalize};
 use super::clobber::{Clobber, confirm};
+use super::placing::Placing;
 use super::target::Target;
 use super::{failure, identity, is_one_entry};
 use crate::args;
@@ -44,6 +45,12 @@ struct Args {
     target: Target,
 }
 
+impl Placing for Args {
+    fn placing(&mut self) -> (&mut Backup, &mut Target) {
+        (&mut self.backup, &mut self.target)
+    }
+}
+
 const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("-s --symbolic", "make symbolic links", |args| args.symbolic = true),
     Opt::flag("-r --relative", "make them relative to where they are", |args| args.relative = true),
@@ -56,28 +63,15 @@ const OPTIONS: &[Opt<Args>] = &[
         args.clobber = Some(Clobber::Always)
     }),
     Opt::flag("-i --interactive", "ask before replacing", |args| args.clobber = Some(Clobber::Ask)),
-    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
-    Opt::optional(
-        "--backup",
-        "METHOD",
-        "the same: none, simple, numbered or existing",
-        |args, method| args.backup.set_method(method),
-    ),
-    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
-        args.backup.set_suffix(suffix)
-    }),
+    Args::BACKUP,
+    Args::BACKUP_METHOD,
+    Args::BACKUP_SUFFIX,
     Opt::flag("-v --verbose", "say what is done", |args| args.verbose = true),
     Opt::flag("-n --no-dereference", "a link to a directory is no directory", |args| {
         args.target.link_is_no_directory = true
     }),
-    Opt::flag(
-        "-T --no-target-directory",
-        "DEST is the new name, even if it is a directory",
-        |args| args.target.is_exact = true,
-    ),
-    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
-        args.target.set_directory(dir)
-    }),
+    Args::NO_TARGET_DIRECTORY,
+    Args::TARGET_DIRECTORY,
 ];
 
 fn run(call: &mut Call) -> Result<Exit> {

@@ -17,6 +17,7 @@ pub mod mkdir;
 pub mod mktemp;
 pub mod mv;
 pub mod pathchk;
+mod placing;
 pub mod quoting;
 mod reach;
 pub mod rm;

@@ -16,6 +16,7 @@ use rustix::io::Errno;
 
 use super::backup::Backup;
 use super::clobber::{Clobber, Update, confirm, mismatch};
+use super::placing::Placing;
 use super::target::Target;
 use super::{cp, failure, identity, is_one_entry, rm, without_trailing_slashes};
 use crate::args;
@@ -35,6 +36,12 @@ struct Args {
     target: Target,
 }
 
+impl Placing for Args {
+    fn placing(&mut self) -> (&mut Backup, &mut Target) {
+        (&mut self.backup, &mut self.target)
+    }
+}
+
 const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("-f --force", "never ask", |args| args.clobber = Some(Clobber::Always)),
     Opt::flag("-i --interactive", "ask before replacing", |args| args.clobber = Some(Clobber::Ask)),
@@ -44,28 +51,15 @@ const OPTIONS: &[Opt<Args>] = &[
         args.update.set(which)
     }),
     Opt::flag("--exchange", "swap SOURCE and DEST", |args| args.exchanges = true),
-    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
-    Opt::optional(
-        "--backup",
-        "METHOD",
-        "the same: none, simple, numbered or existing",
-        |args, method| args.backup.set_method(method),
-    ),
-    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
-        args.backup.set_suffix(suffix)
-    }),
+    Args::BACKUP,
+    Args::BACKUP_METHOD,
+    Args::BACKUP_SUFFIX,
     Opt::flag("--strip-trailing-slashes", "take them off each SOURCE", |args| {
         args.strips_slashes = true
     }),
     Opt::flag("-v --verbose --debug", "say what is done", |args| args.verbose = true),
-    Opt::flag(
-        "-T --no-target-directory",
-        "DEST is the new name, even if it is a directory",
-        |args| args.target.is_exact = true,
-    ),
-    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
-        args.target.set_directory(dir)
-    }),
+    Args::NO_TARGET_DIRECTORY,
+    Args::TARGET_DIRECTORY,
     args::default_context(),
     args::context(),
     args::progress(),

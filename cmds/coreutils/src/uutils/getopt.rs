@@ -27,9 +27,6 @@ pub struct Line {
 
 pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     let unchanged = || [name.into()].into_iter().chain(words.iter().cloned()).collect();
-    if tool.name == "test" {
-        return Ok(Line { argv: unchanged(), ..Line::default() });
-    }
     let app = (tool.app)();
     let mut reading = Reading {
         tool: tool.name,

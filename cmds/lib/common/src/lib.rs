@@ -4,6 +4,7 @@
 
 pub mod accounts;
 pub mod beneath;
+pub mod condition;
 pub mod directory;
 pub mod escape;
 pub mod format;

@@ -24,7 +24,7 @@ use agentbox_tool::start::permit_builtin;
 pub use declare::DeclaredArray;
 pub use directory::{physical_directory, same_file, stack_index};
 pub use read::{LineReader, read};
-pub use test::{compare_integers, compare_texts};
+pub use test::compare_texts;
 
 use crate::shell::{Flow, Shell, Status, Unwind};
 use crate::text::{Bytes, integer, os};

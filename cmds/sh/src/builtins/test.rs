@@ -1,10 +1,8 @@
 //! `test` and `[`, and the tests that `[[` shares with them.
 
-use std::cmp::Ordering;
+use agentbox_common::condition;
+use rustix::fs::Stat;
 
-use rustix::fs::{Access, AtFlags, CWD, FileType, Stat};
-
-use super::same_file;
 use crate::exec::named_descriptor;
 use crate::limits;
 use crate::options::Switch;
@@ -13,31 +11,9 @@ use crate::syntax::{is_binary_test, is_unary_test};
 use crate::sys::fd;
 use crate::text::{Bytes, Reference, digits, integer, path};
 
-/// What `operator` asks of the order of two integers, if it is such an operator.
-pub fn compare_integers(operator: &[u8]) -> Option<fn(Ordering) -> bool> {
-    Some(match operator {
-        b"-eq" => Ordering::is_eq,
-        b"-ne" => Ordering::is_ne,
-        b"-lt" => Ordering::is_lt,
-        b"-le" => Ordering::is_le,
-        b"-gt" => Ordering::is_gt,
-        b"-ge" => Ordering::is_ge,
-        _ => return None,
-    })
-}
-
 /// Compares two strings, or the files that they name.
 pub fn compare_texts(left: &[u8], operator: &[u8], right: &[u8]) -> bool {
-    let modified = |name| status(name).map(|file| (file.st_mtime, file.st_mtime_nsec));
-    match operator {
-        b"!=" => left != right,
-        b"<" => left < right,
-        b">" => left > right,
-        b"-nt" => modified(left) > modified(right),
-        b"-ot" => modified(left) < modified(right),
-        b"-ef" => same_file(left, right),
-        _ => left == right,
-    }
+    condition::of_texts(left, operator, right, status)
 }
 
 fn status(name: &[u8]) -> Option<Stat> {
@@ -46,33 +22,9 @@ fn status(name: &[u8]) -> Option<Stat> {
         .or_else(|| rustix::fs::fstat(fd::borrow(named_descriptor(name)?)).ok())
 }
 
-fn test_file(letter: u8, file: &Stat) -> bool {
-    let kind = FileType::from_raw_mode(file.st_mode);
-    match letter {
-        b'b' => kind == FileType::BlockDevice,
-        b'c' => kind == FileType::CharacterDevice,
-        b'd' => kind == FileType::Directory,
-        b'f' => kind == FileType::RegularFile,
-        b'p' => kind == FileType::Fifo,
-        b'S' => kind == FileType::Socket,
-        b'u' => file.st_mode & libc::S_ISUID != 0,
-        b'g' => file.st_mode & libc::S_ISGID != 0,
-        b'k' => file.st_mode & libc::S_ISVTX != 0,
-        b's' => file.st_size > 0,
-        b'O' => file.st_uid == rustix::process::geteuid().as_raw(),
-        b'G' => file.st_gid == rustix::process::getegid().as_raw(),
-        b'N' => (file.st_mtime, file.st_mtime_nsec) > (file.st_atime, file.st_atime_nsec),
-        _ => true,
-    }
-}
-
 impl Shell {
     pub fn test_unary(&mut self, letter: u8, operand: &[u8]) -> Flow<bool> {
-        let may =
-            |access| rustix::fs::accessat(CWD, path(operand), access, AtFlags::EACCESS).is_ok();
         Ok(match letter {
-            b'n' => !operand.is_empty(),
-            b'z' => operand.is_empty(),
             b'o' => Switch::named(Switch::SET, operand).is_some_and(|switch| self.has(switch)),
             b'v' if self.builtin.is_some() => {
                 let operand = self.operand(operand);
@@ -83,11 +35,7 @@ impl Shell {
             b't' => integer(operand)
                 .and_then(|number| number.try_into().ok())
                 .is_some_and(|number| rustix::termios::isatty(fd::borrow(number))),
-            b'h' | b'L' => path(operand).is_symlink(),
-            b'r' => may(Access::READ_OK),
-            b'w' => may(Access::WRITE_OK),
-            b'x' => may(Access::EXEC_OK),
-            _ => status(operand).is_some_and(|file| test_file(letter, &file)),
+            _ => condition::of_one(letter, operand, status),
         })
     }
 
@@ -156,7 +104,7 @@ fn by_count(shell: &mut Shell, args: &[Bytes]) -> Flow<bool> {
 }
 
 fn binary(shell: &mut Shell, left: &[u8], operator: &[u8], right: &[u8]) -> Flow<bool> {
-    let Some(holds) = compare_integers(operator) else {
+    let Some(holds) = condition::of_integers(operator) else {
         return Ok(compare_texts(left, operator, right));
     };
     let mut number = |text| {

@@ -3,7 +3,7 @@
 use agentbox_regex::glob::{self, Pattern};
 use agentbox_regex::{Captures, Regex, RegexOptions, Syntax};
 
-use crate::builtins::{compare_integers, compare_texts};
+use crate::builtins::compare_texts;
 use crate::expand::Purpose;
 use crate::options::Switch;
 use crate::shell::{Flow, Shell, Status};
@@ -58,7 +58,7 @@ impl Shell {
         right: &Word,
         negation: &str,
     ) -> Flow<Status> {
-        let comparison = compare_integers(operator);
+        let comparison = agentbox_common::condition::of_integers(operator);
         let purposes = match operator {
             b"=" | b"==" | b"!=" => (Purpose::Text, Purpose::Pattern),
             b"=~" => (Purpose::Text, Purpose::Regex),

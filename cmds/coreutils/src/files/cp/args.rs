@@ -11,6 +11,7 @@ use crate::args;
 use crate::files::Follow;
 use crate::files::backup::Backup;
 use crate::files::clobber::{Clobber, Update};
+use crate::files::placing::Placing;
 use crate::files::target::Target;
 
 #[derive(Default)]
@@ -38,6 +39,12 @@ pub struct Args {
     pub is_move: bool,
     /// What `-v` says of the backup that the move made.
     pub move_note: String,
+}
+
+impl Placing for Args {
+    fn placing(&mut self) -> (&mut Backup, &mut Target) {
+        (&mut self.backup, &mut self.target)
+    }
 }
 
 pub const OPTIONS: &[Opt<Args>] = &[
@@ -78,16 +85,9 @@ pub const OPTIONS: &[Opt<Args>] = &[
     Opt::flag("--remove-destination", "remove a file before replacing it", |args| {
         args.removes_first = true
     }),
-    Opt::flag("-b", "keep a file that is in the way, as NAME~", |args| args.backup.want()),
-    Opt::optional(
-        "--backup",
-        "METHOD",
-        "the same: none, simple, numbered or existing",
-        |args, method| args.backup.set_method(method),
-    ),
-    Opt::value("-S --suffix", "SUFFIX", "end backups with SUFFIX", |args, suffix| {
-        args.backup.set_suffix(suffix)
-    }),
+    Args::BACKUP,
+    Args::BACKUP_METHOD,
+    Args::BACKUP_SUFFIX,
     Opt::flag("-l --link", "make hard links, not copies", |args| args.hard_links = true),
     Opt::flag("-s --symbolic-link", "make symbolic links, not copies", |args| {
         args.symbolic_links = true
@@ -113,14 +113,8 @@ pub const OPTIONS: &[Opt<Args>] = &[
         args.copies_special_contents = true
     }),
     Opt::flag("-v --verbose --debug", "say what is done", |args| args.verbose = true),
-    Opt::flag(
-        "-T --no-target-directory",
-        "DEST is the new name, even if it is a directory",
-        |args| args.target.is_exact = true,
-    ),
-    Opt::value("-t --target-directory", "DIR", "put every operand into DIR", |args, dir| {
-        args.target.set_directory(dir)
-    }),
+    Args::NO_TARGET_DIRECTORY,
+    Args::TARGET_DIRECTORY,
     args::default_context(),
     args::context(),
     args::progress(),
