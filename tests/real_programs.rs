@@ -64,7 +64,7 @@ impl User {
     }
 
     fn serve_online(&self) -> Client {
-        self.serve(&["--network"])
+        self.serve(&["--connect", &self.index])
     }
 }
 
@@ -84,6 +84,37 @@ fn python_installs_into_a_virtual_environment_and_runs_its_script() {
     client.sh("python3 -m venv .venv && .venv/bin/pip install -q greet").fails(0, &[]);
     assert_eq!(client.run(&[".venv/bin/greet"]).ok(), "hello\n");
     assert_eq!(user.serve(&[]).sh(". .venv/bin/activate; greet").ok(), "hello\n");
+}
+
+#[test]
+#[ignore = "needs python3; .ci/run runs it"]
+fn python_has_processes_terminals_and_localhost() {
+    let user = User::new();
+    user.scratch.write(
+        "root/day.py",
+        r#"
+import http.server, multiprocessing, pty, threading, urllib.request
+if __name__ == "__main__":
+    for method in ["fork", "spawn", "forkserver"]:
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            print(method, sum(pool.map(abs, [-1, -2])), flush=True)
+    pty.spawn(["python3", "-c", "import os; print(os.isatty(1))"])
+    server = http.server.HTTPServer(("", 0), http.server.SimpleHTTPRequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    print(urllib.request.urlopen(f"http://localhost:{server.server_port}/day.py").status)
+"#,
+    );
+    let ran = user.serve_online().sh("python3 day.py").fails(0, &[]);
+    assert_eq!(ran.stdout, "fork 3\nspawn 3\nforkserver 3\nTrue\r\n200\n");
+}
+
+#[test]
+#[ignore = "needs node; .ci/run runs it"]
+fn node_serves_and_fetches_on_localhost() {
+    let script = "require('os').networkInterfaces()
+        const server = require('http').createServer((_, reply) => reply.end('hello')).listen(0, async () => {
+            console.log(await (await fetch(`http://localhost:${server.address().port}`)).text()); process.exit() })";
+    assert_eq!(User::new().serve(&[]).run(&["node", "-e", script]).ok(), "hello\n");
 }
 
 #[test]
