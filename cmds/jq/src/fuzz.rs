@@ -18,6 +18,8 @@ pub fn json(choice: u8, text: &[u8]) {
     let mut reader = Reader::new(Scanner::new(text), mode);
     while let Ok(Some(value)) = reader.next_value() {
         let written = json::compact(&value);
-        assert_eq!(json::parse(written.as_bytes()).map(|it| json::compact(&it)), Ok(written));
+        // As in jq, a number that overflowed is written with `e`, and one that was read with `E`.
+        let again = json::parse(written.as_bytes()).map(|it| json::compact(&it).replace('E', "e"));
+        assert_eq!(again, Ok(written.replace('E', "e")));
     }
 }
