@@ -25,6 +25,13 @@ pub fn source_tree(agentbox: &Path, dir: &Path) -> Result<PathBuf> {
     Ok(tree)
 }
 
+/// The folder of a dependency's source.
+pub fn source_of(name: &str) -> Result<PathBuf> {
+    let metadata = workspace::metadata()?;
+    let found = workspace::packages(&metadata).find(|(package, _)| package["name"] == name);
+    Ok(found.ok_or_else(|| format!("{name} is not a dependency"))?.1.into())
+}
+
 /// Makes the input that has this name, such as `50.txt` for 50 MB of text, unless it is there.
 pub fn make(dir: &Path, name: &str) -> Result {
     let file = dir.join(name);

@@ -4,7 +4,9 @@ mod calls;
 mod data;
 mod growth;
 mod memory;
+mod network;
 mod programs;
+mod work;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf, absolute};
@@ -24,6 +26,8 @@ struct Bench<'a> {
     static_binary: PathBuf,
     /// Where the inputs are made and the commands run.
     dir: &'a Path,
+    /// Where the servers keep their records and caches.
+    state: &'a Path,
     /// A source tree.
     tree: PathBuf,
     /// What the sizes of the growth rows are divided by.
@@ -44,7 +48,7 @@ struct Row<'a> {
 }
 
 pub fn run(mut args: &[&str]) -> Result {
-    let dir = tempfile::tempdir()?;
+    let (dir, state) = (tempfile::tempdir()?, tempfile::tempdir()?);
     let (mut tree, mut binaries, mut shrink) = (None, None, NonZero::<usize>::MIN);
     while args.first().is_some_and(|word| word.starts_with("--")) {
         match args {
@@ -58,9 +62,19 @@ pub fn run(mut args: &[&str]) -> Result {
     }
     let [binary, static_binary] = binaries.map_or_else(|| build(dir.path()), Ok)?;
     let tree = tree.map_or_else(|| data::source_tree(&binary, dir.path()), Ok)?;
-    let bench = Bench { binary, static_binary, dir: dir.path(), tree, shrink, words: args };
+    let bench = Bench {
+        binary,
+        static_binary,
+        dir: dir.path(),
+        state: state.path(),
+        tree,
+        shrink,
+        words: args,
+    };
     println!("{:<58}{:>11}{:>11}{:>7}{:>8}", "", "agentbox", "peer", "ratio", "target");
     calls::run(&bench)?;
+    work::run(&bench)?;
+    network::run(&bench)?;
     programs::run(&bench)?;
     growth::run(&bench)?;
     memory::run(&bench)
@@ -96,14 +110,33 @@ impl Bench<'_> {
             .current_dir(self.dir)
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
-            .env("LANG", "C.UTF-8");
+            .env("LANG", "C.UTF-8")
+            .envs(
+                ["XDG_STATE_HOME", "XDG_CACHE_HOME", "npm_config_cache"]
+                    .map(|name| (name, self.state.join(name))),
+            );
         command.stdin(std::process::Stdio::null());
         command
     }
 
-    /// `agentbox mcp`, with no configuration but these options.
+    /// The same, with the user's own toolchains.
+    fn users_command(&self, program: &Path, args: &[&str]) -> Command {
+        let mut command = self.command(program, args);
+        let names = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME"];
+        command.envs(names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command
+    }
+
+    /// `agentbox mcp --dev`, with no configuration but these options.
+    fn server(&self, options: &[&str]) -> Command {
+        self.users_command(
+            &self.binary,
+            &[&["mcp", "--config", "/dev/null", "--dev"], options].concat(),
+        )
+    }
+
     fn serve(&self, options: &[&str]) -> Result<Client> {
-        Client::start(self.command(&self.binary, &["mcp", "--config", "/dev/null"]).args(options))
+        Client::start(&mut self.server(options))
     }
 }
 
@@ -148,7 +181,7 @@ impl Row<'_> {
         let ratio = ours.as_secs_f64() / theirs.as_secs_f64();
         let verdict = if ratio > self.target { "  missed" } else { "" };
         println!(
-            "{:<58}{ours:>11.1?}{theirs:>11.1?}{ratio:>7.2}{:>8.1}{verdict}",
+            "{:<58}{ours:>11.1?}{theirs:>11.1?}{ratio:>7.2}{:>8.2}{verdict}",
             self.name, self.target
         );
         Ok(())

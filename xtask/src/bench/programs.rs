@@ -12,15 +12,17 @@ const READ_LOOP: &str = "n=0; while read -r a b rest; do n=$((n + ${#b})); done 
 const PATTERN: &str = r"(fn|def) [a-z_]+_(error|value)s?\(";
 
 /// The row, its target, the peer, and the command. Its last word names an input of `data::make`, or is `TREE`.
-const PAIRS: [(&str, f64, &str, &[&str]); 9] = [
+const PAIRS: [(&str, f64, &str, &[&str]); 11] = [
     ("grep -rnE on a source tree / GNU grep", 0.6, "grep", &["grep", "-rnE", PATTERN, "TREE"]),
-    ("rg -n on a source tree / ripgrep", 1.1, "rg", &["rg", "-n", PATTERN, "TREE"]),
+    ("rg -n on a source tree, a literal / ripgrep", 0.8, "rg", &["rg", "-n", "timeout", "TREE"]),
+    ("rg -n on a source tree, a regex / ripgrep", 0.8, "rg", &["rg", "-n", PATTERN, "TREE"]),
     ("sed -E with a capture, 50 MB / GNU sed", 0.7, "sed", &["sed", "-E", SED, "50.txt"]),
     ("sed s/error/fault/, 100 MB / GNU sed", 1.0, "sed", &["sed", "s/error/fault/", "100.txt"]),
     ("awk fields and arrays, 50 MB / mawk", 1.0, "mawk", &["awk", AWK, "50.txt"]),
     ("awk fields and arrays, 100 MB / gawk", 1.0, "gawk", &["awk", AWK, "100.txt"]),
     ("sort, 50 MB / GNU sort", 1.0, "sort", &["sort", "50.txt"]),
-    ("jq filter on JSON Lines, 100 MB / jq", 0.5, "jq", &["jq", "-c", JQ, "100.jsonl"]),
+    ("jq filter on JSON Lines, 100 MB / jq", 0.45, "jq", &["jq", "-c", JQ, "100.jsonl"]),
+    ("jq filter on JSON Lines, 100 MB / jaq", 0.45, "jaq", &["jq", "-c", JQ, "100.jsonl"]),
     ("sh while read, 100,000 lines / bash", 1.0, "bash", &["bash", "-c", READ_LOOP, "lines"]),
 ];
 
