@@ -1,4 +1,5 @@
-//! `cargo xtask dist`: a static binary with its man pages, completions and licences, in a tested tarball.
+//! `cargo xtask dist`: a static binary with its man pages, completions and licences, in a tested tarball,
+//! and the packages that are made from that.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::client::Client;
 use crate::workspace::{self, output};
-use crate::{Result, licences};
+use crate::{Result, licences, packages};
 
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash", "share/bash-completion/completions/agentbox"),
@@ -43,13 +44,16 @@ pub fn run() -> Result {
         write(&format!("share/man/man1/{page}.1"), content)?;
     }
     write("share/doc/agentbox/THIRD-PARTY-LICENCES", licences::text(&metadata)?)?;
-    let sources = ["README.md", "LICENSE", "docs"].map(|name| workspace::root().join(name));
+    let sources =
+        ["README.md", "CHANGELOG.md", "LICENSE", "docs"].map(|name| workspace::root().join(name));
     output(
         Command::new(&binary).args(["cp", "-r"]).args(sources).arg(tree.join("share/doc/agentbox")),
     )?;
     agentbox(&["tar", "--owner=0", "--group=0", "-czf", &tarball.to_string_lossy(), &name])?;
     test_alone(&binary, &tarball, &name)?;
-    println!("{}", tarball.display());
+    for made in [tarball, packages::wheel(&tree, &dist)?, packages::npm(&tree, &dist)?] {
+        println!("{}", made.display());
+    }
     Ok(())
 }
 
@@ -124,5 +128,5 @@ fn test_alone(binary: &Path, tarball: &Path, name: &str) -> Result {
             format!("alone, the package printed {direct:?}, and over MCP {over_mcp:?}").into()
         );
     }
-    Ok(())
+    packages::serves_a_call(&root.path().join(name).join("bin/agentbox"))
 }

@@ -6,6 +6,7 @@ mod client;
 mod clients;
 mod dist;
 mod licences;
+mod packages;
 mod tool_table;
 mod workspace;
 
@@ -21,7 +22,7 @@ const USAGE: &str = "usage: cargo xtask CHORE
   clients [--with BINARY] [claude | codex | gemini]...
       take the real clients, which must be on PATH, through a piece of work with a mock model
   dist
-      make and test the release tarball
+      make and test the release tarball, the Python wheel and the npm package
   docs
       write the manual's table of tools";
 
