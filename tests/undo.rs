@@ -375,3 +375,24 @@ fn a_record_of_format_1_is_undone() {
         &["100640", "xff", "back\\n"],
     );
 }
+
+#[test]
+fn a_large_tree_is_unpacked_copied_removed_and_brought_back_exactly() {
+    let scratch = Scratch::new();
+    let make = "mkdir t; cd t; for n in $(seq 60); do mkdir $n $n.d; for m in 1 2 3 4 5 6 7 8; do seq $m $n > $n/$m; done; done
+        chmod 751 1/1; touch -d @5 1/2; seq 100000 > large; cd ..; tar cf t.tar t";
+    outside(&scratch, make);
+    let (original, mut client) = (snapshot(&scratch.path("root/t")), scratch.serve(&[]));
+    let ran = client.sh("mkdir x; tar xpf t.tar -C x; cp -r t c; (umask 77; cp t/1/1 private); rm -r t; stat -c '%a %Y' x/t/1/2; stat -c %a private");
+    let mode = original[&PathBuf::from("1/2")][3..6].to_owned();
+    assert_eq!(
+        (&ran.stdout, &ran.json["changes"]["added"]),
+        (&format!("{mode} 5\n700\n"), &json!(["c/", "private", "x/"]))
+    );
+    ["root/x/t", "root/c"]
+        .iter()
+        .for_each(|copy| assert_same_tree(&snapshot(&scratch.path(copy)), &original, copy));
+    client.run(&["undo", &id_of(ran)]).ok();
+    assert_same_tree(&snapshot(&scratch.path("root/t")), &original, "");
+    assert_eq!(client.sh("ls").ok(), "t\nt.tar\n");
+}

@@ -85,10 +85,17 @@ pub(crate) fn heeds(pid: i32, signal: i32) -> bool {
 
 /// A number in a process's or a thread's `status`.
 pub(crate) fn number(pid: i32, field: &str, radix: u32) -> Option<u64> {
+    number_in(&open_status(pid)?, field, radix)
+}
+
+pub(crate) fn open_status(pid: i32) -> Option<fs::File> {
+    fs::File::open(format!("/proc/{pid}/status")).ok()
+}
+
+/// The same, as it is now, from a `status` that is open.
+pub(crate) fn number_in(file: &fs::File, field: &str, radix: u32) -> Option<u64> {
     let mut status = [0; 4096];
-    let length =
-        std::io::Read::read(&mut fs::File::open(format!("/proc/{pid}/status")).ok()?, &mut status)
-            .ok()?;
+    let length = std::os::unix::fs::FileExt::read_at(file, &mut status, 0).ok()?;
     let mut lines = status[..length].split(|&byte| byte == b'\n');
     let value = lines.find_map(|line| line.strip_prefix(field.as_bytes())?.strip_prefix(b":"))?;
     u64::from_str_radix(str::from_utf8(value).ok()?.trim(), radix).ok()

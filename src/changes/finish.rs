@@ -29,15 +29,54 @@ const LARGEST_INDEX: u64 = 32 << 20;
 /// How long after its last sign of life a dead server's call may still have been writing.
 const LAST_BREATH: i64 = 150_000_000;
 
+/// From this many on, a second thread pays for itself.
+const MANY_PATHS: usize = 500;
+
+/// The order of [`Path`], for paths in their plainest spelling.
+fn in_path_order(first: &Path, second: &Path) -> std::cmp::Ordering {
+    let [first, second] = [first, second].map(|path| path.as_os_str().as_encoded_bytes());
+    let same = first.iter().zip(second).take_while(|(a, b)| a == b).count();
+    let rank = |path: &[u8]| path.get(same).map(|&byte| if byte == b'/' { 0 } else { byte });
+    rank(first).cmp(&rank(second))
+}
+
 impl Draft {
     /// The paths that now differ, in order. `last_alive` is given for a call that died with its server.
     pub fn differences(&self, store: &Store, last_alive: Option<i64>) -> Vec<PathChange> {
-        let mut paths: Vec<_> = self.befores.iter().collect();
-        paths.sort_unstable_by_key(|(path, _)| *path);
-        let (mut cursor, mut ignores) = (Cursor::new(Mode::XUSR), Ignores::new(store));
-        let differ = |(path, (time, before)): (&std::path::PathBuf, &(i64, Option<FileState>))| {
+        let mut paths: Vec<_> =
+            self.befores.iter().map(|(path, before)| (Path::new(path), before)).collect();
+        paths.sort_unstable_by(|a, b| in_path_order(a.0, b.0));
+        let look = |paths, rights| self.differences_among(paths, store, last_alive, rights);
+        // Two threads would each lend and take back the rights of one closed folder, so these lend none.
+        let in_halves = || {
+            let (first, second) = paths.split_at(paths.len() / 2);
+            std::thread::scope(|scope| {
+                let beside =
+                    std::thread::Builder::new().spawn_scoped(scope, || look(second, Mode::empty()));
+                let mut changes = look(first, Mode::empty())?;
+                changes.extend(beside.ok()?.join().ok()??);
+                Some(changes)
+            })
+        };
+        let changes = (paths.len() >= MANY_PATHS).then(in_halves).flatten();
+        changes.or_else(|| look(&paths, Mode::XUSR)).unwrap_or_default()
+    }
+
+    /// `None` if a path cannot be looked at, and no `rights` may be lent to try harder.
+    fn differences_among(
+        &self,
+        paths: &[(&Path, &(i64, Option<FileState>))],
+        store: &Store,
+        last_alive: Option<i64>,
+        rights: Mode,
+    ) -> Option<Vec<PathChange>> {
+        let (mut cursor, mut ignores, mut has_failed) =
+            (Cursor::new(rights), Ignores::new(store), false);
+        let differ = |&(path, (time, before)): &(&Path, &(i64, Option<FileState>))| {
+            let current = FileState::current(&mut cursor, path);
+            has_failed |= current.is_err();
             // What cannot be looked at is taken as gone, and `undo` looks again.
-            let (after, info) = FileState::current(&mut cursor, path).ok().flatten().unzip();
+            let (after, info) = current.ok().flatten().unzip();
             let is_same = match (before, &after) {
                 (Some(before), Some(after)) => {
                     before.is_like(after) && self.has_same_content(store, before, after)
@@ -50,7 +89,7 @@ impl Draft {
             (!is_same).then(|| PathChange {
                 class: ignores
                     .class(path, after.as_ref().filter(|_| before.is_none()).map(FileState::kind)),
-                path: path.clone(),
+                path: path.into(),
                 time: *time,
                 before: before.clone(),
                 after,
@@ -58,7 +97,8 @@ impl Draft {
                 is_later,
             })
         };
-        paths.into_iter().filter_map(differ).collect()
+        let changes = paths.iter().filter_map(differ).collect();
+        (!has_failed || !rights.is_empty()).then_some(changes)
     }
 
     fn has_same_content(&self, store: &Store, before: &FileState, after: &FileState) -> bool {

@@ -1,17 +1,18 @@
 //! Which paths git ignores. It reads the files that git would, and needs neither git nor a repository.
 
-use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use foldhash::HashMap;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{FileType, Mode};
 
 use super::format::{PathClass, Version};
 use super::store::Store;
 use crate::base::lock;
-use crate::sandbox::{LONGEST_GIT_FILE, Place};
+use crate::sandbox::{LONGEST_GIT_FILE, Place, lies_in, split_last};
 
 /// The ignore files that have been compiled, which costs more than a small call.
 #[derive(Default)]
@@ -48,84 +49,88 @@ impl IgnoreFiles {
 /// Answers for the tree as it is now.
 pub(super) struct Ignores<'a> {
     store: &'a Store,
-    /// Whether each folder is ignored, or lies in one that is.
-    folders: HashMap<PathBuf, bool>,
-    patterns: HashMap<PathBuf, Vec<Arc<Gitignore>>>,
+    folders: HashMap<OsString, FolderRules>,
+}
+
+#[derive(Clone, Default)]
+struct FolderRules {
+    /// The class of all that is in the folder, unless that depends on the name.
+    class: Option<PathClass>,
+    /// Nearest first. They reach up to the top of the repository, or of the root.
+    patterns: Arc<[Arc<Gitignore>]>,
+    is_in_repository: bool,
 }
 
 impl<'a> Ignores<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, folders: HashMap::new(), patterns: HashMap::new() }
+        Self { store, folders: HashMap::default() }
     }
 
     /// `added` is the kind of what is at the path, if nothing was before.
     pub fn class(&mut self, path: &Path, added: Option<FileType>) -> PathClass {
-        let folder = path.parent().unwrap_or(path);
-        let root = self.store.roots.iter().find(|root| folder.starts_with(root));
-        // The git folder of a worktree or a submodule is a root of its own.
-        let is_git = |root: &PathBuf| {
-            (root.extension().is_some_and(|it| it == "git") && root.join("objects").exists())
-                || root.ends_with(".git")
-                || root.ancestors().any(|it| it.ends_with(".git/modules"))
-                || folder.iter().skip(root.iter().count()).any(|part| part == ".git")
-        };
-        match () {
-            () if root.is_some_and(is_git) => PathClass::InGit,
-            () if self.is_ignored_folder(folder) => PathClass::InIgnoredFolder,
-            () if added.is_some_and(|kind| self.matches(path, kind.is_dir())) => {
-                PathClass::IgnoredAddition
+        let rules = self.rules(split_last(path).0);
+        rules.class.unwrap_or_else(|| {
+            match added.is_some_and(|kind| self.matches(&rules, path, kind.is_dir())) {
+                true => PathClass::IgnoredAddition,
+                false => PathClass::Named,
             }
-            () => PathClass::Named,
-        }
+        })
     }
 
-    fn is_below_root(&self, path: &Path) -> bool {
-        self.store.roots.iter().any(|root| path.starts_with(root) && path != root)
-    }
-
-    fn is_ignored_folder(&mut self, folder: &Path) -> bool {
+    fn rules(&mut self, folder: &Path) -> FolderRules {
         let unknown: Vec<_> = folder
             .ancestors()
-            .take_while(|it| self.is_below_root(it) && !self.folders.contains_key(*it))
+            .take_while(|it| !self.folders.contains_key(it.as_os_str()))
             .collect();
-        let mut is_ignored = folder
-            .ancestors()
-            .nth(unknown.len())
-            .is_some_and(|it| self.folders.get(it) == Some(&true));
+        let nearest = folder.ancestors().nth(unknown.len());
+        let mut rules = nearest.map(|it| self.folders[it.as_os_str()].clone()).unwrap_or_default();
         for folder in unknown.into_iter().rev() {
-            is_ignored = is_ignored || self.matches(folder, true);
-            self.folders.insert(folder.to_owned(), is_ignored);
+            rules = self.rules_below(rules, folder);
+            self.folders.insert(folder.into(), rules.clone());
         }
-        is_ignored
+        rules
     }
 
-    /// The nearest pattern that matches decides. They reach up to the top of the repository, or of the root.
-    fn matches(&mut self, path: &Path, is_dir: bool) -> bool {
-        let files = &self.store.ignores;
-        let is_top = |folder: &&Path| folder.join(".git").symlink_metadata().is_ok();
-        let root = self
-            .store
-            .roots
-            .iter()
-            .find(|root| path.starts_with(root))
-            .map_or(path, PathBuf::as_path);
-        let patterns = self.patterns.entry(path.with_file_name("")).or_insert_with(|| {
-            let top = path.ancestors().skip(1).find(is_top).unwrap_or(root);
-            let nearest_first = path
-                .ancestors()
-                .skip(1)
-                .take_while(|it| it.starts_with(top))
-                .filter_map(|it| files.get(it, ".gitignore"));
-            nearest_first.chain(files.get(top, ".git/info/exclude")).collect()
-        });
+    fn rules_below(&self, mut rules: FolderRules, folder: &Path) -> FolderRules {
+        let root = self.store.roots.iter().find(|root| lies_in(folder, root));
+        let is_root = root.is_some_and(|root| root.as_os_str() == folder.as_os_str());
+        // The git folder of a worktree or a submodule is a root of its own.
+        let is_git = split_last(folder).1 == ".git"
+            || is_root
+                && ((folder.extension().is_some_and(|it| it == "git")
+                    && folder.join("objects").exists())
+                    || folder.ancestors().any(|it| it.ends_with(".git/modules")));
+        match rules.class {
+            _ if root.is_some() && is_git => rules.class = Some(PathClass::InGit),
+            None if root.is_some() && !is_root && self.matches(&rules, folder, true) => {
+                rules.class = Some(PathClass::InIgnoredFolder)
+            }
+            _ => {}
+        }
+        if rules.class.is_some() {
+            return rules;
+        }
+        let (files, is_top) = (&self.store.ignores, folder.join(".git").symlink_metadata().is_ok());
+        if is_top || (is_root && !rules.is_in_repository) {
+            rules.patterns = files.get(folder, ".git/info/exclude").into_iter().collect();
+            rules.is_in_repository = true;
+        }
+        if let Some(own) = rules.is_in_repository.then(|| files.get(folder, ".gitignore")).flatten()
+        {
+            rules.patterns = [own].into_iter().chain(rules.patterns.iter().cloned()).collect();
+        }
+        rules
+    }
+
+    /// The nearest pattern that matches decides.
+    fn matches(&self, rules: &FolderRules, path: &Path, is_dir: bool) -> bool {
         let users = || {
-            files
-                .users
-                .get_or_init(|| Gitignore::global().0)
-                .matched(path.strip_prefix(root).unwrap_or(path), is_dir)
-                .is_ignore()
+            let users = self.store.ignores.users.get_or_init(|| Gitignore::global().0);
+            let inside = || self.store.roots.iter().find_map(|root| path.strip_prefix(root).ok());
+            !users.is_empty() && users.matched(inside().unwrap_or(path), is_dir).is_ignore()
         };
-        let decided = patterns.iter().map(|it| it.matched(path, is_dir)).find(|it| !it.is_none());
+        let decided =
+            rules.patterns.iter().map(|it| it.matched(path, is_dir)).find(|it| !it.is_none());
         decided.map_or_else(users, |it| it.is_ignore())
     }
 }

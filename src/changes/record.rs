@@ -173,13 +173,13 @@ impl JournalContent {
             JournalLine::Before { path, time, state } => {
                 let path = Some(path.to_path())
                     .filter(|path| path.is_absolute() && normalised(path) == *path)?;
-                self.draft.befores.insert(path, (time, state));
+                self.draft.befores.insert(path.into(), (time, state));
             }
             JournalLine::Kept { file, content } => self.draft.set_kept(file, content),
             JournalLine::Same { new, old } => self.same.push((new, old)),
             JournalLine::After { path, state, class, copy, is_later } => {
                 let path = path.to_path();
-                let (time, before) = self.draft.befores.get(&path)?.clone();
+                let (time, before) = self.draft.befores.get(path.as_os_str())?.clone();
                 self.changes.push(PathChange {
                     path,
                     time,

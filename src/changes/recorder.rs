@@ -2,13 +2,14 @@
 //!
 //! A store that fails never stops a change. What could not be kept is reported instead.
 
-use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use rustix::fs::{AtFlags, CWD};
 use rustix::io::Errno;
 
@@ -56,7 +57,7 @@ impl OpenRecord {
         path: &Path,
         state: impl FnOnce() -> io::Result<Option<FileState>>,
     ) -> io::Result<()> {
-        if !self.draft.befores.contains_key(path) {
+        if !self.draft.befores.contains_key(path.as_os_str()) {
             let (time, mut state) = (now(), state()?);
             if let Some(FileState { links, version, .. }) = &mut state
                 && (*links > 1 || self.first_links.contains_key(&version.file))
@@ -65,7 +66,7 @@ impl OpenRecord {
             }
             JournalLine::Before { path: Stored::of_path(path), time, state: state.clone() }
                 .write_to(&mut self.unwritten);
-            self.draft.befores.insert(path.to_owned(), (time, state));
+            self.draft.befores.insert(path.into(), (time, state));
         }
         Ok(())
     }
@@ -77,6 +78,7 @@ impl OpenRecord {
 
     fn flush(&mut self) {
         if let Ok(journal) = &mut self.journal
+            && !self.unwritten.is_empty()
             && let Err(error) = journal.write_all(&self.unwritten)
         {
             self.journal = Err(error);
@@ -109,8 +111,8 @@ impl Recorder {
                 draft,
                 journal,
                 unwritten,
-                originals: HashMap::new(),
-                first_links: HashMap::new(),
+                originals: HashMap::default(),
+                first_links: HashMap::default(),
             }));
         }
         if let Progress::Recording(record) = progress {
@@ -165,7 +167,7 @@ impl Recorder {
     ) -> io::Result<()> {
         let info = place.info()?;
         let (id, original) = self.with_record(|record| {
-            let is_first = !record.draft.befores.contains_key(&place.path);
+            let is_first = !record.draft.befores.contains_key(place.path.as_os_str());
             record
                 .note(&place.path, || info.map(|info| FileState::read(place, &info)).transpose())?;
             if let Some(info) = info.filter(|info| is_first && info.kind().is_file()) {
@@ -256,6 +258,9 @@ impl Observer for Recorder {
     fn refused(&self, _: Refusal) {}
 
     fn before(&self, change: Change, place: &Place) -> io::Result<()> {
+        if change == Change::Creation {
+            return self.before_arrival(&place.path);
+        }
         self.note_and_keep(place, |info, blob, size, kept| match (change, kept) {
             (Change::Entry, _)
             | (Change::Append, Some(_))
@@ -302,7 +307,7 @@ impl Drop for Recorder {
 pub(super) struct Draft {
     pub id: u64,
     /// What each path held, and since when.
-    pub befores: HashMap<PathBuf, (i64, Option<FileState>)>,
+    pub befores: HashMap<OsString, (i64, Option<FileState>)>,
     pub kept: HashMap<FileKey, KeptContent>,
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::format::{FileState, PathClass, Whereabouts};
 use super::record::{PathChange, Record};
 use super::store::Store;
+use crate::sandbox::lies_in;
 
 const MOST_NAMED: usize = 20;
 
@@ -99,7 +100,7 @@ pub(super) fn summarise(store: &Store, record: &Record) -> Changes {
         if summary.not_kept.len() < MOST_NAMED && before.as_ref().is_some_and(is_lost) {
             summary.not_kept.push(name(path, false));
         }
-        if whole.is_some_and(|folder| path.starts_with(folder)) {
+        if whole.is_some_and(|folder| lies_in(path, folder)) {
             continue;
         }
         let (was_folder, is_folder) = (is_folder(before), is_folder(after));

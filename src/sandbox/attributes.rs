@@ -94,8 +94,9 @@ pub(crate) struct Attributes {
 impl Attributes {
     pub fn read(place: &Place, info: &FileInfo) -> Self {
         // No name fits in one byte, so this asks whether there is any.
-        let path = handle_path(&place.folder).join(place.name());
-        let has_any = fs::llistxattr(path, &mut [0; 1]) == Err(Errno::RANGE);
+        let ask = |path: &Path| fs::llistxattr(path, &mut [0; 1]);
+        let has_any = ask(&place.path) != Ok(0)
+            && ask(&handle_path(&place.folder).join(place.name())) == Err(Errno::RANGE);
         let handle = has_any.then(|| place.open(HANDLE, Mode::empty()).ok()).flatten();
         let extended = handle.map(|handle| extended(&handle_path(&handle))).unwrap_or_default();
         Self { mode: info.mode, user: info.user, group: info.group, extended }
@@ -115,6 +116,11 @@ impl Attributes {
                 Ok(()) | Err(Errno::PERM) => {}
                 Err(error) => return Err(error.into()),
             }
+        }
+        // These work on all but a bare handle, and are quicker than a path through `/proc`.
+        let has_none = fs::flistxattr(&handle, &mut [0; 1]) == Ok(0);
+        if has_none && self.extended.is_empty() {
+            return Ok(fs::fchmod(&handle, Mode::from_raw_mode(self.mode))?);
         }
         let had = extended(&path);
         if had != self.extended && !self.kind().is_symlink() {

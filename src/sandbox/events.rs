@@ -48,6 +48,8 @@ pub(crate) enum Need {
 /// What is about to happen at a place in a root.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Change {
+    /// A file is made where there was none a moment ago.
+    Creation,
     /// A file comes, moves to another name or gets other attributes. No content is lost.
     Entry,
     /// The content may be added to at its end, and stays otherwise.

@@ -6,11 +6,12 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
+use rustix::path::DecInt;
 
 use super::attributes::FileInfo;
 use super::events::before_slow_work;
@@ -26,14 +27,40 @@ pub(crate) fn handle_path(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
+/// The folder and the last name of an absolute path in its plainest spelling. `/` is `.` in `/`.
+pub(crate) fn split_last(path: &Path) -> (&Path, &OsStr) {
+    let bytes = path.as_os_str().as_bytes();
+    let slash = bytes.iter().rposition(|&byte| byte == b'/').unwrap_or(0);
+    let (folder, name) =
+        (bytes.get(..slash.max(1)), bytes.get(slash + 1..).filter(|it| !it.is_empty()));
+    (OsStr::from_bytes(folder.unwrap_or(b"/")).as_ref(), OsStr::from_bytes(name.unwrap_or(b".")))
+}
+
+/// [`Path::starts_with`] for two absolute paths in their plainest spelling, which is several times quicker.
+pub(crate) fn lies_in(path: &Path, folder: &Path) -> bool {
+    let folder = folder.as_os_str().as_bytes();
+    let rest = path.as_os_str().as_bytes().strip_prefix(folder);
+    rest.is_some_and(|rest| matches!(rest.first(), None | Some(b'/')) || folder == b"/")
+}
+
+/// `/proc/self/fd`. Finding it costs more than reading a link in it. No process forks after using it.
+fn own_descriptors() -> io::Result<&'static OwnedFd> {
+    static FOLDER: OnceLock<Result<OwnedFd, Errno>> = OnceLock::new();
+    let opened = FOLDER.get_or_init(|| fs::open("/proc/self/fd", HANDLE, Mode::empty()));
+    opened.as_ref().map_err(|&error| error.into())
+}
+
 /// Where the file that `fd` is open on is, with no links in the path.
 pub(super) fn path_of(fd: BorrowedFd<'_>) -> io::Result<PathBuf> {
     let (mut above, mut names) = (None::<OwnedFd>, Vec::new());
     loop {
         let at = above.as_ref().map_or(fd, AsFd::as_fd);
-        match std::fs::read_link(handle_path(at)) {
-            Ok(path) => return Ok(names.iter().rev().fold(path, |path, name| path.join(name))),
-            Err(error) if error.raw_os_error() != Some(libc::ENAMETOOLONG) => return Err(error),
+        match fs::readlinkat(own_descriptors()?, DecInt::from_fd(at), Vec::new()) {
+            Ok(path) => {
+                let path = PathBuf::from(OsString::from_vec(path.into_bytes()));
+                return Ok(names.iter().rev().fold(path, |path, name| path.join(name)));
+            }
+            Err(error) if error != Errno::NAMETOOLONG => return Err(error.into()),
             // The kernel spells no path longer than `PATH_MAX`.
             Err(_) => {
                 let inode = fs::fstat(at)?.st_ino;
@@ -68,6 +95,15 @@ fn list(folder: BorrowedFd<'_>) -> io::Result<Vec<(OsString, FileType, u64)>> {
     Ok(entries)
 }
 
+/// A folder's mode, if that denies this process some of an owner's `rights`.
+fn lacking(folder: &OwnedFd, rights: Mode) -> io::Result<Option<Mode>> {
+    if rights.is_empty() {
+        return Ok(None);
+    }
+    let mode = Mode::from_raw_mode(fs::fstat(folder)?.st_mode);
+    Ok(Some(mode).filter(|mode| !mode.contains(rights) && !rustix::process::geteuid().is_root()))
+}
+
 pub(crate) struct Folder {
     fd: OwnedFd,
     pub path: PathBuf,
@@ -86,7 +122,16 @@ impl Folder {
     /// The folder at an absolute path, reached through no symbolic link. If its owner lacks
     /// `rights` in it, it has them for as long as this lives.
     pub fn reach(path: &Path, rights: Mode) -> io::Result<Arc<Self>> {
-        let (moves, fd) = (FOLDER_MOVES.load(SeqCst), fs::open("/", HANDLE, Mode::empty())?);
+        let (moves, flags) = (FOLDER_MOVES.load(SeqCst), HANDLE | OFlags::DIRECTORY);
+        match fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Ok(fd) if lacking(&fd, rights)?.is_none() => {
+                return Ok(Arc::new(Self { fd, path: path.into(), moves, own_mode: None }));
+            }
+            Err(error @ (Errno::NOENT | Errno::NOTDIR)) => return Err(error.into()),
+            // One step at a time, rights can be lent, and no path is too long.
+            _ => {}
+        }
+        let fd = fs::open("/", HANDLE, Mode::empty())?;
         let top = Arc::new(Self { fd, path: "/".into(), moves, own_mode: None });
         path.iter().skip(1).try_fold(top, |above, name| {
             let place = above.place(name);
@@ -95,7 +140,11 @@ impl Folder {
     }
 
     pub fn place(self: &Arc<Self>, name: impl AsRef<OsStr>) -> Place {
-        Place { folder: self.clone(), path: self.path.join(name.as_ref()) }
+        let mut path =
+            PathBuf::with_capacity(self.path.as_os_str().len() + 1 + name.as_ref().len());
+        path.as_mut_os_string().push(&self.path);
+        path.push(name.as_ref());
+        Place { folder: self.clone(), path }
     }
 
     /// Whether the path still leads here.
@@ -140,7 +189,7 @@ impl Place {
     }
 
     pub fn name(&self) -> &OsStr {
-        self.path.file_name().unwrap_or(".".as_ref())
+        split_last(&self.path).1
     }
 
     /// What is here, without following a link.
@@ -161,17 +210,17 @@ impl Place {
 
     /// Opens a regular file, even one that its owner may not read. It never waits, as for a FIFO.
     pub fn read(&self) -> io::Result<File> {
-        let handle = self.open(HANDLE, Mode::empty())?;
-        let info = FileInfo::of(handle.as_fd())?;
-        if !info.kind().is_file() {
-            return Err(Errno::INVAL.into());
-        }
-        let open = || self.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).map(File::from);
-        open().or_else(|error| {
-            let (path, mode) = (handle_path(&handle), info.permissions());
-            fs::chmod(&path, mode | Mode::RUSR).or(Err(error))?;
-            (File::open(&path), fs::chmod(&path, mode)).0
-        })
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let file = self.open(flags, Mode::empty()).map(File::from).or_else(|error| {
+            let handle = self.open(HANDLE, Mode::empty())?;
+            let (path, info) = (handle_path(&handle), FileInfo::of(handle.as_fd())?);
+            if !info.kind().is_file() || fs::chmod(&path, info.permissions() | Mode::RUSR).is_err()
+            {
+                return Err(error);
+            }
+            (File::open(&path), fs::chmod(&path, info.permissions())).0
+        })?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(Errno::INVAL.into()) }
     }
 
     pub fn link_target(&self) -> io::Result<OsString> {
@@ -181,12 +230,9 @@ impl Place {
     /// The folder that is here. See [`Folder::reach`] for `rights`.
     pub fn enter(&self, rights: Mode) -> io::Result<Arc<Folder>> {
         let fd = self.open(HANDLE | OFlags::DIRECTORY, Mode::empty())?;
-        let mode = Mode::from_raw_mode(fs::fstat(&fd)?.st_mode);
-        let is_lent = !mode.contains(rights)
-            && !rustix::process::geteuid().is_root()
-            && fs::chmod(handle_path(&fd), mode | rights).is_ok();
-        let (path, moves) = (self.path.clone(), self.folder.moves);
-        Ok(Arc::new(Folder { fd, path, moves, own_mode: is_lent.then_some(mode) }))
+        let own_mode = lacking(&fd, rights)?
+            .filter(|&mode| fs::chmod(handle_path(&fd), mode | rights).is_ok());
+        Ok(Arc::new(Folder { fd, path: self.path.clone(), moves: self.folder.moves, own_mode }))
     }
 
     /// What the folder that is here holds. Another user's that cannot be read holds nothing.
@@ -241,8 +287,8 @@ impl Cursor {
     }
 
     pub fn place(&mut self, path: &Path) -> io::Result<Place> {
-        let parent = path.parent().unwrap_or(path);
-        let folder = self.last.take().filter(|last| last.path == parent);
+        let parent = split_last(path).0;
+        let folder = self.last.take().filter(|last| last.path.as_os_str() == parent.as_os_str());
         let folder = folder.map_or_else(|| Folder::reach(parent, self.rights), Ok)?;
         Ok(Place { folder: self.last.insert(folder).clone(), path: path.to_owned() })
     }

@@ -9,6 +9,7 @@ use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::linux::Belongings;
+use super::place::lies_in;
 use super::system::resolved_system_grants;
 
 /// What a call may do at a path, and under it. Each includes those before it.
@@ -91,7 +92,7 @@ impl Walls {
 
     /// What a call may do to what is at `real`, a path with no links in it.
     pub fn access(&self, real: &Path) -> Access {
-        let under = |(path, access): (&Path, Access)| real.starts_with(path).then_some(access);
+        let under = |(path, access): (&Path, Access)| lies_in(real, path).then_some(access);
         let system = || {
             resolved_system_grants()
                 .iter()

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use agentbox_common::beneath;
 use agentbox_common::replace::Replacement;
 use agentbox_common::rewrite::Lock;
+use agentbox_sys::whole_file::{self, WholeFile};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Fault;
@@ -69,9 +70,14 @@ impl Attributes {
 
     pub fn apply(&self, file: &File) -> io::Result<()> {
         // In a user namespace even root may be refused. The file must not then run as root.
+        let now = file.metadata()?;
+        let new_owner = self.owner.filter(|&owner| owner != (now.uid(), now.gid()));
         let is_given =
-            self.owner.is_none_or(|(user, group)| fchown(file, Some(user), Some(group)).is_ok());
-        let set = |mask| file.set_permissions(Permissions::from_mode(self.mode & mask));
+            new_owner.is_none_or(|(user, group)| fchown(file, Some(user), Some(group)).is_ok());
+        let set = |mask| match new_owner.is_none() && now.mode() & 0o7777 == self.mode & mask {
+            true => Ok(()),
+            false => file.set_permissions(Permissions::from_mode(self.mode & mask)),
+        };
         // The sandbox lets no call set the set-ID bits.
         set(if is_given { 0o7777 } else { 0o1777 }).or_else(|_| set(0o1777))?;
         Ok(self.times().map_or(Ok(()), |times| rustix::fs::futimens(file, &times))?)
@@ -127,7 +133,11 @@ impl Destination {
         let directory = match self.last.take() {
             Some((asked, found)) if asked == parent => found,
             _ => {
-                self.resolve(parent).and_then(|found| fs::create_dir_all(&found).map(|()| found))?
+                let found = self.resolve(parent)?;
+                if !found.is_dir() {
+                    fs::create_dir_all(&found)?;
+                }
+                found
             }
         };
         let place = Place(directory.join(last_part));
@@ -160,6 +170,28 @@ impl Destination {
             Err(error) => Err(error),
         }
         .map_err(Fault::Write)
+    }
+
+    /// [`file`](Self::file) for one whose size is known. In the sandbox a small one is made at a stroke.
+    pub fn sized_file(
+        &mut self,
+        place: &Place,
+        attributes: Attributes,
+        size: u64,
+        fill: impl FnOnce(&mut dyn Write) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        if !whole_file::is_offered(size) || attributes.accessed.is_some() {
+            return self.file(place, attributes, |mut file| fill(&mut file));
+        }
+        let mut content = Vec::with_capacity(size as usize);
+        fill(&mut content)?;
+        let Attributes { mode, owner, modified, .. } = attributes;
+        match (WholeFile { content: &content, mode, umask: None, owner, modified }).create(&place.0)
+        {
+            true => Ok(()),
+            false => self
+                .file(place, attributes, |mut file| file.write_all(&content).map_err(Fault::Write)),
+        }
     }
 
     pub fn directory(&mut self, place: Place, attributes: Attributes) -> io::Result<()> {

@@ -14,8 +14,8 @@ use crate::changes::format::{Piece, Version};
 use crate::changes::recorder::Recorder;
 use crate::changes::summary::is_folder;
 use crate::sandbox::{
-    Act, Attributes, Change, Cursor, Editor, Folder, HANDLE, Observer, Place, create_file,
-    handle_path, spare_beside,
+    Act, Attributes, Change, Cursor, Editor, Folder, HANDLE, Observer, Place, QUICK_COPY,
+    create_file, handle_path, spare_beside,
 };
 
 const WRITING: Mode = Mode::WUSR.union(Mode::XUSR);
@@ -194,6 +194,21 @@ impl Applier<'_> {
                         .or(Err(error))?;
                     editor.remove(&spare, AtFlags::empty())
                 })?;
+            }
+            // A small file that replaces nothing needs no spare, unless its content must be vetted.
+            (Means::Content(pieces), _)
+                if step.now.is_none()
+                    && target.version.size <= QUICK_COPY
+                    && editor.guard.as_ref().is_none_or(|it| !it.needs_vetting(path, false)) =>
+            {
+                let make = || {
+                    create_file(&place, &attributes, fill_with(pieces)).inspect_err(|error| {
+                        if error.kind() != io::ErrorKind::AlreadyExists {
+                            let _ = fs::unlinkat(&place.folder, place.name(), AtFlags::empty());
+                        }
+                    })
+                };
+                editor.create(&place, FileType::RegularFile, make)?
             }
             (Means::Content(pieces), _) => {
                 install(&|spare| create_file(spare, &attributes, fill_with(pieces)))?

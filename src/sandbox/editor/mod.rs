@@ -20,7 +20,7 @@ pub(crate) use copies::{QUICK_COPY, create_file, is_spare, spare_beside};
 
 use super::attributes::FileInfo;
 use super::events::{Change, Observer};
-use super::place::{HANDLE, Place};
+use super::place::{HANDLE, Place, lies_in};
 use super::protection::{Act, Guard, Protection, Vetted, may_complete_repository};
 use links::NameIndex;
 
@@ -67,7 +67,7 @@ impl Editor {
     }
 
     pub fn root_of(&self, path: &Path) -> Option<&Path> {
-        self.roots.iter().map(PathBuf::as_path).find(|root| path.starts_with(root))
+        self.roots.iter().map(PathBuf::as_path).find(|root| lies_in(path, root))
     }
 
     fn is_in_root(&self, place: &Place) -> bool {
@@ -139,7 +139,7 @@ impl Editor {
         if is_spare(place) {
             return Err(Errno::BUSY.into());
         }
-        self.announce(Change::Entry, place)?;
+        self.announce(Change::Creation, place)?;
         let turn = if kind.is_symlink() || may_complete_repository(&place.path) {
             Turn::Alone
         } else {

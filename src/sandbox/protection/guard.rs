@@ -3,13 +3,13 @@
 //! For git there is one invariant: no change gives a repository a hook or a setting that runs. So a
 //! repository's own files are guarded, and a folder is examined at the moment that it becomes one.
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use rustix::fs::{FileType, Mode};
 
 use super::git_config::{self, Setting};
@@ -18,7 +18,7 @@ use super::repository::{GitPart, TreeView, may_complete_repository};
 use super::{Hazard, Protection, is_name, is_within};
 use crate::base::lock;
 use crate::sandbox::events::Observer;
-use crate::sandbox::place::{Place, Visit};
+use crate::sandbox::place::{Place, Visit, split_last};
 
 /// The error of a change that is refused for a path's sake.
 #[derive(Debug)]
@@ -67,7 +67,7 @@ pub(crate) struct Guard {
     protection: Arc<Protection>,
     observer: Arc<dyn Observer>,
     /// The paths that each folder, or one above it, names.
-    named: Mutex<HashMap<PathBuf, Arc<[NamedPath]>>>,
+    named: Mutex<HashMap<OsString, Arc<[NamedPath]>>>,
 }
 
 impl GitPart {
@@ -91,16 +91,23 @@ impl Guard {
 
     fn named_for(&self, path: &Path) -> Arc<[NamedPath]> {
         let mut known = lock(&self.named);
-        let unknown: Vec<_> =
-            path.ancestors().skip(1).take_while(|folder| !known.contains_key(*folder)).collect();
-        let nearest = path.ancestors().nth(1 + unknown.len()).map(|folder| known[folder].clone());
+        if let Some(named) = known.get(split_last(path).0.as_os_str()) {
+            return named.clone();
+        }
+        let unknown: Vec<_> = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !known.contains_key(folder.as_os_str()))
+            .collect();
+        let nearest =
+            path.ancestors().nth(1 + unknown.len()).map(|folder| known[folder.as_os_str()].clone());
         let mut named = nearest.unwrap_or_else(|| self.protection.own.as_slice().into());
         for folder in unknown.into_iter().rev() {
             let more = self.protection.named_by(folder);
             if !more.is_empty() {
                 named = named.iter().cloned().chain(more).collect();
             }
-            known.insert(folder.to_owned(), named.clone());
+            known.insert(folder.into(), named.clone());
         }
         named
     }

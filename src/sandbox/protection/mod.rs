@@ -18,6 +18,7 @@ pub(crate) use guard::{Act, Guard, Protected, Vetted};
 pub(crate) use named::{LONGEST_GIT_FILE, normalised, pointer_target};
 pub(crate) use repository::may_complete_repository;
 
+use super::place::lies_in;
 use named::{NamedPath, SETTINGS, of_repository, read_git_settings, spellings};
 
 /// Why a path is protected.
@@ -122,16 +123,18 @@ impl Protection {
     }
 
     fn is_root(&self, folder: &Path) -> bool {
-        self.roots.iter().any(|it| it.root == folder)
+        self.roots.iter().any(|it| it.root.as_os_str() == folder.as_os_str())
     }
 
     fn roots_of(&self, path: &Path) -> impl Iterator<Item = &RootGlobs> {
-        self.roots.iter().filter(move |it| path.starts_with(&it.root))
+        self.roots.iter().filter(move |it| lies_in(path, &it.root))
     }
 
     fn is_listed(&self, path: &Path, is_dir: bool, list: fn(&RootGlobs) -> &Gitignore) -> bool {
         self.roots_of(path).any(|it| {
-            it.root != path && list(it).matched_path_or_any_parents(path, is_dir).is_ignore()
+            !list(it).is_empty()
+                && it.root != path
+                && list(it).matched_path_or_any_parents(path, is_dir).is_ignore()
         })
     }
 
@@ -159,7 +162,7 @@ impl Protection {
                 .flat_map(|link| spellings(&link));
             found.extend(linked.chain([path.clone()]).map(|it| (it, Hazard::ToolSettings)));
         }
-        let is_nested = !is_root && self.roots_of(folder).next().is_some();
+        let is_nested = !found.is_empty() && !is_root && self.roots_of(folder).next().is_some();
         found
             .into_iter()
             .map(|(path, hazard)| NamedPath {
@@ -180,6 +183,12 @@ fn is_name(name: &OsStr, wanted: impl AsRef<OsStr>) -> bool {
 
 /// Whether `path` could be `above`, or lie under it, on such a file system.
 fn is_within(path: &Path, above: &Path) -> bool {
+    let (ours, theirs) =
+        (path.as_os_str().as_encoded_bytes(), above.as_os_str().as_encoded_bytes());
+    if ours.is_ascii() && theirs.is_ascii() && !theirs.ends_with(b"/") {
+        return ours.get(..theirs.len()).is_some_and(|start| start.eq_ignore_ascii_case(theirs))
+            && matches!(ours.get(theirs.len()), None | Some(b'/'));
+    }
     let mut parts = path.iter();
     above.iter().all(|wanted| parts.next().is_some_and(|part| is_name(part, wanted)))
 }

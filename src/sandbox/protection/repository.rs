@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{is_name, is_within};
+use crate::sandbox::place::split_last;
 
 /// The names that together make a folder a repository.
 const MAKINGS: [&[&str]; 2] = [&["HEAD", "objects", "refs"], &["HEAD", "commondir"]];
@@ -46,8 +47,11 @@ impl TreeView<'_> {
 
     /// The part that `path` is, and the folder that holds the repository's own files, or the pointer.
     pub fn part<'p>(&self, path: &'p Path, is_dir: bool) -> Option<(GitPart, &'p Path)> {
-        let (name, folder) = (path.file_name()?, path.parent()?);
-        for above in path.ancestors() {
+        let (folder, name) = split_last(path);
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let may_have_hooks =
+            !bytes.is_ascii() || bytes.windows(6).any(|it| it.eq_ignore_ascii_case(b"/hooks"));
+        for above in path.ancestors().take_while(|_| may_have_hooks) {
             if above.file_name().is_some_and(|name| is_name(name, "hooks"))
                 && self.is_git_dir(above.parent()?)
             {
@@ -72,5 +76,6 @@ impl TreeView<'_> {
 
 /// Whether a file of this name can be what makes its folder a repository.
 pub(crate) fn may_complete_repository(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| MAKINGS.concat().iter().any(|wanted| is_name(name, wanted)))
+    let name = split_last(path).1;
+    MAKINGS.into_iter().flatten().any(|wanted| is_name(name, wanted))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -251,10 +251,14 @@ impl<'a> Extractor<'a> {
             _ if args.clash == Clash::Overwrite && is_shared() => {
                 place.overwrite(attributes, |out| reader.copy_content(header, out))
             }
-            _ => destination.file(&place, attributes, |mut file: &File| match &header.pieces {
-                Some(pieces) => sparse::restore(reader, pieces, header.size, file),
-                None => copy(reader, &mut file).map(drop),
-            }),
+            _ => match &header.pieces {
+                Some(pieces) => destination.file(&place, attributes, |file| {
+                    sparse::restore(reader, pieces, header.size, file)
+                }),
+                None => destination.sized_file(&place, attributes, header.size, |mut out| {
+                    copy(reader, &mut out).map(drop)
+                }),
+            },
         }?;
         let Some(path) = path.filter(|_| header.kind != Kind::HARD_LINK) else { return Ok(()) };
         if let Err(error) = args.xattrs.restore(&path, &header.xattrs)

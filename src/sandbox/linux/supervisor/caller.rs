@@ -1,6 +1,7 @@
 //! The thread that made a system call: its memory, its descriptors and its state.
 
 use std::ffi::{CStr, CString};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Weak;
@@ -10,7 +11,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::SupervisedCall;
-use crate::base::procfs;
+use crate::base::{lock, procfs};
 use crate::sandbox::events::{Need, Refusal, before_slow_work};
 use crate::sandbox::linux::domain::SupervisorDomain;
 use crate::sandbox::linux::sys::Notification;
@@ -43,10 +44,10 @@ impl Caller<'_> {
     }
 
     pub fn string(&self, address: u64) -> io::Result<CString> {
-        let mut bytes = [0; libc::PATH_MAX as usize];
         // Most are short, and each page that is read costs.
-        for length in [256, bytes.len()] {
-            let count = self.notification.read(address, &mut bytes[..length])?;
+        for length in [256, libc::PATH_MAX as usize] {
+            let mut bytes = vec![0; length];
+            let count = self.notification.read(address, &mut bytes)?;
             match CStr::from_bytes_until_nul(&bytes[..count]) {
                 Ok(string) => return Ok(string.to_owned()),
                 Err(_) if count < length => return Err(Errno::FAULT.into()),
@@ -119,13 +120,31 @@ impl Caller<'_> {
         make: impl FnOnce(Mode) -> io::Result<T>,
         handle: impl FnOnce(&T) -> io::Result<OwnedFd>,
     ) -> io::Result<T> {
-        let mask = |id| procfs::number(id, "Umask", 8).map(|mask| Mode::from_raw_mode(mask as u32));
-        let (mode, theirs) =
-            (Mode::from_raw_mode(mode as u32), mask(self.notification.thread).ok_or(Errno::SRCH)?);
+        let theirs = self.umask()?;
+        self.with_given_umask(folder, (Mode::from_raw_mode(mode as u32), theirs), make, handle)
+    }
+
+    /// One thread usually makes many files in a row, so its `status` stays open.
+    pub fn umask(&self) -> io::Result<Mode> {
+        let (thread, last) = (self.notification.thread, &mut *lock(&self.call.last_status));
+        let read = |status: &File| procfs::number_in(status, "Umask", 8);
+        let mask =
+            last.as_ref().filter(|(id, _)| *id == thread).and_then(|(_, status)| read(status));
+        let mask = mask.or_else(|| read(&last.insert((thread, procfs::open_status(thread)?)).1));
+        Ok(Mode::from_raw_mode(mask.ok_or(Errno::SRCH)? as u32))
+    }
+
+    pub fn with_given_umask<T>(
+        &self,
+        folder: &Folder,
+        (mode, theirs): (Mode, Mode),
+        make: impl FnOnce(Mode) -> io::Result<T>,
+        handle: impl FnOnce(&T) -> io::Result<OwnedFd>,
+    ) -> io::Result<T> {
         let has_default_acl =
             || fs::getxattr(handle_path(folder), "system.posix_acl_default", &mut [0; 0]).is_ok();
-        let is_ours =
-            Some(theirs) == *self.call.own_umask.get_or_init(|| mask(std::process::id() as i32));
+        let is_ours = Some(theirs)
+            == *self.call.own_umask.get_or_init(|| umask_of(std::process::id() as i32));
         if is_ours || has_default_acl() {
             return make(mode);
         }
@@ -138,4 +157,8 @@ impl Caller<'_> {
         }
         Ok(made)
     }
+}
+
+fn umask_of(thread: i32) -> Option<Mode> {
+    procfs::number(thread, "Umask", 8).map(|mask| Mode::from_raw_mode(mask as u32))
 }

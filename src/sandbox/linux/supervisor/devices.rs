@@ -56,8 +56,7 @@ impl Caller<'_> {
         flags: OFlags,
         mode: u64,
     ) -> io::Result<OwnedFd> {
-        let mode =
-            Mode::from_raw_mode((mode & 0o777 & !self.status("Umask", 8).unwrap_or(0o22)) as u32);
+        let mode = Mode::from_raw_mode(mode as u32 & 0o777) - self.umask()?;
         // A call could have left a FIFO there.
         let file = place.open(flags | OFlags::NONBLOCK, mode)?;
         fs::fcntl_setfl(&file, flags)?;

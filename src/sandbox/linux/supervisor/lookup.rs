@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use super::caller::Caller;
 use crate::base::procfs;
 use crate::sandbox::attributes::FileInfo;
-use crate::sandbox::place::{Folder, HANDLE, Place, path_of};
+use crate::sandbox::place::{Folder, HANDLE, Place, lies_in, path_of};
 use crate::sandbox::walls::Access;
 
 const MOST_LINKS: u32 = 40;
@@ -67,6 +67,12 @@ impl Caller<'_> {
     /// What a path leads to, through a last symbolic link if `follows`.
     pub fn resolve(&self, dir: i32, path: &[u8], follows: bool) -> io::Result<Target> {
         (!path.is_empty()).then_some(()).ok_or(Errno::NOENT)?;
+        let own = path.strip_prefix(b"/proc/self/fd/").filter(|_| follows);
+        if let Some(handle) = own.and_then(|fd| {
+            self.descriptor(str::from_utf8(fd).ok()?.parse::<u16>().ok()?.into()).ok()
+        }) {
+            return self.locate(handle);
+        }
         let (mut start, mut path, mut links) = (self.start(dir, path)?, path.to_vec(), 0);
         loop {
             let (above, name, has_slash) = split(&path);
@@ -93,7 +99,7 @@ impl Caller<'_> {
     }
 
     /// Finds the name of a file that is open.
-    fn locate(&self, handle: OwnedFd) -> io::Result<Target> {
+    pub fn locate(&self, handle: OwnedFd) -> io::Result<Target> {
         let info = FileInfo::of(handle.as_fd())?;
         let is_it = |place: &Place| place.existing().is_ok_and(|it| it.id == info.id);
         let search = || self.call.editor.names_of(&info, None).pop();
@@ -105,7 +111,7 @@ impl Caller<'_> {
             Ok(path) => path,
         };
         let named = Some(&path)
-            .filter(|it| it.is_absolute())
+            .filter(|it| it.is_absolute() && info.links > 0)
             .and_then(|it| Place::reach(it, Mode::empty()).ok())
             .filter(is_it);
         // It may have lost the name that it was opened by, and have another.
@@ -134,7 +140,12 @@ impl Caller<'_> {
             None => fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS),
         };
         // What fails, or ends in `/proc`, may have gone through our own `/proc/self`.
-        match quick.ok().map(Folder::new).transpose()?.filter(|it| !it.path.starts_with("/proc")) {
+        match quick
+            .ok()
+            .map(Folder::new)
+            .transpose()?
+            .filter(|it| !lies_in(&it.path, "/proc".as_ref()))
+        {
             Some(folder) => Ok(folder),
             None => Folder::new(self.walk(start, &[path, b"."].concat(), links)?),
         }

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, c_long};
 use rustix::fs::{
@@ -12,6 +13,7 @@ use rustix::io::Errno;
 
 use super::caller::Caller;
 use super::lookup::Target;
+use crate::base::lock;
 use crate::sandbox::attributes::{FileInfo, SET_ID};
 use crate::sandbox::events::{Change, Refusal};
 use crate::sandbox::linux::is_privileged;
@@ -104,7 +106,14 @@ impl Caller<'_> {
         let [a, b, c, d, e, _] = notification.args;
         let followed = || caller.at(AT_FDCWD as u64, a, 0);
         let unfollowed = || caller.at(AT_FDCWD as u64, a, AT_SYMLINK_NOFOLLOW as u64);
-        let held = || caller.held(a as i32);
+        let held = || {
+            let handle = caller.descriptor(a as i32)?;
+            // What the call has just made was judged and recorded then, so its name is not needed.
+            match lock(&caller.call.latest_files).contains(&FileInfo::of(handle.as_fd())?.id) {
+                true => Ok(Target::Nameless(handle, PathBuf::new())),
+                false => caller.locate(handle),
+            }
+        };
         let set = || caller.attribute(b, c, d, e);
         let remove = || caller.string(b).map(MetadataChange::RemoveAttribute);
         let (target, change) = match notification.call {

@@ -16,7 +16,9 @@ mod staging;
 mod tcp;
 mod unix;
 mod watches;
+mod whole_files;
 
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -35,6 +37,7 @@ use super::domain::{SupervisorDomain, spawn_thread};
 use super::filter::SYSTEM_V;
 use super::sys::{self, Notification, Response};
 use crate::base::lock;
+use crate::sandbox::attributes::FileId;
 use crate::sandbox::editor::{Editor, STALE};
 use crate::sandbox::events::{HAND_OVER, Need, Observer, Refusal};
 use crate::sandbox::protection::{Protected, Protection};
@@ -47,10 +50,25 @@ pub(super) struct SupervisedCall {
     observer: Arc<dyn Observer>,
     editor: Editor,
     staged: Mutex<Vec<StagedFile>>,
+    /// The last few files that it created.
+    latest_files: Mutex<VecDeque<FileId>>,
     has_needed_editor: AtomicBool,
     own_umask: OnceLock<Option<Mode>>,
+    last_status: Mutex<Option<(i32, std::fs::File)>>,
     /// It has set `SO_REUSEPORT` on some socket.
     shares_ports: AtomicBool,
+}
+
+impl SupervisedCall {
+    fn note_created(&self, file: FileId) {
+        const MOST: usize = 16;
+        let mut latest = lock(&self.latest_files);
+        latest.truncate(MOST - 1);
+        // With no time of birth, the id could come to mean an older file's new copy.
+        if file.born != 0 {
+            latest.push_front(file);
+        }
+    }
 }
 
 type Current = Arc<Mutex<Option<Arc<SupervisedCall>>>>;
@@ -86,8 +104,10 @@ impl Supervisor {
             observer,
             editor,
             staged: Mutex::default(),
+            latest_files: Mutex::default(),
             has_needed_editor: false.into(),
             own_umask: OnceLock::new(),
+            last_status: Mutex::default(),
             shares_ports: false.into(),
         };
         *lock(&self.current) = Some(Arc::new(call));
@@ -185,6 +205,7 @@ impl Caller<'_> {
                 self.call.observer.refused(Refusal::SystemV);
                 Ok(Response::Fail(libc::EPERM))
             }
+            libc::SYS_ioctl => Ok(self.create_whole()),
             libc::SYS_inotify_add_watch => self.watch(),
             libc::SYS_ftruncate | libc::SYS_fallocate | libc::SYS_fcntl => self.use_descriptor(),
             call if DESCRIPTOR_CALLS.contains(&call) => self.use_descriptor(),

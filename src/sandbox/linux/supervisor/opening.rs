@@ -95,7 +95,10 @@ impl Caller<'_> {
                 let again = |error: io::Error| {
                     if error.kind() == io::ErrorKind::AlreadyExists { STALE.into() } else { error }
                 };
-                self.call.editor.create(place, FileType::RegularFile, create).map_err(again)?
+                let file =
+                    self.call.editor.create(place, FileType::RegularFile, create).map_err(again)?;
+                self.call.note_created(FileInfo::of(file.as_fd())?.id);
+                file
             }
             Target::Named(place, Some(info)) => self.open_existing(place, info, flags)?,
             Target::Nameless(handle, _) if target.info()?.links == 0 => reopen(handle, flags)?,

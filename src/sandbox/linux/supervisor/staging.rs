@@ -62,10 +62,7 @@ impl Caller<'_> {
         let waiting = staged.iter().filter(|it| it.pending.is_some()).count();
         let number = number.filter(|_| waiting < 4 * STAGING_SLOTS as usize).ok_or(Errno::MFILE)?;
         let file = File::from(fs::memfd_create("staged", MemfdFlags::CLOEXEC)?);
-        fs::fchmod(
-            &file,
-            Mode::from_raw_mode((mode & !self.status("Umask", 8).unwrap_or(0o22)) as u32),
-        )?;
+        fs::fchmod(&file, Mode::from_raw_mode(mode as u32) - self.umask()?)?;
         let theirs = file.try_clone()?.into();
         staged.push(StagedFile {
             id: FileInfo::of(file.as_fd())?.id,

@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use agentbox_sys::whole_file::{self, WholeFile};
 use agentbox_tool::options::choose;
 use agentbox_tool::text::shell_quote as q;
 use agentbox_tool::{Error, Result};
@@ -94,6 +95,28 @@ pub fn recreate(source: &Path, file: &Metadata, copy: &Path) -> Result<()> {
 }
 
 impl Copier<'_> {
+    /// In the sandbox a small file is made at a stroke. If it was not, nothing was done.
+    fn copy_whole(&self, from: &File, file: &Metadata, copy: &Path, mode: u32) -> bool {
+        let is_plain = !self.args.attributes_only
+            && (self.args.sparse, self.args.reflink) == (When::Auto, When::Auto);
+        // A file in /proc has no size, and one with holes takes less room than its size.
+        let is_solid = file.is_file() && file.blocks() * 512 >= file.len();
+        if !(is_plain && is_solid && whole_file::is_offered(file.len())) {
+            return false;
+        }
+        let mut content = vec![0; file.len() as usize + 1];
+        let umask = Some(agentbox_common::mode::umask());
+        from.read_at(&mut content, 0).is_ok_and(|length| length as u64 == file.len())
+            && WholeFile {
+                content: &content[..file.len() as usize],
+                mode,
+                umask,
+                owner: None,
+                modified: None,
+            }
+            .create(copy)
+    }
+
     pub fn copy_content(
         &mut self,
         source: &Path,
@@ -104,6 +127,9 @@ impl Copier<'_> {
         let from = File::open(source)
             .map_err(|error| Error::io(format!("cannot open {} for reading", q(source)), &error))?;
         let mode = self.args.preserve.first_mode(file);
+        if !exists && self.copy_whole(&from, file, copy, mode) {
+            return Ok(());
+        }
         let create = || OpenOptions::new().write(true).create_new(true).mode(mode).open(copy);
         let opened = match exists
             .then(|| OpenOptions::new().write(true).truncate(!self.args.attributes_only).open(copy))
