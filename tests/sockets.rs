@@ -101,9 +101,13 @@ fn there_is_no_other_way_to_someone_elses_port() {
     let java = scratch.path("root/java").display().to_string();
     std::fs::copy(program("peer"), &java).unwrap();
     let mut clients = servers(&scratch, &["--loopback", "--host", &java]);
-    for (operation, target, errno) in
-        [("fetch", &tcp, 13), ("fast-open", &tcp, 95), ("share-port", &tcp, 98), ("udp", &udp, 13)]
-    {
+    for (operation, target, errno) in [
+        ("fetch", &tcp, 13),
+        ("fast-open", &tcp, 95),
+        ("share-port", &tcp, 98),
+        ("udp", &udp, 13),
+        ("udp-unbound", &udp, 32),
+    ] {
         unconfined(&scratch, &[operation, target]);
         for client in &mut clients {
             assert_eq!(
@@ -113,7 +117,7 @@ fn there_is_no_other_way_to_someone_elses_port() {
             );
         }
     }
-    // The JVM gets a UDP socket, which cannot send.
+    // The JVM can bind one, and still not send.
     assert_eq!(clients[0].run(&["java", "udp", &udp]).stdout, "32\n");
     for mut client in servers(&scratch, &["--connect", &tcp.replace("127.0.0.1", "localhost")]) {
         assert_eq!(client.run(&["peer", "fetch", &tcp]).ok(), "theirs\n");
@@ -139,6 +143,26 @@ fn unix_sockets_work_among_one_servers_calls_under_their_own_names() {
             std::mem::swap(first, second);
         }
     }
+}
+
+#[test]
+fn a_socket_named_in_tmp_works_and_is_not_there() {
+    let scratch = Scratch::new();
+    let [first, second] = &mut servers(&scratch, &[]);
+    let name = format!("/tmp/agentbox-test-{}.sock", std::process::id());
+    for _ in 0..2 {
+        let (id, bound) = start(&scratch, first, &format!("serve-unix {name}"));
+        assert_eq!(
+            first.sh(&format!("peer fetch-unix {name}; peer fetch-unix {bound}")).ok(),
+            "hello\nhello\n"
+        );
+        assert_eq!(first.run(&["peer", "serve-unix", &name, "other"]).stdout, "98\n");
+        assert_eq!(second.run(&["peer", "fetch-unix", &name]).stdout, "2\n");
+        assert!(!std::fs::exists(&name).unwrap());
+        first.cancel(id);
+        eventually("it has closed", || first.run(&["peer", "fetch-unix", &name]).stdout == "111\n");
+    }
+    assert_eq!(first.sh(&format!("unlink {name}; peer fetch-unix {name}")).stdout, "2\n");
 }
 
 #[test]

@@ -3,8 +3,12 @@
 use std::ffi::OsString;
 use std::net::SocketAddr;
 
-/// Localhost is reached directly.
-pub(crate) fn proxy_variables(proxy: SocketAddr) -> Vec<(OsString, OsString)> {
+/// Localhost is reached directly. Node's own `fetch` is told only if `has_listed_hosts`, since
+/// Node 22 then prints a warning at every start.
+pub(crate) fn proxy_variables(
+    proxy: SocketAddr,
+    has_listed_hosts: bool,
+) -> Vec<(OsString, OsString)> {
     let (url, host, port) = (format!("http://{proxy}"), proxy.ip(), proxy.port());
     // The JVM reads no variable by itself, and announces `JAVA_TOOL_OPTIONS` on stderr.
     let java = format!(
@@ -17,11 +21,13 @@ pub(crate) fn proxy_variables(proxy: SocketAddr) -> Vec<(OsString, OsString)> {
             url.as_str(),
         ),
         ("no_proxy NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0"),
-        ("NODE_USE_ENV_PROXY", "1"),
+        (if has_listed_hosts { "NODE_USE_ENV_PROXY" } else { "" }, "1"),
         ("MAVEN_OPTS GRADLE_OPTS", &java),
     ];
     values
         .into_iter()
-        .flat_map(|(names, value)| names.split(' ').map(move |name| (name.into(), value.into())))
+        .flat_map(|(names, value)| {
+            names.split_whitespace().map(move |name| (name.into(), value.into()))
+        })
         .collect()
 }

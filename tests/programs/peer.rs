@@ -107,6 +107,11 @@ fn attempt(operation: &str, a: &str, b: &str) -> io::Result<String> {
             let flags = SendFlags::from_bits_retain(libc::MSG_FASTOPEN as u32);
             Ok(net::sendto(tcp_socket()?, b"x", flags, &address())?.to_string())
         }
+        "udp-unbound" => {
+            let socket = net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+            let _ = net::sendto(&socket, b"x", SendFlags::MORE, &address());
+            Ok(net::sendto(&socket, b"x", SendFlags::empty(), &address())?.to_string())
+        }
         "udp" => Ok(UdpSocket::bind("127.0.0.1:0")?.send_to(b"x", a)?.to_string()),
         // Sends `a`, with `|` for each line's end, to the proxy.
         "proxy" => {

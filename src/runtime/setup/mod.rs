@@ -156,6 +156,8 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         }
         false => AlwaysAllowed::Tools(Vec::new()),
     };
+    let is_name = |it: &String| !it.starts_with(['/', '~']) && !it.starts_with("localhost");
+    let has_listed_hosts = config.sandbox.connect.iter().any(is_name);
     let proxy = places.walls.as_ref().and_then(|walls| walls.has_proxy.then_some(PROXY_ADDRESS));
     Setup {
         walls: places.walls.clone(),
@@ -174,7 +176,7 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
         ]
         .into_iter()
         .chain(places.discovery.variables.clone())
-        .chain(proxy.into_iter().flat_map(proxy_variables))
+        .chain(proxy.into_iter().flat_map(|proxy| proxy_variables(proxy, has_listed_hosts)))
         .collect(),
     }
 }

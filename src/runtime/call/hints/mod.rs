@@ -43,7 +43,7 @@ pub(super) fn hints(call: &Admitted, exit_code: u8, tails: Option<OutputTails>) 
                 (*refusal == Refusal::Lookup || says(&reading::DENIALS)).then(|| no_network(walls))
             }
             Refusal::Lookup if says(&FAILED_LOOKUPS) => Some(no_lookups(walls)),
-            Refusal::Lookup | Refusal::Datagrams => (says(&reading::DENIALS) || says(&["SocketException"])).then(|| no_datagrams(walls)),
+            Refusal::Lookup | Refusal::Datagrams => (says(&reading::DENIALS) || says(&["SocketException", "Broken pipe", "EPIPE"])).then(|| no_datagrams(walls)),
             Refusal::UnixSocket => (walls.programs && says(&reading::DENIALS))
                 .then(|| format!("calls cannot have Unix sockets, since {NO_SOCKETS}; a socket pair or a FIFO works")),
             Refusal::Listen => Some("calls cannot listen; starting agentbox with `--loopback` allows it on localhost".into()),

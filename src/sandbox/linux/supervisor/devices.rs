@@ -11,10 +11,9 @@ use rustix::io::Errno;
 
 use super::caller::Caller;
 use super::lookup::Target;
-use super::names::At;
 use super::opening::reopen;
 use crate::sandbox::attributes::FileInfo;
-use crate::sandbox::linux::sys::{self, Response};
+use crate::sandbox::linux::sys;
 use crate::sandbox::place::{Folder, Place};
 
 const SHARED_MEMORY: &str = "/dev/shm/";
@@ -63,21 +62,13 @@ impl Caller<'_> {
         FileInfo::of(file.as_fd())?.kind().is_file().then_some(file).ok_or(Errno::INVAL.into())
     }
 
-    /// The answer to removing a name there, or with `second` to linking one, as `sem_open` does.
-    pub(super) fn change_shared_memory(
-        &self,
-        first: At,
-        second: Option<At>,
-    ) -> Option<io::Result<Response>> {
-        let place = |(_, path): At| self.in_shared_memory(self.string(path).ok()?.as_bytes());
-        let from = place(first)?;
-        let changed = match second {
-            Some(second) => {
-                let to = place(second)?;
-                fs::linkat(&from.folder, from.name(), &to.folder, to.name(), AtFlags::empty())
-            }
-            None => fs::unlinkat(&from.folder, from.name(), AtFlags::empty()),
-        };
-        Some(changed.map(|()| Response::Done(0)).map_err(Into::into))
+    /// Gives a name there another, as `sem_open` does, if both are there.
+    pub(super) fn link_shared_memory(&self, from: &[u8], to: &Place) -> Option<io::Result<()>> {
+        let (from, to) =
+            (self.in_shared_memory(from)?, self.in_shared_memory(to.path.as_os_str().as_bytes())?);
+        Some(
+            fs::linkat(&from.folder, from.name(), &to.folder, to.name(), AtFlags::empty())
+                .map_err(Into::into),
+        )
     }
 }

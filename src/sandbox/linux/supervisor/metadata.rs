@@ -59,6 +59,7 @@ enum TimeUnit {
 impl Caller<'_> {
     pub fn change_metadata(&self) -> io::Result<Response> {
         let (target, change) = self.decode_metadata()?;
+        let target = self.or_stand_in(target);
         let refuse = |refusal| {
             self.call.observer.refused(refusal);
             Ok(Response::Fail(libc::EPERM))

@@ -85,17 +85,10 @@ impl Caller<'_> {
         }))
     }
 
-    /// The name that is to be made, or if `must_exist` removed, where that is the supervisor's to do.
-    fn given_in_root(&self, at: At, must_exist: bool) -> io::Result<Option<Given>> {
+    /// The name that is to be made, where that is the supervisor's to do.
+    fn given_in_root(&self, at: At) -> io::Result<Option<Given>> {
         let Some(given) = self.given(at)? else { return Ok(None) };
-        let is_shared_memory = || {
-            must_exist
-                && self.in_shared_memory(given.place.path.as_os_str().as_encoded_bytes()).is_some()
-        };
-        if given.access < Access::Scratch
-            && given.place.existing().is_ok() == must_exist
-            && !is_shared_memory()
-        {
+        if given.access < Access::Scratch && given.place.existing().is_err() {
             self.note_outside(&given.place);
         }
         Ok(Some(given).filter(|given| given.access == Access::Root))
@@ -110,7 +103,7 @@ impl Caller<'_> {
     }
 
     fn make(&self, at: At, mode: u64, device: u64) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at, false)? else { return Ok(Response::Proceed) };
+        let Some(given) = self.given_in_root(at)? else { return Ok(Response::Proceed) };
         let kind = FileType::from_raw_mode(mode as u32);
         let place = if kind.is_dir() { &given.place } else { given.for_file()? };
         let make = |mode| match kind {
@@ -125,16 +118,26 @@ impl Caller<'_> {
     }
 
     fn symlink(&self, target: u64, at: At) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at, false)? else { return Ok(Response::Proceed) };
+        let Some(given) = self.given_in_root(at)? else { return Ok(Response::Proceed) };
         let (target, place) = (self.string(target)?, given.for_file()?);
         let make = || Ok(fs::symlinkat(&target, &place.folder, place.name())?);
         self.call.editor.create(place, FileType::Symlink, make).map(|()| DONE)
     }
 
     fn remove(&self, at: At, flags: u64) -> io::Result<Response> {
-        let Some(given) = self.given_in_root(at, true)? else {
-            return self.change_shared_memory(at, None).unwrap_or(Ok(Response::Proceed));
-        };
+        let Some(given) = self.given(at)? else { return Ok(Response::Proceed) };
+        if given.access < Access::Scratch {
+            let path = given.place.path.as_os_str().as_encoded_bytes();
+            if let Some(own) =
+                self.in_shared_memory(path).or_else(|| self.socket_stand_in(&given.place))
+            {
+                return Ok(fs::unlinkat(&own.folder, own.name(), AtFlags::empty()).map(|()| DONE)?);
+            }
+            given.place.existing().iter().for_each(|_| self.note_outside(&given.place));
+        }
+        if given.access < Access::Root {
+            return Ok(Response::Proceed);
+        }
         if flags as i32 & !libc::AT_REMOVEDIR != 0 {
             return Err(Errno::INVAL.into());
         }
@@ -181,11 +184,12 @@ impl Caller<'_> {
     fn link(&self, (dir, path): At, to: At, flags: u64) -> io::Result<Response> {
         let flags = flags as i32;
         let is_valid = flags & !(libc::AT_EMPTY_PATH | libc::AT_SYMLINK_FOLLOW) == 0;
-        if let Some(answer) = self.change_shared_memory((dir, path), Some(to)) {
-            return answer;
-        }
         let Some(to) = self.given(to)?.filter(|_| is_valid) else { return Ok(Response::Proceed) };
         if to.access < Access::Scratch {
+            if let Some(linked) = self.link_shared_memory(self.string(path)?.as_bytes(), &to.place)
+            {
+                return linked.map(|()| DONE);
+            }
             self.note_outside(&to.place);
             return Ok(Response::Proceed);
         }

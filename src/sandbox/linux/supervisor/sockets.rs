@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
-use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_domain, socket_timeout};
+use rustix::net::sockopt::{
+    Timeout, set_socket_timeout, socket_domain, socket_timeout, socket_type,
+};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
 use super::caller::Caller;
@@ -33,12 +35,8 @@ impl Caller<'_> {
             _ if kind & libc::SOCK_NONBLOCK != 0 => Refusal::Lookup,
             _ => Refusal::Datagrams,
         });
-        let is_java = || {
-            let program = std::fs::read_link(format!("/proc/{}/exe", self.notification.thread));
-            program.is_ok_and(|it| it.ends_with("java"))
-        };
         let is_udp = family != libc::AF_UNIX && kind & 0xf == libc::SOCK_DGRAM;
-        if is_udp && self.walls.loopback && self.walls.has_judged_tcp() && is_java() {
+        if is_udp && self.walls.loopback && self.walls.has_judged_tcp() {
             return mute_udp_socket(family, kind);
         }
         Ok(Response::Fail(libc::EACCES))
@@ -71,7 +69,16 @@ impl Caller<'_> {
         }
         let address = self.bytes(second, length as u32 as usize)?;
         self.confirm()?;
-        match (self.notification.call == libc::SYS_bind, family) {
+        let is_bind = self.notification.call == libc::SYS_bind;
+        // It could neither be heard nor answer, so this is the clearest place to fail. But Gradle
+        // does not start without one that is bound.
+        if is_judged_tcp
+            && socket_type(&socket)? == SocketType::DGRAM
+            && !(is_bind && self.is_java())
+        {
+            return Err(Errno::ACCESS.into());
+        }
+        match (is_bind, family) {
             (true, AddressFamily::UNIX) => self.bind_unix(&socket, &address),
             (true, _) if is_judged_tcp => self.bind_tcp(&socket, &address),
             (true, _) => sys::bind(&socket, &address),
@@ -80,6 +87,11 @@ impl Caller<'_> {
             (false, _) => self.connect(&socket, || sys::connect(&socket, &address)),
         }
         .map(|()| Response::Done(0))
+    }
+
+    fn is_java(&self) -> bool {
+        let program = std::fs::read_link(format!("/proc/{}/exe", self.notification.thread));
+        program.is_ok_and(|it| it.ends_with("java"))
     }
 
     pub(super) fn note_bound(&self, socket: &OwnedFd, binding: Binding) -> io::Result<()> {
@@ -119,7 +131,7 @@ impl Caller<'_> {
     }
 }
 
-/// The JVM cannot list the interfaces without a UDP socket, nor Gradle start. This one can never
+/// Programs ask a UDP socket about the interfaces, and the JVM cannot do without. This one can never
 /// send: nothing takes back a shutdown, nor without privilege the tie to a device.
 fn mute_udp_socket(family: i32, kind: i32) -> io::Result<Response> {
     let flags =

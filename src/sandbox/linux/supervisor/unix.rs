@@ -1,13 +1,13 @@
 //! Keeps a call's Unix sockets among its server's own calls.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use libc::AT_FDCWD;
-use rustix::fs::{FileType, Mode};
+use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
@@ -18,7 +18,7 @@ use crate::sandbox::attributes::FileInfo;
 use crate::sandbox::events::{Refusal, Remote};
 use crate::sandbox::linux::belongings::Binding;
 use crate::sandbox::linux::{ruleset, sys};
-use crate::sandbox::place::{HANDLE, Place, handle_path};
+use crate::sandbox::place::{Folder, HANDLE, Place, handle_path};
 use crate::sandbox::walls::Access;
 
 enum UnixName<'a> {
@@ -46,6 +46,9 @@ impl Caller<'_> {
             return self.note_bound(socket, Binding::Abstract(name));
         };
         let (place, has_slash) = self.entry(AT_FDCWD, path)?;
+        if let Some(stand_in) = self.socket_stand_in(&place).filter(|_| !has_slash) {
+            return self.bind_stand_in(socket, &stand_in);
+        }
         match (place.info()?, self.walls.access(&place.folder.path)) {
             (Some(_), _) => return Err(Errno::ADDRINUSE.into()),
             _ if has_slash => return Err(Errno::NOENT.into()),
@@ -70,6 +73,40 @@ impl Caller<'_> {
                 bound.and_then(|()| self.note_bound(socket, Binding::File(place.existing()?.id)))
             }
         }
+    }
+
+    /// Where a socket is kept that a call names directly in `/tmp`, if nothing there has that name.
+    /// In `/tmp` itself it could pose as a service of the user's.
+    pub(super) fn socket_stand_in(&self, place: &Place) -> Option<Place> {
+        let is_wanted = place.folder.path.as_os_str() == "/tmp"
+            && !self.walls.can_write(&place.path)
+            && matches!(place.info(), Ok(None));
+        let folder = self.walls.shared_memory.as_ref().filter(|_| is_wanted)?;
+        let mut name = OsString::from("tmp-");
+        name.push(place.name());
+        Some(Folder::reach(folder.as_ref(), Mode::empty()).ok()?.place(name))
+    }
+
+    /// `target`, or the socket that stands in for it.
+    pub(super) fn or_stand_in(&self, target: Target) -> Target {
+        let Target::Named(place, None) = &target else { return target };
+        let found = self.socket_stand_in(place).and_then(|it| Some((it.info().ok()??, it)));
+        found
+            .filter(|(info, _)| info.kind().is_socket())
+            .map_or(target, |(info, it)| Target::Named(it, Some(info)))
+    }
+
+    fn bind_stand_in(&self, socket: &OwnedFd, place: &Place) -> io::Result<()> {
+        // A program that looks for its dead socket, to remove it, does not find this one.
+        if let Some(old) = place.info()?
+            && self.walls.belongings.unix_socket(&Binding::File(old.id)).is_none()
+        {
+            rustix::fs::unlinkat(&place.folder, place.name(), AtFlags::empty())?;
+        }
+        let address =
+            [&(libc::AF_UNIX as u16).to_ne_bytes(), place.path.as_os_str().as_bytes()].concat();
+        self.bind_at(socket, place, &place.path, &address)?;
+        self.note_bound(socket, Binding::File(place.existing()?.id))
     }
 
     /// Programs read a socket's name back and pass it on, so it is bound by the caller's own spelling
@@ -116,7 +153,7 @@ impl Caller<'_> {
                 return self.connect(socket, || sys::connect(socket, address));
             }
         };
-        let Target::Named(place, _) = self.resolve(AT_FDCWD, path, true)? else {
+        let Target::Named(place, _) = self.or_stand_in(self.resolve(AT_FDCWD, path, true)?) else {
             return Err(Errno::CONNREFUSED.into());
         };
         let handle = place.open(HANDLE, Mode::empty())?;
