@@ -102,6 +102,10 @@ fn what_path_leads_to_is_readable_and_never_writable() {
         let is_listed = |it: &std::path::Path| doctor.contains(&format!("read {}: ", it.display()));
         assert!(scratch.path(needed).ancestors().any(is_listed), "{needed} is not in {doctor}");
     }
+    assert_eq!(
+        client.run(&["cat", "/etc/shells"]).ok(),
+        std::fs::read_to_string("/etc/shells").unwrap()
+    );
     let script = "black; cat ../.local/share/pipx/venvs/black/lib/*; ls ../.pyenv/versions";
     assert_eq!(client.sh(script).ok(), "ran\nneeded\n3.12\n");
 }
@@ -156,6 +160,21 @@ fn a_file_above_the_root_is_read_only_if_tools_need_it_and_it_is_harmless() {
     }
     assert_has(client.info["instructions"].as_str().unwrap(), &["yarn --no-default-rc"]);
     scratch.run(&["doctor", "--dev", "--read", "../.npmrc"]).ok();
+}
+
+#[test]
+fn an_interpreter_that_is_out_of_reach_or_absent_is_explained() {
+    let scratch = Scratch::new();
+    scratch.write("python/lib/os.py", "needed\n");
+    scratch.run(&["install", "-D", "/bin/cat", "../python/bin/cat"]).ok();
+    link(&scratch, "root/.venv/bin/cat", "python/bin/cat");
+    let (script, installation) =
+        (".venv/bin/cat ../python/lib/os.py", scratch.path("python").display().to_string());
+    let mut client = scratch.serve(&["--dev"]);
+    client.sh(script).fails(126, &[&format!("`--read {installation}`")]);
+    assert_eq!(scratch.serve(&["--dev", "--read", &installation]).sh(script).ok(), "needed\n");
+    client.sh("echo '#!/absent' > script; chmod +x script").ok();
+    client.run(&["./script"]).fails(127, &["its interpreter was not found"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 
 use agentbox_sys::environment;
 use agentbox_sys::fd;
@@ -61,7 +62,16 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
             let word = assignment.argv[0].clone();
             match Subprocess::new(assignment.argv).authorize() {
                 Ok(command) => command.exec(),
-                Err(error) => fail(format!("{}: {error}", word.display()), error.exit()),
+                Err(error) => {
+                    let is_there =
+                        word.as_encoded_bytes().contains(&b'/') && Path::new(&word).exists();
+                    let missing = if is_there {
+                        "cannot execute: its interpreter was not found"
+                    } else {
+                        "No such file or directory"
+                    };
+                    fail(format!("{}: {}", word.display(), error.describe(missing)), error.exit())
+                }
             }
         }
     }

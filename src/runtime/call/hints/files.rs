@@ -98,9 +98,20 @@ fn cure(context: &CallContext, file: &Path, is_change: bool) -> String {
             || store.is_some_and(|it| it.starts_with(path) || path.starts_with(it))
     };
     // Nobody should be advised to open the whole of /etc, or of their settings, for the sake of one file.
-    let is_broad = folder.components().count() <= 2
-        || holds_a_home(folder)
-        || [".config", ".local", ".local/share", ".cache"].iter().any(|it| folder.ends_with(it));
+    let is_broad = |folder: &Path| {
+        folder.components().count() <= 2
+            || holds_a_home(folder)
+            || [".config", ".local", ".local/share", ".cache"].iter().any(|it| folder.ends_with(it))
+    };
+    // A program needs the libraries that were installed with it.
+    let installation = folder.parent().filter(|above| {
+        !is_change
+            && folder.ends_with("bin")
+            && above.join("lib").is_dir()
+            && !is_broad(above)
+            && !is_closed(above)
+    });
+    let folder = installation.unwrap_or(folder);
     let (option, kind) = if is_change { ("--write", "write") } else { ("--read", "read") };
     match () {
         () if places.roots.iter().any(|root| file.starts_with(root)) => {
@@ -112,7 +123,7 @@ fn cure(context: &CallContext, file: &Path, is_change: bool) -> String {
             format!("{} is shared with the whole machine, so use $TMPDIR", folder.display())
         }
         () if file.starts_with("/dev") => "devices stay closed".into(),
-        () if !is_broad && !is_closed(folder) => context.cure(option, kind, folder),
+        () if !is_broad(folder) && !is_closed(folder) => context.cure(option, kind, folder),
         () if file.is_file() && !is_closed(file) => context.cure(option, kind, file),
         () if is_change => "write in a root, or under $HOME or $TMPDIR, which are private".into(),
         () => "it can hold keys, passwords or much else of the user's, and stays closed".into(),

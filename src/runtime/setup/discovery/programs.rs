@@ -8,6 +8,7 @@ use agentbox_tool::start::is_executable;
 use agentbox_tool::text::shell_word;
 
 use super::managers;
+use super::secrets::may_hold_secret;
 use super::survey::{Survey, children, name_of, variable};
 use crate::sandbox::Walls;
 
@@ -26,6 +27,10 @@ const SYSTEM_FOLDERS: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
 const OFTEN_LINKED: &str = "java javac mvn gradle go node npm python python3 ruby dotnet cc";
 /// What the system's own toolchains keep in /etc. The JDK's `management` holds passwords.
 const SYSTEM_SETTINGS: [&str; 4] = ["java", "python", "perl", "fonts"];
+
+/// What else in /etc everyday programs read, and no one keeps a secret in.
+const PUBLIC_SETTINGS: &str =
+    "shells hostname lsb-release inputrc magic manpath.config man_db.conf groff papersize";
 
 /// The folders of `PATH` that no call can have chosen, with no links in them.
 pub(super) struct SearchPath(pub Vec<PathBuf>);
@@ -181,6 +186,12 @@ fn grant_user_site(survey: &mut Survey<'_>, on_path: &SearchPath) {
 }
 
 fn grant_system_settings(survey: &mut Survey<'_>) {
+    let is_harmless = |text: String| !may_hold_secret(&text);
+    let shell = Some("bash.bashrc")
+        .filter(|it| survey.read(&Path::new("/etc").join(it)).is_some_and(is_harmless));
+    for name in PUBLIC_SETTINGS.split_whitespace().chain(shell) {
+        survey.grant(&Path::new("/etc").join(name), "a public setting of the system");
+    }
     for path in children("/etc".as_ref()) {
         if SYSTEM_SETTINGS.iter().any(|start| name_of(&path).starts_with(start)) {
             survey.grant(&path, "the settings of the system's toolchains");

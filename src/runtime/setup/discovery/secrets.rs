@@ -15,9 +15,13 @@ pub(super) fn without_secrets(text: &str) -> String {
 /// It goes by the text, since a token that was commented out is still a token.
 pub(super) fn may_hold_secret(text: &str) -> bool {
     let lower = text.to_lowercase();
-    ["token", "secret", "password", "credential", "_auth", "@"]
-        .iter()
-        .any(|word| lower.contains(word))
+    // A proxy's login needs no scheme. `${name:+text}` in a prompt is not one.
+    let has_login = |word: &str| {
+        let login = word.rsplit_once('@').and_then(|(login, _)| login.split_once(':'));
+        login.is_some_and(|(_, password)| !password.starts_with(['+', '-']))
+    };
+    ["token", "secret", "password", "credential", "_auth"].iter().any(|word| lower.contains(word))
+        || text.split_whitespace().any(has_login)
         || without_secrets(text) != text
 }
 
@@ -76,6 +80,17 @@ mod tests {
         }
         let plain = "a@b http://[::1]:80/@scope/ file:///a/0123456789abcdef0 https://example.com/pypi-remote-2024/";
         assert_eq!(without_secrets(plain), plain);
+    }
+
+    #[test]
+    fn a_login_is_told_from_a_prompt_or_a_scope() {
+        let secret = ["proxy = 'me:pw@example.com:80'", "# TOKEN=x", "a = 'https://k@example.com'"];
+        let plain =
+            [r"PS1='${chroot:+($chroot)}\u@\h:\w'", "\"@own:registry\" \"https://example.com\""];
+        assert_eq!(
+            (secret.map(may_hold_secret), plain.map(may_hold_secret)),
+            ([true; 3], [false; 2])
+        );
     }
 
     #[test]
