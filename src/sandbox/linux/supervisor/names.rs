@@ -15,10 +15,13 @@ use crate::sandbox::linux::sys::Response;
 use crate::sandbox::place::{HANDLE, Place};
 use crate::sandbox::walls::Access;
 
+/// AArch64 has this call, and its C library's `rename` makes it, but the libc crate does not name it there.
+const SYS_RENAMEAT: c_long = if cfg!(target_arch = "aarch64") { 38 } else { 264 };
+
 /// The calls that [`Caller::change_name`] knows, other than those that open a file or take a mode.
 #[rustfmt::skip]
 pub(crate) const NAME_CALLS: &[c_long] = &[
-    libc::SYS_mkdirat, libc::SYS_unlinkat, libc::SYS_renameat, libc::SYS_renameat2, libc::SYS_linkat, libc::SYS_symlinkat,
+    libc::SYS_mkdirat, libc::SYS_unlinkat, SYS_RENAMEAT, libc::SYS_renameat2, libc::SYS_linkat, libc::SYS_symlinkat,
     #[cfg(target_arch = "x86_64")] libc::SYS_mkdir,
     #[cfg(target_arch = "x86_64")] libc::SYS_unlink,
     #[cfg(target_arch = "x86_64")] libc::SYS_rmdir,
@@ -50,7 +53,7 @@ impl Caller<'_> {
             libc::SYS_mkdirat => self.make((a, b), c & 0o7777 | u64::from(libc::S_IFDIR), 0),
             libc::SYS_mknodat => self.make_node((a, b), c, d),
             libc::SYS_unlinkat => self.remove((a, b), c),
-            libc::SYS_renameat => self.rename((a, b), (c, d), 0),
+            SYS_RENAMEAT => self.rename((a, b), (c, d), 0),
             libc::SYS_renameat2 => self.rename((a, b), (c, d), e),
             libc::SYS_linkat => self.link((a, b), (c, d), e),
             libc::SYS_symlinkat => self.symlink(a, (b, c)),
