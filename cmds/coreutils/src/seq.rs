@@ -232,7 +232,7 @@ impl<W: Write> List<'_, W> {
     fn floats(&mut self, [first, step, last]: [LongDouble; 3], format: &Format) -> io::Result<()> {
         let mut previous = None;
         for index in 0.. {
-            let value = if index == 0 { first } else { first.plus_multiple(step, index) };
+            let value = if index == 0 { first } else { first + step * index.into() };
             let text = format.number(value)?;
             let is_past = (value.rank() - last.rank()).signum() == step.rank().signum();
             // Rounding can carry the last number a little too far. It counts if it reads as LAST.

@@ -13,6 +13,7 @@ mod follow;
 pub mod head;
 pub mod join;
 pub mod nl;
+pub mod numfmt;
 pub mod od;
 pub mod pr;
 pub mod ptx;

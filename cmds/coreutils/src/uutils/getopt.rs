@@ -25,6 +25,26 @@ pub struct Line {
     pub operands: Vec<OsString>,
 }
 
+impl Line {
+    pub fn repeats_stdin(&self) -> bool {
+        self.operands.iter().filter(|operand| *operand == "-").count() > 1
+    }
+
+    /// The same options, of a tool that has a long name for each, and this one operand.
+    pub fn argv_for(&self, operand: &OsStr) -> Vec<OsString> {
+        let mut argv = self.argv[..1].to_vec();
+        for (at, (name, value)) in self.options.iter().enumerate() {
+            if self.options[at + 1..].iter().all(|(later, _)| later != name) {
+                let mut word = OsString::from(format!("--{name}"));
+                word.extend(value.iter().flat_map(|value| ["=".as_ref(), value.as_os_str()]));
+                argv.push(word);
+            }
+        }
+        argv.extend(["--".into(), operand.into()]);
+        argv
+    }
+}
+
 pub fn check(tool: &Uutil, name: &str, words: Vec<OsString>) -> Result<Line> {
     let unchanged = || [name.into()].into_iter().chain(words.iter().cloned()).collect();
     let app = (tool.app)();
@@ -183,7 +203,6 @@ impl<'a> Reading<'a> {
                 "uname" if self.options.iter().any(|other| other.get_short() == Some('a')) => {
                     option.get_short() != Some('a') || later.contains(&option)
                 }
-                "numfmt" if option.get_long() == Some("field") => false,
                 _ => is_single && later.contains(&option),
             }
         };

@@ -31,12 +31,6 @@ pub fn refuse(tool: &str, line: &Line) -> Result<()> {
         "paste" if !line.has("serial") => line.operands.iter().try_for_each(|name| {
             stat(name).map(drop).map_err(|error| Error::io(shell_word(name), &error))
         }),
-        "numfmt" => {
-            line.values("padding")
-                .find(|text| size(text.as_bytes()) > WIDEST)
-                .map_or(Ok(()), |text| invalid("padding value", text))?;
-            line.values("format").try_for_each(check_format)
-        }
         _ => Ok(()),
     }
 }
@@ -45,16 +39,6 @@ pub fn refuse(tool: &str, line: &Line) -> Result<()> {
 fn is_valid(tool: &str, option: &str, value: &str) -> bool {
     let among = |words: &str| words.split(' ').any(|word| word.starts_with(value));
     match (tool, option) {
-        ("numfmt", "from") => among("none auto si iec iec-i"),
-        ("numfmt", "to") => among("none si iec iec-i"),
-        ("numfmt", "round") => among("up down from-zero towards-zero nearest"),
-        ("numfmt", "invalid") => among("abort fail warn ignore"),
-        ("numfmt", "delimiter") => value.chars().count() < 2,
-        ("numfmt", "padding") => value.parse().is_ok_and(|width: i64| width != 0),
-        ("numfmt", "header") => value.parse().is_ok_and(|lines: u64| lines > 0),
-        ("numfmt", "from-unit" | "to-unit") => {
-            size::decimal(value.trim_end_matches('i')).is_some_and(|unit| unit > 0)
-        }
         ("nproc", "ignore") | ("shred", "iterations") => value.parse::<u64>().is_ok(),
         ("shred", "size") => size::parse(value).or(size::decimal(value)).is_some(),
         ("shred", "remove") => among("unlink wipe wipesync"),
@@ -66,13 +50,6 @@ fn is_valid(tool: &str, option: &str, value: &str) -> bool {
 impl Line {
     fn has(&self, option: &str) -> bool {
         self.options.iter().any(|(name, _)| name == option)
-    }
-
-    fn values(&self, option: &str) -> impl Iterator<Item = &OsStr> {
-        self.options
-            .iter()
-            .filter(move |(name, _)| name == option)
-            .filter_map(|(_, value)| value.as_deref())
     }
 }
 

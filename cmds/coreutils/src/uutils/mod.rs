@@ -6,6 +6,7 @@ mod mistakes;
 
 use std::ffi::OsString;
 
+use agentbox_tool::input::Input;
 use agentbox_tool::{Call, Error, Exit, Result, locale};
 
 pub use mistakes::check_format;
@@ -25,8 +26,27 @@ impl Uutil {
         let line = getopt::check(self, call.name(), call.args().to_vec())?;
         mistakes::refuse(self.name, &line)?;
         self.choose_locale();
+        let status = match self.name {
+            "tac"
+                if line.repeats_stdin()
+                    && let Ok(start) = rustix::fs::tell(Input::stdin()) =>
+            {
+                self.reread(&line, start)?
+            }
+            _ => (self.main)(line.argv.into_iter()),
+        };
         // `mknod` returns the -1 of its system call.
-        Ok(Exit::new((self.main)(line.argv.into_iter()).unsigned_abs() as u8))
+        Ok(Exit::new(status.unsigned_abs() as u8))
+    }
+
+    /// Runs on each operand in turn, with standard input back at `start` for each `-`.
+    fn reread(&self, line: &getopt::Line, start: u64) -> std::io::Result<i32> {
+        line.operands.iter().try_fold(0, |worst, operand| {
+            if operand == "-" {
+                rustix::fs::seek(Input::stdin(), rustix::fs::SeekFrom::Start(start))?;
+            }
+            Ok((self.main)(line.argv_for(operand).into_iter()).max(worst))
+        })
     }
 
     /// Every tool orders text by its bytes, whatever the locale's language.

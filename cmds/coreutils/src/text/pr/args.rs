@@ -26,7 +26,8 @@ pub struct Args {
     pub double_spaced: bool,
     pub form_feed: bool,
     pub numbering: Option<Numbering>,
-    pub separator: Option<u8>,
+    /// Whether `-s` was given, and its character.
+    pub separator: Option<Option<u8>>,
     pub indent: usize,
     pub width: Option<usize>,
     pub title: Option<OsString>,
@@ -92,14 +93,17 @@ pub const OPTIONS: &[Opt<Args>] = &[
         "CHAR",
         "separate columns by CHAR (a tab), unaligned",
         |args, text| {
-            let text = text.unwrap_or_else(|| "\t".into());
+            let Some(text) = text else {
+                args.separator.get_or_insert(None);
+                return Ok(());
+            };
             let &[byte] = text.as_bytes() else {
                 return Err(Error::new(format!(
                     "a separator of several bytes is not supported: {}",
                     quote(text)
                 )));
             };
-            args.separator = Some(byte);
+            args.separator = Some(Some(byte));
             Ok(())
         },
     ),

@@ -16,7 +16,7 @@ pub struct Cell {
 pub struct Row<'a> {
     args: &'a Args,
     has_columns: bool,
-    separator: u8,
+    separator: Option<u8>,
     /// The width of a column. With a separator and no page width, cells keep their own.
     width: Option<usize>,
     /// The room before the first column, for the number that merged files share.
@@ -39,17 +39,21 @@ impl Numbering {
 impl<'a> Row<'a> {
     pub fn new(args: &'a Args, columns: usize) -> Result<Self> {
         let gutter = args.numbering.filter(|_| args.merge).map_or(0, Numbering::width);
-        let width =
-            args.width.unwrap_or(72).saturating_sub(gutter.saturating_add(columns - 1)) / columns;
+        let separator = match (args.separator, args.width) {
+            (Some(given), None) => given.or(Some(b'\t')),
+            (Some(None), Some(_)) => None,
+            (given, _) => given.flatten().filter(|&byte| byte != b'\t').or(Some(b' ')),
+        };
+        let gaps = separator.map_or(0, |_| columns - 1);
+        let width = args.width.unwrap_or(72).saturating_sub(gutter.saturating_add(gaps)) / columns;
         if width == 0 {
             return Err(Error::new("page width too narrow"));
         }
-        let (separator, width) = match (args.separator, args.width) {
-            (Some(separator), None) => (separator, None),
-            (separator, _) => {
-                (separator.filter(|&byte| byte != b'\t').unwrap_or(b' '), Some(width))
-            }
-        };
+        let width = (args.separator.is_none() || args.width.is_some()).then_some(width);
+        let numbering = args.numbering.filter(|_| columns > 1 && !args.merge);
+        if numbering.zip(width).is_some_and(|(how, width)| how.width() >= width) {
+            return Err(Error::new("page width too narrow: -n leaves a column no room for text"));
+        }
         Ok(Self { args, has_columns: columns > 1, separator, width, gutter })
     }
 
@@ -76,9 +80,10 @@ impl<'a> Row<'a> {
         for (column, cell) in cells.iter().enumerate() {
             if column > 0 {
                 if let Some(width) = self.width {
-                    line.wanted = indent + self.gutter + column * (width + 1) - 1;
+                    let gap = usize::from(self.separator.is_some());
+                    line.wanted = indent + self.gutter + column * (width + gap) - gap;
                 }
-                line.push(self.separator, 1);
+                self.separator.into_iter().for_each(|byte| line.push(byte, 1));
             }
             line.catch_up();
             let mut start = line.wanted;
@@ -103,15 +108,16 @@ impl<'a> Row<'a> {
     /// Adds as much of `text` as fits the column that begins at `start`, and gives its width.
     fn fill(&self, line: &mut Line, start: usize, text: &[u8]) -> usize {
         let mut used = if self.width.is_some() { line.wanted - start } else { 0 };
-        for &byte in text {
-            let size = columns_of(byte, used);
+        for (at, &byte) in text.iter().enumerate() {
+            // As in GNU, a leading tab is measured as if no number came before it.
+            let size = columns_of(byte, if at == 0 { 0 } else { used });
             if self.width.is_some_and(|width| used + size > width) {
                 break;
             }
             used += size;
             match byte {
                 // As in GNU, a tab that is kept does not count towards the later tab stops.
-                b'\t' if self.separator == b'\t' => line.push(byte, 0),
+                b'\t' if self.separator == Some(b'\t') => line.push(byte, 0),
                 b'\t' => line.push(b' ', size),
                 _ => line.push(byte, size),
             }
