@@ -12,8 +12,8 @@ use crate::expand::Attached;
 use crate::options::{Options, Switch};
 use crate::syntax::{Aliases, Command, Dialect};
 use crate::sys::{Pid, fd};
-use crate::text::{Bytes, decimal};
-use crate::vars::{Dynamic, Store};
+use crate::text::{Bytes, Encoding, decimal};
+use crate::vars::{Characters, Dynamic, LandmarkCache, Store};
 
 pub type Status = u8;
 
@@ -46,17 +46,22 @@ pub enum Origin {
 
 /// `$1` and the rest, from which `shift` takes without moving the others.
 #[derive(Default)]
-pub struct Positional(std::vec::IntoIter<Bytes>);
+pub struct Positional(std::vec::IntoIter<Bytes>, LandmarkCache);
 
 impl Positional {
     pub fn shift(&mut self, count: usize) {
         self.0.by_ref().take(count).for_each(drop);
     }
+
+    /// The word at `index`, with its landmarks.
+    pub fn characters(&mut self, index: usize, encoding: Encoding) -> Characters<'_> {
+        self.1.characters(self.0.as_slice().get(index).map_or(&[], Vec::as_slice), encoding)
+    }
 }
 
 impl From<Vec<Bytes>> for Positional {
     fn from(words: Vec<Bytes>) -> Self {
-        Self(words.into_iter())
+        Self(words.into_iter(), LandmarkCache::default())
     }
 }
 

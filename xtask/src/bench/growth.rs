@@ -32,6 +32,7 @@ const ROWS: &[Growth] = &[
     row("sh shift", 20_000, "", "set -- $(seq $N); while (($#)); do shift; done"),
     row("sh ${s//1*x/y}", 20_000, r"seq $N | tr -d '\n' >f", "s=$(<f); : ${s//1*x/y}"),
     row("sh ${s:i:1} of UTF-8", 5_000, r"seq $N | tr -d '\n' >f", "s=é$(<f); for ((i = 0; i < ${#s}; i++)); do c=${s:i:1}; done"),
+    row("sh ${a[0]:i:1} and ${1:i:1}", 5_000, r"seq $N | tr -d '\n' >f", "a=(é$(<f)); set -- $a; for ((i = 0; i < ${#1}; i++)); do c=${a[0]:i:1}${1:i:1}; done"),
     row("grep -f", 5_000, "seq -f src/dir%g/file.py $N >p", "grep -cf p p"),
     row("edit --all", 50_000, r"yes $'a\nb x\nc' | head -n $N >f", "edit f --old x --new y --all"),
     row("apply_patch, many hunks", 20_000, LONG_PATCH, "apply_patch <p"),

@@ -7,7 +7,7 @@ use crate::options::Switch;
 use crate::shell::{Flow, Origin, Shell, Unwind};
 use crate::syntax::{Fallback, Fragment, Join, Name, Operator, Parameter, Parser, Part, Subscript};
 use crate::text::{Bytes, decimal};
-use crate::vars::{Attributes, Id, Key, Selector};
+use crate::vars::{Attributes, Id, Key, SHORT, Selector};
 
 pub(super) enum Found {
     Unset,
@@ -213,17 +213,11 @@ impl Shell {
         sink: &mut Sink,
     ) -> Flow<Found> {
         // These need not copy a long text, or a whole array.
-        if let (Name::Variable(name), None) = (&parameter.name, &parameter.subscript) {
-            match operator {
-                Operator::Length if self.vars.holds_long_text(name) => {
-                    return Ok(Found::One(decimal(self.vars.characters(name).count())));
-                }
-                Operator::Slice { offset, length } if self.vars.holds_long_text(name) => {
-                    let source = SliceSource::Variable(name);
-                    return self.slice_text(source, offset, length.as_deref()).map(Found::One);
-                }
-                _ => {}
-            }
+        let measures = matches!(operator, Operator::Length | Operator::Slice { .. });
+        if let (true, Name::Positional(number @ 1..)) = (measures, &parameter.name)
+            && self.positional.get(number - 1).is_some_and(|text| text.len() > SHORT)
+        {
+            return self.measure(SliceSource::Positional(number - 1), operator);
         }
         if let Name::All(join) = parameter.name {
             match operator {
@@ -263,12 +257,24 @@ impl Shell {
                 _ => {}
             }
         }
-        if let (Operator::Length, Name::Variable(name), Some(selector)) =
-            (operator, &parameter.name, parameter.selector())
+        let counts = matches!(operator, Operator::Length);
+        if let (true, Name::Variable(name)) = (measures, &parameter.name)
+            && match parameter.subscript {
+                None => self.referenced_list(name).is_none(),
+                Some(Subscript::Element(_)) => counts || !self.vars.is_reference(name),
+                Some(Subscript::All(_)) => false,
+            }
         {
-            let location = self.locate(name, Some(selector))?;
-            if location.id.is_some() && location.key.as_ref().is_some_and(Key::is_bad) {
+            let location = self.locate(name, parameter.selector())?;
+            if !counts || parameter.subscript.is_none() {
+                self.check_key(&location);
+            } else if location.id.is_some() && location.key.as_ref().is_some_and(Key::is_bad) {
                 return Err(self.abort(bytes![parameter.label(), ": bad array subscript"]));
+            }
+            if let Some(id) = location.id
+                && self.load(&location).is_some_and(|text| text.len() > SHORT)
+            {
+                return self.measure(SliceSource::Variable(id, location.key.as_ref()), operator);
             }
             return self.operate_on(
                 self.load(&location).into(),
@@ -280,6 +286,16 @@ impl Shell {
         }
         let found = self.fetch(parameter)?;
         self.operate_on(found, parameter, operator, context, sink)
+    }
+
+    /// A slice of a text if `operator` is one, or else its length.
+    fn measure(&mut self, source: SliceSource, operator: &Operator) -> Flow<Found> {
+        Ok(Found::One(match operator {
+            Operator::Slice { offset, length } => {
+                self.slice_text(source, offset, length.as_deref())?
+            }
+            _ => decimal(self.characters(source).count()),
+        }))
     }
 
     fn operate_on(
@@ -332,14 +348,10 @@ impl Shell {
         }
         Ok(match (operator, found) {
             (Operator::Length, Found::Unset) => Found::One(decimal(0)),
-            (Operator::Length, Found::One(text)) => {
-                Found::One(decimal(self.vars.encoding().count(&text)))
-            }
             (Operator::Length, Found::Many(items, _)) => Found::One(decimal(items.len())),
-            (Operator::Slice { offset, length }, Found::One(text)) => {
-                Found::One(self.slice_text(SliceSource::Text(&text), offset, length.as_deref())?)
+            (Operator::Length | Operator::Slice { .. }, Found::One(text)) => {
+                self.measure(SliceSource::Text(&text), operator)?
             }
-
             (Operator::Transform(letter), found) => self.transform(*letter, found, parameter)?,
             (operator, found) => self.edit(operator, found)?,
         })

@@ -3,15 +3,25 @@
 use crate::shell::{Flow, Shell};
 use crate::syntax::Part;
 use crate::text::Bytes;
-use crate::vars::{Characters, Id, Value};
+use crate::vars::{Characters, Id, Key, Value};
 
+/// A text, or the place of one that is too long to copy.
 pub(super) enum SliceSource<'a> {
     Text(&'a [u8]),
-    /// The name of one whose text is too long to copy.
-    Variable(&'a [u8]),
+    Variable(Id, Option<&'a Key>),
+    Positional(usize),
 }
 
 impl Shell {
+    pub(super) fn characters<'a>(&'a mut self, source: SliceSource<'a>) -> Characters<'a> {
+        let encoding = self.vars.encoding();
+        match source {
+            SliceSource::Text(text) => Characters::new(text, encoding),
+            SliceSource::Variable(id, key) => self.vars.characters(id, key),
+            SliceSource::Positional(index) => self.positional.characters(index, encoding),
+        }
+    }
+
     pub(super) fn slice_text(
         &mut self,
         source: SliceSource,
@@ -21,10 +31,7 @@ impl Shell {
         let encoding = self.vars.encoding();
         let offset = self.expand_arithmetic(offset)?;
         let length = length.map(|length| self.expand_arithmetic(length)).transpose()?;
-        let characters = match source {
-            SliceSource::Text(text) => Characters::new(text, encoding),
-            SliceSource::Variable(name) => self.vars.characters(name),
-        };
+        let characters = self.characters(source);
         let total = || characters.count() as i64;
         let start = if offset < 0 { offset + total() } else { offset };
         let Ok(skipped) = usize::try_from(start) else { return Ok(Bytes::new()) };

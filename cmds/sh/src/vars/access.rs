@@ -138,13 +138,7 @@ impl Shell {
 
     #[inline]
     pub fn load(&self, location: &Location) -> Option<&[u8]> {
-        let variable = &self.vars[location.id?];
-        match (&location.key, &variable.value) {
-            (None | Some(Key::Index(0)), _) => variable.text(),
-            (Some(Key::Index(index)), Value::Indexed(items)) => items.get(index).map(Vec::as_slice),
-            (Some(Key::Name(key)), Value::Associative(table)) => table.get(key),
-            _ => None,
-        }
+        self.vars[location.id?].element(location.key.as_ref())
     }
 
     /// Warns of a subscript that no element can have.

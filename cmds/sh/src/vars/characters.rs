@@ -1,14 +1,16 @@
-//! Where the characters of a variable's long text are, so that a loop over them is not quadratic.
+//! Where the characters of a parameter's long text are, so that a loop over them is not quadratic.
 
-use super::{Id, Store};
+use std::collections::BTreeMap;
+
+use super::{Id, Key, Store};
 use crate::text::Encoding;
 
 /// A text up to this long is counted afresh each time.
-const SHORT: usize = 256;
+pub const SHORT: usize = 256;
 const STRIDE: usize = 64;
 
 /// The places of the characters of one UTF-8 text.
-pub(super) struct Landmarks {
+struct Landmarks {
     count: usize,
     /// The offset of one character in each [`STRIDE`]. There are none if each is one byte.
     offsets: Vec<usize>,
@@ -52,24 +54,25 @@ impl<'a> Characters<'a> {
     }
 }
 
-impl Store {
-    /// Whether `name` simply holds a text that is too long to copy and count for each use.
-    pub fn holds_long_text(&self, name: &[u8]) -> bool {
-        let variable = self.find(name).map(|id| &self[id]).filter(|variable| variable.is_plain());
-        variable.and_then(|variable| variable.text()).is_some_and(|text| text.len() > SHORT)
-    }
+/// The landmarks of some texts, by their addresses. Its owner drops it before any of them changes.
+#[derive(Default)]
+pub struct LandmarkCache(BTreeMap<usize, Landmarks>);
 
-    /// The text of `name`, with its landmarks.
-    pub fn characters(&mut self, name: &[u8]) -> Characters<'_> {
-        let encoding = self.encoding();
-        let Some(Id { slot, level }) = self.find(name) else {
-            return Characters::new(&[], encoding);
-        };
-        let slot = &mut self.slots[slot];
-        let text = slot.variables[level].text().unwrap_or_default();
+impl LandmarkCache {
+    pub fn characters<'a>(&'a mut self, text: &'a [u8], encoding: Encoding) -> Characters<'a> {
         let landmarks = (encoding == Encoding::Utf8)
-            .then(|| &**slot.landmarks.get_or_insert_with(|| Landmarks::new(text).into()));
+            .then(|| &*self.0.entry(text.as_ptr().addr()).or_insert_with(|| Landmarks::new(text)));
         Characters { text, encoding, landmarks }
+    }
+}
+
+impl Store {
+    /// The text of a variable or an element, with its landmarks.
+    pub fn characters(&mut self, Id { slot, level }: Id, key: Option<&Key>) -> Characters<'_> {
+        let encoding = self.encoding();
+        let slot = &mut self.slots[slot];
+        let text = slot.variables.get(level).and_then(|variable| variable.element(key));
+        slot.landmarks.get_or_insert_default().characters(text.unwrap_or_default(), encoding)
     }
 }
 

@@ -12,7 +12,7 @@ use std::ops::{BitOr, Index, IndexMut};
 use std::rc::Rc;
 
 pub use access::{Item, Key, Location, Selector};
-pub use characters::Characters;
+pub use characters::{Characters, LandmarkCache, SHORT};
 pub use environment::VERSION;
 pub use special::{Dynamic, Special};
 pub use table::Table;
@@ -115,6 +115,17 @@ impl Variable {
         }
     }
 
+    /// The text under `key`, or with none, its own.
+    #[inline]
+    fn element(&self, key: Option<&Key>) -> Option<&[u8]> {
+        match (key, &self.value) {
+            (None | Some(Key::Index(0)), _) => self.text(),
+            (Some(Key::Index(index)), Value::Indexed(items)) => items.get(index).map(Vec::as_slice),
+            (Some(Key::Name(key)), Value::Associative(table)) => table.get(key),
+            _ => None,
+        }
+    }
+
     /// Whether what it holds is its value, with no reference to follow and nothing to work out.
     #[inline]
     pub fn is_plain(&self) -> bool {
@@ -189,7 +200,7 @@ struct Slot {
     name: Rc<[u8]>,
     variables: Vec<Variable>,
     /// Dropped whenever one of the variables may change.
-    landmarks: Option<Box<characters::Landmarks>>,
+    landmarks: Option<Box<LandmarkCache>>,
 }
 
 impl Slot {
