@@ -336,20 +336,25 @@ fn revert<W: Write>(
         }
         Ok(place)
     };
-    while let Some(mut line) = lines.next_line()? {
-        if !is_plain {
+    // After an address that ends its line, the next line is all data.
+    let mut has_address = false;
+    while let Some(line) = lines.next_line()? {
+        let line: Vec<u8> = line.iter().copied().filter(|&byte| byte != b'\r').collect();
+        let mut line = &line[..];
+        if !is_plain && !std::mem::take(&mut has_address) {
             let Some(start) = line.iter().position(u8::is_ascii_hexdigit) else { continue };
             let address = line[start..].iter().map_while(digit);
             offset = address.clone().fold(0, |sum, digit| sum << 4 | u64::from(digit));
             (line, high) = (line.get(start + address.count() + 1..).unwrap_or_default(), None);
-            if !line.is_empty() {
-                written = move_to(out, written, offset)?;
-            }
+            has_address = line.is_empty();
+        }
+        if !is_plain && !line.is_empty() {
+            written = move_to(out, written, offset)?;
         }
         // Two characters that are not digits end the data after a whole byte, and three elsewhere.
         let mut count = 0;
         strays = if is_plain { strays } else { Some(1) };
-        let is_skipped = |byte: u8| byte == b'\r' || (is_plain && b" \t\n".contains(&byte));
+        let is_skipped = |byte: u8| is_plain && b" \t\n".contains(&byte);
         for byte in line.iter().filter(|&&byte| !is_skipped(byte)) {
             strays = match digit(byte) {
                 Some(_) => Some(u8::from(high.is_some())),

@@ -269,10 +269,6 @@ impl Writer<'_, '_, '_> {
             acls: if args.acls { acl::read(&resolved, &self.accounts) } else { [None, None] },
             ..Header::of(if stat.is_dir() { Kind::DIRECTORY } else { Kind::FILE })
         };
-        if header.name.is_empty() {
-            self.report.warn_once(self.call, "Substituting `.' for empty member name".into());
-            header.name.push(b'.');
-        }
         if stat.is_dir() && !header.name.ends_with(b"/") {
             header.name.push(b'/');
         }

@@ -41,14 +41,6 @@ impl<'a> Compiler<'_, 'a> {
         self.emit(Op::CallNamed { to, arguments });
     }
 
-    /// `typeof` is given the field's number too, to tell an empty field from one that is not there.
-    pub(super) fn type_of_field(&mut self, index: &Expr<'a>, to: Register) {
-        let index = self.value(index);
-        let field = self.load(Place::Field(index));
-        let arguments = self.list(&[field, index]);
-        self.emit(Op::Builtin { builtin: Builtin::Typeof, to, arguments });
-    }
-
     pub(super) fn substitute(&mut self, builtin: Builtin, arguments: &[Expr<'a>], to: Register) {
         let mut registers =
             self.operands(&[&arguments[0], &arguments[1]], |index| builtin.role(index));

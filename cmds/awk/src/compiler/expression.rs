@@ -253,11 +253,6 @@ impl<'a> Compiler<'_, 'a> {
             }
             Expr::Call(name, arguments) => self.call(name, arguments, to),
             Expr::IndirectCall(operands) => self.indirect_call(operands, to),
-            Expr::Builtin(Builtin::Typeof, arguments)
-                if let [Expr::Field(index)] = &arguments[..] =>
-            {
-                self.type_of_field(index, to);
-            }
             Expr::Builtin(builtin @ (Builtin::Sub | Builtin::Gsub), arguments) => {
                 self.substitute(*builtin, arguments, to);
             }

@@ -20,6 +20,8 @@ pub struct Record {
     fields: Fields,
     /// The fields that were assigned to, by index. It may be shorter than `fields`.
     assigned: Vec<Option<Value>>,
+    /// The fields from this index on were added by an assignment to `NF` or to a later field.
+    first_added: usize,
     /// Whether `text` has yet to take in the assignments.
     is_stale: bool,
     splitter: Splitter,
@@ -36,6 +38,7 @@ impl Record {
             kind: Kind::Unread,
             fields: Fields::default(),
             assigned: Vec::new(),
+            first_added: usize::MAX,
             is_stale: false,
             splitter: Splitter::Blanks,
             encoding,
@@ -51,6 +54,7 @@ impl Record {
         self.kind = Kind::Input;
         self.fields.reset();
         self.assigned.clear();
+        self.first_added = usize::MAX;
         self.is_stale = false;
     }
 
@@ -83,7 +87,7 @@ impl Record {
     }
 
     pub fn set_count(&mut self, count: usize) {
-        self.count();
+        self.first_added = self.count().min(count).min(self.first_added);
         self.fields.spans.resize(count, 0..0);
         self.assigned.truncate(count);
         (self.is_stale, self.kind) = (true, Kind::String);
@@ -103,13 +107,21 @@ impl Record {
             return into.set(value);
         }
         self.fields.find(number, &self.text, &self.splitter, self.encoding);
-        let span = self.fields.spans.get(index).cloned().unwrap_or_default();
-        into.set_text(Origin::Input, &self.text[span]);
+        match self.fields.spans.get(index).filter(|_| index < self.first_added) {
+            Some(span) => into.set_text(Origin::Input, &self.text[span.clone()]),
+            None => {
+                into.set_text(Origin::Input, b"");
+                into.mark_missing();
+            }
+        }
     }
 
     pub fn set(&mut self, number: usize, value: &Value) {
         if number == 0 {
             self.load(&value.bytes(&self.number_format));
+            if value.is_missing() {
+                Value::Input(self.text.clone()).mark_missing();
+            }
             return self.kind = match value {
                 Value::Input(_) => Kind::Input,
                 Value::Unset | Value::Unassigned => Kind::Unread,

@@ -128,6 +128,7 @@ impl Text {
     }
 
     /// Whether a [`Value::Index`](super::value::Value::Index) has been used as a string, by any owner.
+    /// On an empty input it marks a missing field instead.
     #[inline]
     pub fn is_pinned(&self) -> bool {
         self.header().is_pinned.get()

@@ -75,6 +75,17 @@ impl Value {
         }
     }
 
+    /// Marks an empty input as a field that the record never had, which only `typeof` can tell.
+    pub fn mark_missing(&self) {
+        if let Self::Input(text) = self {
+            text.pin();
+        }
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Input(text) if text.is_empty() && text.is_pinned())
+    }
+
     #[inline(always)]
     pub fn set(&mut self, value: &Self) {
         match value {
@@ -198,6 +209,7 @@ impl Value {
             Self::Unset => "untyped",
             Self::Unassigned => "unassigned",
             Self::Number(_) => "number",
+            Self::Input(_) if self.is_missing() => "unassigned",
             Self::Input(_) if self.numeric().is_some() => "strnum",
             Self::String(_) | Self::Input(_) | Self::Index(_) => "string",
             Self::Regex(_) => "regexp",

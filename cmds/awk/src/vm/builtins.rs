@@ -103,12 +103,6 @@ impl Machine<'_> {
         match builtin {
             Builtin::Sprintf => self.format(arguments)?,
             Builtin::Strftime => self.buffer = self.format_time(arguments).unwrap_or_default(),
-            Builtin::Typeof
-                if let [_, field] = *arguments
-                    && self.number(field) as usize > self.record.count() =>
-            {
-                self.buffer.extend(Value::Unassigned.type_name().bytes())
-            }
             Builtin::Typeof => self.buffer.extend(self.get(arguments[0]).type_name().bytes()),
             _ => {
                 let case = if builtin == Builtin::Tolower { Case::Lower } else { Case::Upper };
