@@ -143,7 +143,9 @@ impl Filter {
         if walls.has_judged_tcp() {
             for family in [AF_INET, AF_INET6] {
                 let protocols = [0, libc::IPPROTO_TCP];
-                cases.extend(protocols.map(|it| (equals(2, it).and(0, family), Notify)));
+                // Every kind but a stream has one of these bits.
+                cases.extend([2, 4, 8].map(|bit| (masked(1, bit, bit).and(0, family), Notify)));
+                cases.extend(protocols.map(|it| (equals(2, it).and(0, family), Allow)));
                 // Go tries multipath TCP first.
                 cases.push((of_kind(family, SOCK_STREAM), Fail(libc::EPROTONOSUPPORT)));
             }

@@ -71,7 +71,8 @@ pub(super) fn hints(call: &Admitted, exit_code: u8, tails: Option<OutputTails>) 
             .extract_if(.., |file| walls.can_read(file) || !file.exists())
             .filter(|_| !walls.is_supervised),
     );
-    unread.extend(is_unseen_failure.then(|| reading::suspect_argument(call, walls)).flatten());
+    let is_unexplained = is_unseen_failure && refusals.is_empty();
+    unread.extend(is_unexplained.then(|| reading::suspect_argument(call, walls)).flatten());
     unread.retain(|file| !changed.contains(file));
     let lost_root = context.places().lost_root();
     if let Some(root) = lost_root

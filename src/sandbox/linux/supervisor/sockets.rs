@@ -28,9 +28,6 @@ impl Caller<'_> {
         self.call.observer.refused(match family {
             libc::AF_UNIX if is_stream => Refusal::UnixSocket,
             libc::AF_UNIX => Refusal::Datagrams,
-            _ if kind & 0xf == libc::SOCK_STREAM && self.walls.has_judged_tcp() => {
-                return Ok(Response::Proceed);
-            }
             _ if is_stream => Refusal::Network,
             _ if kind & libc::SOCK_NONBLOCK != 0 => Refusal::Lookup,
             _ => Refusal::Datagrams,

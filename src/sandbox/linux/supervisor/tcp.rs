@@ -112,9 +112,10 @@ impl Caller<'_> {
         let (given, observer) = (parse(address)?, &self.call.observer);
         let connect =
             |to| self.connect(socket, || Ok(net::connect(socket, &spelt_like(to, given))?));
-        // Some programs learn how a connection went by making it again.
-        if let Ok(Some(peer)) = net::getpeername(socket) {
-            return connect(peer.try_into()?);
+        // Some programs learn how a connection went by making it again. The kernel then ignores the
+        // address, unless another thread has just disconnected, so this one leads nowhere.
+        if let Ok(Some(_)) = net::getpeername(socket) {
+            return connect(localhost_like((canonical(given).ip(), 0).into()));
         }
         let meant = canonical(given);
         let meant = if meant.ip().is_unspecified() { localhost_like(meant) } else { meant };
