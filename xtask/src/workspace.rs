@@ -70,8 +70,10 @@ pub fn build(args: &[&str]) -> Result<PathBuf> {
 pub fn build_static(path: &Path) -> Result {
     // The libc crate asks for these by the version of their first ABI, which a static glibc does not record.
     let version = if cfg!(target_arch = "aarch64") { "2.17" } else { "2.2.5" };
-    let aliases = ["cfgetispeed", "cfgetospeed", "cfsetispeed", "cfsetospeed"]
-        .map(|name| format!("-Clink-arg=-Wl,--defsym=\"{name}@GLIBC_{version}\"={name}"));
+    // GNU ld takes a function from an archive for an alias only when it is also asked for by name.
+    let aliases = ["cfgetispeed", "cfgetospeed", "cfsetispeed", "cfsetospeed"].map(|name| {
+        format!("-Clink-arg=-Wl,--undefined={name},--defsym=\"{name}@GLIBC_{version}\"={name}")
+    });
     let mut args = vec![
         "rustc",
         "--release",
