@@ -1,6 +1,7 @@
 //! `read_file` and `write_file` over MCP, images, and output that is not text.
 
 use std::io::Cursor;
+use std::os::unix::fs::PermissionsExt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageFormat, Rgb, RgbImage};
@@ -123,7 +124,14 @@ fn binary_output_is_one_line_and_a_file_and_text_with_bad_bytes_stays_text() {
 #[test]
 fn a_search_finds_the_tool_for_the_task_and_the_lists_stay_small() {
     let scratch = Scratch::new();
-    let mut client = scratch.serve(&[]);
+    for at in 0..300 {
+        let program = scratch.write(&format!("bin/pile{at}"), "");
+        std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let mut command = scratch.command(&["mcp", "--host", "*"]);
+    command.env("PATH", scratch.path("bin"));
+    let mut client = Client::start(command).initialized();
+    assert_eq!(client.listed(json!({"query": "pile299"})), ["pile299"]);
     for (query, tool) in [
         ("create a file", "write_file"),
         ("view an image", "read_file"),
@@ -133,7 +141,8 @@ fn a_search_finds_the_tool_for_the_task_and_the_lists_stay_small() {
         assert!(found.len() <= 5 && found.contains(&tool.into()), "{query}: {found:?}");
     }
     // Codex shows both forms, and cuts them at 40,000 characters.
-    assert!(client.call("list_tools", json!({})).to_string().len() < 36_000);
+    let bare = client.call("list_tools", json!({})).to_string();
+    assert!(bare.len() < 36_000 && bare.contains("the 300 tools of group host"));
     let offer = client.request("tools/list", json!({}))["result"].take();
     let tools = offer["tools"].as_array().unwrap().iter();
     let up_front = tools.filter(|tool| tool["_meta"]["anthropic/alwaysLoad"] == true);

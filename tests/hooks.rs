@@ -89,3 +89,27 @@ fn a_hook_that_the_agent_could_rewrite_is_refused() {
         scratch.run(&["mcp", "--config", &config, "--read-only"]).fails(0, &[]);
     }
 }
+
+#[test]
+fn hooks_see_a_jobs_output_keep_a_session_and_hold_back_images() {
+    let scratch = Scratch::new();
+    let hook = |when, edit| format!("[[hooks]]\nwhen = '{when}'\ncommand = ['sed', '{edit}']\n");
+    let config = format!(
+        "max_jobs = 1\n{}{}",
+        hook("before", "s/OLD/NEW/"),
+        hook("after", "s/hunter2/***/g")
+    );
+    let mut client = scratch.serve_with(&config, &[]);
+    let mut shell = |arguments| client.call("shell", arguments)["result"]["content"].take();
+    shell(json!({"script": "x=OLD", "session": "s"}));
+    let script = "until [ -e go ]; do sleep 0.02; done; echo $x OLD hunter$((2))";
+    shell(json!({"script": script, "session": "s", "background": true}));
+    assert_eq!(
+        shell(json!({"script": "> go; job wait 1 2>&-; rm go"}))[0]["text"],
+        "NEW NEW ***\n"
+    );
+    image::RgbImage::new(2, 2).save(scratch.path("root/a.png")).unwrap();
+    assert_eq!(shell(json!({"script": "read_file a.png"}))[1]["type"], "image");
+    let redacted = shell(json!({"script": "read_file a.png; echo hunter$((2))"}));
+    assert!(redacted[1].is_null() && redacted.to_string().contains("no image is shown"));
+}

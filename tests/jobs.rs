@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Client, Ran, Scratch, assert_ends, assert_has, eventually, signal};
+use crate::support::{Client, Ran, Scratch, assert_ends, assert_has, eventually, program, signal};
 
 const JOBS: &str = "max_jobs = 2\n";
 /// Goes on once a later call makes the file `go`.
@@ -292,4 +292,36 @@ fn mistakes_get_a_clear_error() {
         client.sh(command).fails(2, &[message]);
     }
     scratch.run(&["job", "list"]).fails(2, &["agentbox mcp"]);
+}
+
+#[test]
+fn a_later_call_reaches_the_port_that_the_list_gives() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(JOBS, &["--loopback", "--host", &program("peer")]);
+    start(&mut client, "peer serve 127.0.0.1:0 port; exit");
+    let port = scratch.pid_in("port");
+    assert_eq!(listed(&mut client)[0]["ports"], json!([port]));
+    assert_eq!(client.sh(&format!("peer fetch 127.0.0.1:{port}")).ok(), "hello\n");
+    assert_has(&client.sh("job stop 1; job list --json").ok(), &[r#""ports":[]"#]);
+}
+
+#[test]
+fn a_running_job_is_told_what_the_sandbox_refused() {
+    let scratch = Scratch::new();
+    scratch.write("secret", "");
+    let mut client = scratch.serve_with(JOBS, &[]);
+    start(&mut client, &format!("{AWAIT_GO}; cat ../secret; sleep 600"));
+    assert_has(&client.sh("> go; job wait 1 --for ^agentbox:").ok(), &["refused to read"]);
+}
+
+#[test]
+fn only_the_latest_jobs_that_have_ended_are_kept() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with("max_jobs = 30", &[]);
+    let ids: Vec<_> = (0..30).map(|_| client.begin_sh("sleep 600 &")).collect();
+    ids.into_iter().for_each(|id| _ = client.ran(id).ok());
+    client.sh("job stop {1..30}").ok();
+    assert_eq!(start(&mut client, "sleep 600"), 31);
+    assert_eq!(listed(&mut client)[0]["number"], 7);
+    client.sh("job output 6").fails(2, &["only the latest 24"]);
 }

@@ -28,7 +28,7 @@ pub(super) struct ListArguments {
 
 impl ListArguments {
     /// The tools that have the most of the query's words.
-    pub async fn select(self, runtime: &Runtime) -> Result<Vec<ToolInfo>, String> {
+    pub async fn select(self, runtime: &Runtime) -> Result<Listing, String> {
         if [&self.query, &self.group].into_iter().flatten().any(|text| text.len() > LONGEST_QUERY) {
             return Err(format!(
                 "`query` and `group` can hold {LONGEST_QUERY} bytes; give a few words"
@@ -40,9 +40,11 @@ impl ListArguments {
                 format!("unknown group '{name}'; the groups are {}", groups.join(", "))
             })
         });
-        let mut tools = runtime.tools_in(group.transpose()?).await;
-        keep_best(&mut tools, &self.query.unwrap_or_default().to_lowercase());
-        Ok(tools)
+        let (group, query) = (group.transpose()?, self.query.unwrap_or_default().to_lowercase());
+        let mut tools = runtime.tools_in(group).await;
+        keep_best(&mut tools, &query);
+        let (listing, is_bare) = (Listing::from(tools), group.is_none() && query.trim().is_empty());
+        Ok(if is_bare { listing.shortened() } else { listing })
     }
 }
 
@@ -55,6 +57,10 @@ fn keep_best(tools: &mut Vec<ToolInfo>, query: &str) {
         words.retain(|word| !FILLERS.contains(word));
     }
     let score = |tool: &ToolInfo| {
+        // There are thousands of these, and their synopsis says nothing.
+        if tool.group == Some(Group::Host) {
+            return words.iter().any(|word| tool.name.to_lowercase().starts_with(word)).into();
+        }
         let text = format!("{} {}", tool.name, tool.synopsis).to_lowercase();
         let singular = |word: &&str| {
             word.strip_suffix('s').is_some_and(|stem| stem.len() > 3 && text.contains(stem))

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::listing::Listing;
 use crate::changes::Changes;
-use crate::runtime::{Outcome, ToolInfo};
+use crate::runtime::Outcome;
 
 /// How a call is answered.
 #[derive(Clone, Copy)]
@@ -87,10 +87,9 @@ fn plain_text(outcome: &Outcome) -> String {
     })
 }
 
-pub(super) fn listing(tools: Result<Vec<ToolInfo>, String>) -> CallToolResult {
-    match tools {
-        Ok(tools) => {
-            let listing = Listing::from(tools);
+pub(super) fn listing(listing: Result<Listing, String>) -> CallToolResult {
+    match listing {
+        Ok(listing) => {
             let mut result = structured(&listing, false);
             if let Some(text) = listing.short_text() {
                 result.content = vec![ContentBlock::text(text)];

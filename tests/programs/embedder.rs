@@ -127,6 +127,17 @@ async fn check(agentbox: Agentbox) {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 
+    let mut with_jobs = Config::default();
+    with_jobs.max_jobs = 1;
+    let dropped = agentbox.runtime(with_jobs).build().await.unwrap();
+    let started = dropped.execute(Request::new("sh").args(["-c", "sleep 600 & echo $!"])).await;
+    let process = format!("/proc/{}", started.stdout.trim());
+    assert!(started.job == Some(1) && std::fs::exists(&process).unwrap());
+    drop(dropped);
+    while std::fs::exists(&process).unwrap() {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+
     let mut bad = Config::default();
     bad.default_timeout_seconds = 0.0;
     assert!(runtime.reload(bad).await.unwrap_err().to_string().contains("default_timeout_seconds"));

@@ -94,6 +94,10 @@ impl CallContext {
     }
 }
 
+pub(super) fn no_room(why: &str) -> String {
+    format!("refused `background`: {why}")
+}
+
 /// A call that has become a job.
 pub(super) struct BackgroundCall {
     pub call: Arc<Admitted>,
@@ -137,11 +141,10 @@ impl BackgroundCall {
             }
             (Ok(code), None) => (code.into(), format!("has ended with exit code {code}")),
             (Ok(code), Some(_)) => (code.into(), format!("was stopped, with exit code {code}")),
-            (Err(Interruption::TimedOut), _) => (KILLED, "ignored SIGTERM, and was killed".into()),
-            (Err(other), _) => {
-                let (code, why) = other.describe(Duration::ZERO, Duration::ZERO);
-                (code, format!("has ended with exit code {code}; {why}"))
-            }
+            (Err(interruption), _) => match interruption.describe() {
+                Some((code, why)) => (code, format!("has ended with exit code {code}; {why}")),
+                None => (KILLED, "did not end on SIGTERM, and was killed".into()),
+            },
         };
         self.explain(if cause.is_none() { code as u8 } else { 0 });
         if let Some(changes) =

@@ -9,12 +9,12 @@ use super::preflight::{Admitted, Body, Cleared, Preflight};
 use super::process::ProcessCall;
 use super::request::Request;
 use super::services::HandedOver;
-use crate::base::lock;
 use crate::config::When;
 use crate::exec::{Sink, Stdin, Stream};
 use crate::runtime::Runtime;
 use crate::runtime::extend::Provider;
-use crate::runtime::output::{Capture, FAILED, KILLED, Outcome, REFUSED, TIMED_OUT, UNAVAILABLE};
+use crate::runtime::output::{Capture, FAILED, KILLED, Outcome, TIMED_OUT, UNAVAILABLE};
+use crate::runtime::sessions::SessionTurn;
 use crate::worker::SessionStart;
 
 /// Where a call's streams lead.
@@ -31,8 +31,8 @@ pub(super) enum Interruption {
     /// It passed the limit that this describes.
     Limit(String),
     Failed(std::io::Error),
-    /// It was to run in the background, and there is no room for this reason.
-    NoRoom(String),
+    /// It could not be given what it asked for: the exit code, and why.
+    NotRun(i32, String),
 }
 
 impl Runtime {
@@ -50,6 +50,35 @@ impl Runtime {
     }
 }
 
+/// How long a call may take.
+#[derive(Clone, Copy)]
+struct TimeLimit {
+    asked: Duration,
+    /// The most that it could have been given.
+    longest: Duration,
+}
+
+impl TimeLimit {
+    fn of(Admitted { context, request, subject, .. }: &Admitted) -> Self {
+        let asked = request.timeout.unwrap_or_else(|| context.state.timeout(subject));
+        Self { asked, longest: context.state.longest_timeout(subject) }
+    }
+
+    fn given(self) -> Duration {
+        self.asked.min(self.longest)
+    }
+
+    /// What a call that has passed it is told. `awaited_job` is the job that it was waiting for.
+    fn passed(self, awaited_job: Option<u64>) -> String {
+        let advice = match awaited_job {
+            Some(number) => format!("job {number} goes on, and can be waited for again"),
+            None if self.asked < self.longest => "do less in one call, or give a larger `timeout_seconds`".into(),
+            None => "do less in one call, or have the user raise `--timeout`, `--max-timeout` or the tool's entry in `tool_timeouts`".into(),
+        };
+        format!("timed out after {} s, and was stopped; {advice}", self.given().as_secs_f64())
+    }
+}
+
 async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     let context = call.context.clone();
     let (runtime, state) = (&context.runtime, &context.state);
@@ -57,11 +86,9 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     let cap = if wiring == Wiring::Captured { state.config.max_output_bytes } else { usize::MAX };
     let mut capture = Capture::new(runtime.shared.kept.clone(), cap);
     let given = if has_hooks { call.request.stdin.clone() } else { call.request.stdin.take() };
-    let longest = state.longest_timeout(&call.subject);
-    let asked = call.request.timeout.unwrap_or_else(|| state.timeout(&call.subject));
-    let limit = asked.min(longest);
     let (mut turn, call) = (call.turn.take(), Arc::<Admitted>::from(call));
     let (mut outcome, mut background) = (Outcome::default(), None);
+    let limit = TimeLimit::of(&call).given();
     context.clock.take_slot().await;
     let ended = match &call.body {
         Body::Provided(provider) => {
@@ -85,60 +112,19 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             }
         }
     };
-    let closed = HandedOver { is_closed: true, ..HandedOver::default() };
-    let HandedOver { images, session, awaited_job, .. } =
-        std::mem::replace(&mut *lock(&context.handed_over), closed);
-    outcome.images = images;
-    if let Some(turn) = &mut turn {
-        turn.note.iter().for_each(|note| capture.note(note));
-        // Like `&`, a background call changes nothing for the commands that follow it.
-        if let Some(session) = session.filter(|_| ended.is_ok() && !call.request.background) {
-            *turn.saved = session;
-        }
-    }
-    outcome.exit_code = ended.unwrap_or_else(|interruption| {
-        let (exit_code, mut message) = interruption.describe(limit, longest);
-        if let Some(number) = awaited_job.filter(|_| exit_code == TIMED_OUT) {
-            message = format!(
-                "timed out after {} s; job {number} goes on, and can be waited for again",
-                limit.as_secs_f64()
-            );
-        }
-        capture.note(&message);
-        (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
-        exit_code
-    });
-    if limit < asked && !call.request.background {
-        capture.note(&format!(
-            "`timeout_seconds` was cut to {}, the most that is allowed; the user can raise that with `--max-timeout`",
-            limit.as_secs_f64()
-        ));
-    }
-    runtime.shared.jobs.take_news().iter().for_each(|news| capture.note(news));
-    let mut record = Some(record);
-    if let Some((background, record)) = background.and_then(|it| Some((it, record.take()?))) {
+    settle(&call, ended, turn.as_mut(), &mut capture, &mut outcome);
+    // A job's record of changes and its audit line stay open until it ends.
+    let record = if let Some(background) = background {
         outcome.job = Some(background.job.number);
-        outcome.changes = context.changes_so_far().await;
         background.detach(record);
+        outcome.changes = context.changes_so_far().await;
+        None
     } else {
         outcome.changes = context.finish_recording().await;
-    }
+        Some(record)
+    };
     if has_hooks {
-        context.clock.take_slot().await;
-        if let Err(failure) =
-            runtime.after_hooks(state, &call.request, &mut capture, &mut outcome).await
-        {
-            // What a hook was meant to redact must not come through when it fails.
-            capture = capture.fresh();
-            capture.note(&format!("{failure}; the call itself did run"));
-            outcome = Outcome {
-                exit_code: FAILED,
-                is_error: true,
-                changes: outcome.changes,
-                job: outcome.job,
-                ..Outcome::default()
-            };
-        }
+        run_after_hooks(&call, &mut capture, &mut outcome).await;
     }
     context.clock.free_slot();
     match wiring {
@@ -151,6 +137,56 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
     outcome
 }
 
+/// Gives the result its exit code, what the tools handed over, and agentbox's own notes.
+fn settle(
+    call: &Admitted,
+    ended: Result<i32, Interruption>,
+    turn: Option<&mut SessionTurn>,
+    capture: &mut Capture,
+    outcome: &mut Outcome,
+) {
+    let Admitted { context, request, .. } = call;
+    let HandedOver { images, session, awaited_job, .. } = context.close_hand_over();
+    let limit = TimeLimit::of(call);
+    outcome.images = images;
+    if let Some(turn) = turn {
+        turn.note.iter().for_each(|note| capture.note(note));
+        // Like `&`, a background call changes nothing for the commands that follow it.
+        if let Some(session) = session.filter(|_| ended.is_ok() && !request.background) {
+            *turn.saved = session;
+        }
+    }
+    outcome.exit_code = ended.unwrap_or_else(|interruption| {
+        let described = interruption.describe();
+        let (exit_code, message) =
+            described.unwrap_or_else(|| (TIMED_OUT, limit.passed(awaited_job)));
+        capture.note(&message);
+        (outcome.is_error, outcome.timed_out) = (true, exit_code == TIMED_OUT);
+        exit_code
+    });
+    if limit.asked > limit.longest && !request.background {
+        capture.note(&format!(
+            "`timeout_seconds` was cut to {}, the most that is allowed; the user can raise that with `--max-timeout`",
+            limit.longest.as_secs_f64()
+        ));
+    }
+    context.runtime.shared.jobs.take_news().iter().for_each(|news| capture.note(news));
+}
+
+async fn run_after_hooks(call: &Admitted, capture: &mut Capture, outcome: &mut Outcome) {
+    let Admitted { context, request, .. } = call;
+    context.clock.take_slot().await;
+    let hooked = context.runtime.after_hooks(&context.state, request, capture, outcome).await;
+    if let Err(failure) = hooked {
+        // What a hook was meant to redact must not come through when it fails.
+        *capture = capture.fresh();
+        capture.note(&format!("{failure}; the call itself did run"));
+        let (changes, job) = (outcome.changes.take(), outcome.job);
+        *outcome =
+            Outcome { exit_code: FAILED, is_error: true, changes, job, ..Outcome::default() };
+    }
+}
+
 async fn lend_caches(call: &Admitted) {
     let Admitted { request, context, .. } = call;
     let lender = context.places().discovery.lender.as_ref();
@@ -160,27 +196,16 @@ async fn lend_caches(call: &Admitted) {
 }
 
 impl Interruption {
-    /// The exit code, and the message for the call's stderr.
-    pub fn describe(self, limit: Duration, longest: Duration) -> (i32, String) {
-        let advice = if limit < longest {
-            "give a larger `timeout_seconds`"
-        } else {
-            "have the user raise `--timeout`, `--max-timeout` or the tool's entry in `tool_timeouts`"
-        };
-        let seconds = limit.as_secs_f64();
-        match self {
-            Self::TimedOut => (
-                TIMED_OUT,
-                format!(
-                    "timed out after {seconds} s, and was stopped; do less in one call, or {advice}"
-                ),
-            ),
-            Self::NoRoom(why) => (REFUSED, format!("refused `background`: {why}")),
+    /// The exit code, and the message for the call's stderr. A call that was out of time has `None`.
+    pub fn describe(self) -> Option<(i32, String)> {
+        Some(match self {
+            Self::TimedOut => return None,
+            Self::NotRun(exit_code, why) => (exit_code, why),
             Self::Limit(limit) => (KILLED, format!("stopped: {limit}")),
             Self::Failed(error) => {
                 (FAILED, format!("the call's process failed: {}; try again", cause(&error)))
             }
-        }
+        })
     }
 }
 

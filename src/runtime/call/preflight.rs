@@ -8,6 +8,7 @@ use std::time::Duration;
 use agentbox_tool::start::host_program_hint;
 use agentbox_tool::text::shell_quote;
 
+use super::background::no_room;
 use super::context::CallContext;
 use super::request::Request;
 use super::unknown::unknown_tool;
@@ -174,7 +175,7 @@ fn check_manner(
         );
     }
     match request.background.then(|| context.reserve_job()) {
-        Some(Err(why)) => stop(REFUSED, format_args!("refused `background`: {why}")),
+        Some(Err(why)) => stop(REFUSED, no_room(&why)),
         _ => Ok(()),
     }
 }

@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::background::{BackgroundCall, OutputSwitch};
+use super::background::{BackgroundCall, OutputSwitch, no_room};
 use super::body::Interruption;
 use super::hints::{self, OutputTails, SEARCHED_BYTES};
 use super::preflight::Admitted;
 use crate::exec::{Finished, PseudoTerminal, Running, Sink, Stdin, Stream, Work};
-use crate::runtime::output::{Capture, StderrRelay};
+use crate::runtime::output::{BAD_REQUEST, Capture, REFUSED, StderrRelay};
 use crate::worker::{Assignment, Ending, SessionStart};
 
 /// Nobody watches a call's terminal, so programs are told not to paint it or wait at a page's end.
@@ -36,13 +36,16 @@ impl ProcessCall<'_> {
     ) -> Result<i32, Interruption> {
         let Admitted { request, context, .. } = &**self.call;
         let reserved = request.background.then(|| context.reserve_job());
-        let reserved = reserved.transpose().map_err(Interruption::NoRoom)?;
+        let reserved =
+            reserved.transpose().map_err(|why| Interruption::NotRun(REFUSED, no_room(&why)))?;
         let terminal = request.tty.then(|| self.open_terminal());
         let terminal = terminal.transpose().map_err(Interruption::Failed)?;
         let stdin = match &terminal {
             Some(terminal) => {
                 let keys = keys(given.unwrap_or_default(), request.background);
-                terminal.check(&keys).map_err(|error| Interruption::Limit(error.to_string()))?;
+                terminal.check(&keys).map_err(|error| {
+                    Interruption::NotRun(BAD_REQUEST, format!("`stdin`: {error}"))
+                })?;
                 Stdin::Terminal(terminal.clone(), keys)
             }
             None => given.map_or(absent, Stdin::Bytes),

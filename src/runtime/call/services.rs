@@ -20,10 +20,15 @@ pub(super) struct HandedOver {
     /// The job that `job wait` is waiting for.
     pub awaited_job: Option<u64>,
     /// The result has been made, and the call goes on as a job.
-    pub is_closed: bool,
+    is_closed: bool,
 }
 
 impl CallContext {
+    pub fn close_hand_over(&self) -> HandedOver {
+        let closed = HandedOver { is_closed: true, ..HandedOver::default() };
+        std::mem::replace(&mut lock(&self.handed_over), closed)
+    }
+
     pub fn show_image(&self, bytes: Vec<u8>) -> Result<Answer, String> {
         let image = Image::new(bytes).ok_or("it is neither a PNG nor a JPEG")?;
         let HandedOver { images, is_closed, .. } = &mut *lock(&self.handed_over);

@@ -74,7 +74,7 @@ impl Runtime {
 }
 
 fn adopt_changes(capture: &mut Capture, mut printed: Capture, outcome: &mut Outcome) {
-    let keys = RandomState::new();
+    let (keys, mut is_changed) = (RandomState::new(), false);
     for stream in STREAMS {
         let digest = |capture: &Capture| {
             let mut hasher = keys.build_hasher();
@@ -84,10 +84,11 @@ fn adopt_changes(capture: &mut Capture, mut printed: Capture, outcome: &mut Outc
         if digest(capture) != digest(&printed) {
             capture.take_stream(stream, &mut printed);
             outcome.bridged = None;
-            // A hook cannot see an image, so one that redacts anything keeps those back too.
-            if !std::mem::take(&mut outcome.images).is_empty() {
-                capture.note("no image is shown, since a hook changed the output");
-            }
+            is_changed = true;
         }
+    }
+    // A hook cannot see an image, so one that redacts anything keeps those back too.
+    if is_changed && !std::mem::take(&mut outcome.images).is_empty() {
+        capture.note("no image is shown, since a hook changed the output");
     }
 }

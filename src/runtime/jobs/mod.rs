@@ -44,10 +44,10 @@ impl Jobs {
     pub fn reserve(&self, most: usize) -> Result<JobPlace, String> {
         let places = &lock(&self.table).places;
         match most {
-            0 => Err(
-                "jobs are off; starting agentbox with `--dev`, or setting `max_jobs`, allows them"
-                    .into(),
-            ),
+            0 => {
+                Err("jobs are off; starting agentbox with `--dev` or `--max-jobs N` allows them"
+                    .into())
+            }
             _ if Arc::strong_count(places) > most => Err(format!(
                 "max_jobs is {most}, and that many run; `job list` shows them, and `job stop N` ends one"
             )),

@@ -37,7 +37,12 @@ impl Api {
             objects(request).into_iter().flat_map(|it| [&it["tools"], &it["functionDeclarations"]]);
         let tools = lists.filter_map(Value::as_array).flatten();
         let loaded = tools.filter(|tool| tool["defer_loading"] != true && tool["tools"].is_null());
-        loaded.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())).collect()
+        let names = loaded.flat_map(|tool| {
+            // Codex lists the tools that its scripts can call under headings.
+            let headings = tool["description"].as_str().unwrap_or_default().split("### `").skip(1);
+            headings.filter_map(|rest| rest.split('`').next()).chain(tool["name"].as_str())
+        });
+        names.map(String::from).collect()
     }
 
     /// What the model is shown of each call so far, as JSON.
@@ -70,7 +75,7 @@ impl Api {
             Self::OpenAi => open_ai(&id, call),
             Self::Gemini => {
                 let part = call.map_or(json!({"text": "Done."}), |(tool, args)| {
-                    json!({"functionCall": {"name": format!("mcp_agentbox_{tool}"), "args": args}})
+                    json!({"functionCall": {"name": format!("mcp_agentbox_box.{tool}"), "args": args}})
                 });
                 vec![
                     json!({"candidates": [{"finishReason": "STOP", "content": {"role": "model", "parts": [part]}}]}),

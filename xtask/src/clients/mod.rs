@@ -23,8 +23,8 @@ struct RealClient {
     mock: &'static str,
     /// What follows the manual's last line, to run with no person.
     headless: &'static str,
-    /// Its own tools that the model may still be offered.
-    harmless: &'static [&'static str],
+    /// Its own tools for commands and files, which the manual's lines switch off.
+    own_tools: &'static [&'static str],
 }
 
 const CLIENTS: [RealClient; 3] = [
@@ -34,7 +34,7 @@ const CLIENTS: [RealClient; 3] = [
         api: Api::Anthropic,
         mock: "export ANTHROPIC_BASE_URL=$MODEL ANTHROPIC_API_KEY=made-up CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
         headless: "--print work",
-        harmless: &[],
+        own_tools: &["Bash", "Read", "Write", "Edit"],
     },
     RealClient {
         command: "codex",
@@ -44,7 +44,7 @@ const CLIENTS: [RealClient; 3] = [
             printf '%s\n' 'model_provider = "mock"' '[model_providers.mock]' 'name = "mock"' \
                 "base_url = '$MODEL/v1'" 'env_key = "KEY"' > ~/.codex/config.toml"#,
         headless: "exec work",
-        harmless: &[],
+        own_tools: &["exec_command", "view_image"],
     },
     RealClient {
         command: "gemini",
@@ -54,7 +54,7 @@ const CLIENTS: [RealClient; 3] = [
             export GEMINI_CLI_TRUST_WORKSPACE=true; mkdir ~/.gemini
             echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' > ~/.gemini/settings.json"#,
         headless: "--prompt work",
-        harmless: &[],
+        own_tools: &["run_shell_command", "read_file", "write_file", "replace"],
     },
 ];
 

@@ -77,10 +77,7 @@ pub fn check(client: &RealClient, requests: &[Value], project: &Path) -> Result 
     let (api, (first, last)) =
         (client.api, requests.first().zip(requests.last()).ok_or("no request came")?);
     let (offered, opening) = (api.offered(first), first.to_string());
-    let is_harmless =
-        |name: &String| name.contains("agentbox") || client.harmless.contains(&&**name);
-    // Codex describes the tools that scripts can call as TypeScript.
-    let has_own_shell = opening.contains("exec_command(args") || !offered.iter().all(is_harmless);
+    let has_own_shell = offered.iter().any(|name| client.own_tools.contains(&&**name));
     expect("offers no shell of its own", !has_own_shell, &offered)?;
     expect("shows the instructions' first line", opening.contains("Use these tools for"), "")?;
     if api != Api::OpenAi {
@@ -94,8 +91,9 @@ pub fn check(client: &RealClient, requests: &[Value], project: &Path) -> Result 
     let results = api.results(last);
     for (at, (what, _, _, parts)) in steps().into_iter().enumerate() {
         let shown = results.get(at).map_or("", String::as_str);
-        let is_cut =
-            ["truncated", "persisted-output", "too large"].iter().any(|mark| shown.contains(mark));
+        let is_cut = ["truncated", "exceeds maximum", "persisted-output", "too large"]
+            .iter()
+            .any(|mark| shown.contains(mark));
         expect(what, parts.iter().all(|part| shown.contains(part)) && !is_cut, shown)?;
     }
     expect("shows the image as one", api.has_png(last), "")?;
