@@ -325,3 +325,14 @@ fn only_the_latest_jobs_that_have_ended_are_kept() {
     assert_eq!(listed(&mut client)[0]["number"], 7);
     client.sh("job output 6").fails(2, &["only the latest 24"]);
 }
+
+#[test]
+fn a_process_that_ends_with_its_command_does_not_decide_the_exit_code() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(JOBS, &[]);
+    // `tail` ends with its child, and never collects it.
+    let script = "exec 3< <(exit 9); exec tail <&3";
+    (0..20).for_each(|_| assert_eq!(client.sh(script).code, 0));
+    start(&mut client, &format!("{AWAIT_GO}; {script}"));
+    client.sh("> go; job wait 1").fails(0, &["exit code 0"]);
+}

@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use agentbox_sys::fd;
 use agentbox_sys::process;
@@ -23,6 +24,8 @@ use super::{assignment, wire};
 use crate::base::procfs;
 use crate::sandbox::Confinement;
 
+/// How long what a command leaves behind gets to end by itself, as `>(tee log)` is about to.
+pub(crate) const LINGERING: Duration = Duration::from_millis(300);
 /// The end of any further process is noticed at the next check of the limits.
 const MOST_AWAITED: usize = 64;
 
@@ -90,17 +93,18 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
     }
 }
 
-/// Returns once all of the call has ended, or must. Its exit code is the worker's, or where that is
-/// 0 the last process's, as for `make &`.
+/// Returns once all of the call has ended, or must. Its exit code is the worker's, unless that is 0
+/// and the last process ran on for long enough to be the real work, as in `make &`.
 fn watch(mut socket: &UnixStream, worker: Pid, limits: Limits) -> io::Result<Ending> {
     let open = |pid| kernel::pidfd_open(pid, PidfdFlags::empty());
     let (mut awaited, mut worker_code, mut last_code) = (vec![open(worker)?], None, 0);
+    let mut left_since: Option<Instant> = None;
     loop {
         let watched = [socket.as_fd()].into_iter().chain(awaited.iter().map(AsFd::as_fd));
         let mut states: Vec<_> =
             watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut states, None))?;
-        let (server_spoke, had_ended) = (!states[0].revents().is_empty(), worker_code.is_some());
+        let server_spoke = !states[0].revents().is_empty();
         let is_empty = loop {
             match kernel::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) => {
@@ -116,9 +120,11 @@ fn watch(mut socket: &UnixStream, worker: Pid, limits: Limits) -> io::Result<End
         };
         if let Some(code) = worker_code {
             if is_empty {
-                return Ok(Ending::Exited(if code == 0 { last_code } else { code }));
+                let ran_on = left_since.is_some_and(|since| since.elapsed() >= LINGERING);
+                return Ok(Ending::Exited(if code == 0 && ran_on { last_code } else { code }));
             }
-            if !had_ended {
+            if left_since.is_none() {
+                left_since = Some(Instant::now());
                 wire::send(socket, &Report::LeftBehind(code), &[])?;
             }
             let children = procfs::children(std::process::id() as i32).into_iter();

@@ -24,6 +24,7 @@ pub(crate) use fork_server::{FAREWELL, FORK_SERVER_NAME};
 pub(crate) use guard::GUARD_NAME;
 pub(crate) use job::JOB_TOOL;
 pub(crate) use journal::{WATCHER_NAME, recover};
+pub(crate) use keeper::LINGERING;
 pub(crate) use protocol::{
     AlwaysAllowed, Answer, Assignment, Ending, Hosts, JobEnd, JobOutput, JobQuery, JobSummary,
     Limits, Query, ReadFrom, ReadUntil, Report, SessionStart, Setup,

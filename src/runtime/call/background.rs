@@ -14,11 +14,10 @@ use crate::runtime::audit::AuditRecord;
 use crate::runtime::jobs::{Job, JobPlace};
 use crate::runtime::output::{Capture, KILLED};
 use crate::runtime::setup::State;
+use crate::worker::LINGERING;
 
 /// How long a background call may run before it is answered.
 const FIRST_LOOK: Duration = Duration::from_millis(700);
-/// How long what a command leaves behind gets to end by itself, as `>(tee log)` is about to.
-const LINGERING: Duration = Duration::from_millis(300);
 /// How long a job gets to act on SIGTERM.
 const POLITENESS: Duration = Duration::from_secs(3);
 /// How often a job's new output is searched for something to explain.
