@@ -150,19 +150,21 @@ fn a_socket_named_in_tmp_works_and_is_not_there() {
     let scratch = Scratch::new();
     let [first, second] = &mut servers(&scratch, &[]);
     let name = format!("/tmp/agentbox-test-{}.sock", std::process::id());
-    for _ in 0..2 {
+    let is_there = || std::fs::exists(&name).unwrap();
+    for has_dead_socket in [false, false, true] {
+        has_dead_socket.then(|| UnixListener::bind(&name).unwrap());
         let (id, bound) = start(&scratch, first, &format!("serve-unix {name}"));
-        assert_eq!(
-            first.sh(&format!("peer fetch-unix {name}; peer fetch-unix {bound}")).ok(),
-            "hello\nhello\n"
-        );
+        assert_eq!(bound, name);
+        assert_eq!(first.run(&["peer", "fetch-unix", &name]).ok(), "hello\n");
         assert_eq!(first.run(&["peer", "serve-unix", &name, "other"]).stdout, "98\n");
-        assert_eq!(second.run(&["peer", "fetch-unix", &name]).stdout, "2\n");
-        assert!(!std::fs::exists(&name).unwrap());
+        assert_eq!(second.run(&["peer", "fetch-unix", &name]).code, 1);
+        assert_eq!(is_there(), has_dead_socket);
         first.cancel(id);
         eventually("it has closed", || first.run(&["peer", "fetch-unix", &name]).stdout == "111\n");
     }
-    assert_eq!(first.sh(&format!("unlink {name}; peer fetch-unix {name}")).stdout, "2\n");
+    first.sh(&format!("unlink {name} && unlink {name}")).ok();
+    std::fs::remove_file(&name).expect("what was really there has stayed");
+    assert_eq!(first.run(&["peer", "fetch-unix", &name]).stdout, "2\n");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 
 use rustix::fs::{self, Mode};
@@ -55,6 +56,8 @@ pub(crate) struct Belongings {
     last_open_count: Mutex<usize>,
     /// A handle on each terminal. Its number is given out again once it closes, but a handle never leads to the next one.
     terminals: Mutex<Vec<OwnedFd>>,
+    /// Whether any socket was bound elsewhere than it was named.
+    pub(super) has_stand_ins: AtomicBool,
 }
 
 impl std::fmt::Debug for Belongings {

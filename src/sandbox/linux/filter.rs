@@ -138,6 +138,7 @@ impl Filter {
             cases.push((equals(2, libc::NETLINK_ROUTE).and(0, AF_NETLINK), Allow));
         }
         if walls.programs && walls.has_sockets {
+            self.always(&[libc::SYS_getsockname], Notify);
             cases.extend([SOCK_STREAM, SOCK_SEQPACKET].map(|it| (of_kind(AF_UNIX, it), Allow)));
         }
         if walls.has_judged_tcp() {

@@ -190,6 +190,15 @@ impl<'a> Notification<'a> {
         checked(count as c_long).map(|count| count as usize)
     }
 
+    pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        let local =
+            libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: `local` is only read, and the kernel checks `remote`.
+        let count = unsafe { libc::process_vm_writev(self.thread, &local, 1, &remote, 1, 0) };
+        checked(count as c_long).map(drop)
+    }
+
     pub fn respond(self, response: Response) {
         let (val, error, flags) = match response {
             Response::Done(value) => (value, 0, 0),

@@ -110,6 +110,7 @@ impl Bench<'_> {
             .current_dir(self.dir)
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
+            .env("AGENTBOX_LOG", "warn")
             .env("LANG", "C.UTF-8")
             .envs(
                 ["XDG_STATE_HOME", "XDG_CACHE_HOME", "npm_config_cache"]

@@ -13,6 +13,7 @@ mod opening;
 mod processes;
 mod sockets;
 mod staging;
+mod stand_ins;
 mod tcp;
 mod unix;
 mod watches;
@@ -205,6 +206,7 @@ impl Caller<'_> {
                 self.call.observer.refused(Refusal::SystemV);
                 Ok(Response::Fail(libc::EPERM))
             }
+            libc::SYS_getsockname => self.name_socket(),
             libc::SYS_ioctl => Ok(self.create_whole()),
             libc::SYS_inotify_add_watch => self.watch(),
             libc::SYS_ftruncate | libc::SYS_fallocate | libc::SYS_fcntl => self.use_descriptor(),

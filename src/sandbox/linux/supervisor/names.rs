@@ -131,10 +131,11 @@ impl Caller<'_> {
         let Some(given) = self.given(at)? else { return Ok(Response::Proceed) };
         if given.access < Access::Scratch {
             let path = given.place.path.as_os_str().as_encoded_bytes();
-            if let Some(own) =
-                self.in_shared_memory(path).or_else(|| self.socket_stand_in(&given.place))
-            {
+            if let Some(own) = self.in_shared_memory(path) {
                 return Ok(fs::unlinkat(&own.folder, own.name(), AtFlags::empty()).map(|()| DONE)?);
+            }
+            if let Some(removed) = self.remove_stand_in(&given.place) {
+                return removed.map(|()| DONE);
             }
             given.place.existing().iter().for_each(|_| self.note_outside(&given.place));
         }

@@ -1,13 +1,13 @@
 //! Keeps a call's Unix sockets among its server's own calls.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use libc::AT_FDCWD;
-use rustix::fs::{AtFlags, FileType, Mode};
+use rustix::fs::{FileType, Mode};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
@@ -18,7 +18,7 @@ use crate::sandbox::attributes::FileInfo;
 use crate::sandbox::events::{Refusal, Remote};
 use crate::sandbox::linux::belongings::Binding;
 use crate::sandbox::linux::{ruleset, sys};
-use crate::sandbox::place::{Folder, HANDLE, Place, handle_path};
+use crate::sandbox::place::{HANDLE, Place, handle_path};
 use crate::sandbox::walls::Access;
 
 enum UnixName<'a> {
@@ -35,6 +35,14 @@ fn parse(address: &[u8]) -> io::Result<UnixName<'_>> {
         Some(path) if !path.is_empty() => UnixName::Path(path),
         _ => UnixName::Abstract(&address[2..]),
     })
+}
+
+/// Whether no socket is bound to this file. A datagram socket finds that out without its owner noticing.
+pub(super) fn is_dead(handle: &OwnedFd) -> bool {
+    let trial =
+        net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None);
+    trial.and_then(|trial| net::connect(trial, &SocketAddrUnix::new(handle_path(handle))?))
+        == Err(Errno::CONNREFUSED)
 }
 
 impl Caller<'_> {
@@ -75,43 +83,9 @@ impl Caller<'_> {
         }
     }
 
-    /// Where a socket is kept that a call names directly in `/tmp`, if nothing there has that name.
-    /// In `/tmp` itself it could pose as a service of the user's.
-    pub(super) fn socket_stand_in(&self, place: &Place) -> Option<Place> {
-        let is_wanted = place.folder.path.as_os_str() == "/tmp"
-            && !self.walls.can_write(&place.path)
-            && matches!(place.info(), Ok(None));
-        let folder = self.walls.shared_memory.as_ref().filter(|_| is_wanted)?;
-        let mut name = OsString::from("tmp-");
-        name.push(place.name());
-        Some(Folder::reach(folder.as_ref(), Mode::empty()).ok()?.place(name))
-    }
-
-    /// `target`, or the socket that stands in for it.
-    pub(super) fn or_stand_in(&self, target: Target) -> Target {
-        let Target::Named(place, None) = &target else { return target };
-        let found = self.socket_stand_in(place).and_then(|it| Some((it.info().ok()??, it)));
-        found
-            .filter(|(info, _)| info.kind().is_socket())
-            .map_or(target, |(info, it)| Target::Named(it, Some(info)))
-    }
-
-    fn bind_stand_in(&self, socket: &OwnedFd, place: &Place) -> io::Result<()> {
-        // A program that looks for its dead socket, to remove it, does not find this one.
-        if let Some(old) = place.info()?
-            && self.walls.belongings.unix_socket(&Binding::File(old.id)).is_none()
-        {
-            rustix::fs::unlinkat(&place.folder, place.name(), AtFlags::empty())?;
-        }
-        let address =
-            [&(libc::AF_UNIX as u16).to_ne_bytes(), place.path.as_os_str().as_bytes()].concat();
-        self.bind_at(socket, place, &place.path, &address)?;
-        self.note_bound(socket, Binding::File(place.existing()?.id))
-    }
-
     /// Programs read a socket's name back and pass it on, so it is bound by the caller's own spelling
     /// wherever that cannot come to mean another place.
-    fn bind_at(
+    pub(super) fn bind_at(
         &self,
         socket: &OwnedFd,
         place: &Place,
@@ -163,11 +137,8 @@ impl Caller<'_> {
         if held.is_some() || self.call.observer.may_reach(Remote::Socket(&place.path)) {
             return self.connect(socket, || Ok(net::connect(socket, &to)?));
         }
-        // Programs remove a socket that refuses them, so only one that is dead may seem so. A datagram
-        // socket finds that out without its owner noticing.
-        let trial =
-            net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
-        if net::connect(trial, &to) == Err(Errno::CONNREFUSED) {
+        // Programs remove a socket that refuses them, so only one that is dead may seem so.
+        if is_dead(&handle) {
             return Err(Errno::CONNREFUSED.into());
         }
         self.call.observer.refused(Refusal::Connect(place.path.to_string_lossy().into_owned()));
