@@ -162,7 +162,7 @@ fn a_socket_named_in_tmp_works_and_is_not_there() {
         first.cancel(id);
         eventually("it has closed", || first.run(&["peer", "fetch-unix", &name]).stdout == "111\n");
     }
-    first.sh(&format!("unlink {name} && unlink {name}")).ok();
+    first.sh(&format!("unlink {name} && unlink {name} && chmod 600 {name}")).ok();
     std::fs::remove_file(&name).expect("what was really there has stayed");
     assert_eq!(first.run(&["peer", "fetch-unix", &name]).stdout, "2\n");
 }

@@ -97,6 +97,8 @@ impl Caller<'_> {
             }
             // Whoever may write a device may touch it, and its times mean nothing.
             (_, Access::Stream) if is_touch => {}
+            // The call takes this dead socket for its own.
+            (Target::Named(place, _), _) if self.socket_stand_in(place).is_some() => {}
             _ => return refuse(Refusal::Outside(path.to_owned())),
         }
         Ok(Response::Done(0))
