@@ -16,7 +16,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (pattern, text) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let [ignore_case, bytes, other] = [8, 16, 32].map(|bit| choice & bit != 0);
     let Some(&dialect) = DIALECTS.get(usize::from(choice >> 6)) else {
-        let options = glob::GlobOptions { ignore_case, bytes, extended: other, ..Default::default() };
+        let options =
+            glob::GlobOptions { ignore_case, bytes, extended: other, ..Default::default() };
         glob::Pattern::new(pattern, options).matches(text);
         return;
     };
