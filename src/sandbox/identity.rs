@@ -24,9 +24,11 @@ struct Watched(PathBuf, Option<(u64, u64)>);
 
 impl Identities {
     pub fn new(walls: &Walls) -> Self {
-        let granted =
-            walls.grants().map(|(path, _)| path).chain(walls.store.as_deref().map(Path::new));
-        let system = system_grants().map(|(path, _)| path).filter(|path| path.starts_with("/etc"));
+        let is_systems = |path: &&Path| path.starts_with("/etc");
+        let (system, granted): (Vec<_>, Vec<_>) =
+            walls.grants().map(|(path, _)| path).partition(is_systems);
+        let granted = granted.into_iter().chain(walls.store.as_deref().map(Path::new));
+        let system = system_grants().map(|(path, _)| path).filter(is_systems).chain(system);
         Self {
             granted: granted.map(Watched::new).collect(),
             system: system.map(Watched::new).collect(),
