@@ -46,7 +46,7 @@ fn mixed_call(client: &mut Client, number: usize) -> Result {
     let (arguments, exit_code) = match number % 100 {
         0 => (json!({"name": "sleep", "args": ["9"], "timeout_seconds": 0.001}), 124),
         1..5 => (json!({"name": "no-such-tool"}), 2),
-        5..15 => (json!({"name": "sh", "args": ["-c", "sleep 9 & cat small | wc -l"]}), 0),
+        5..15 => (json!({"name": "sh", "args": ["-c", "sleep 9 & cat small | wc; kill $!"]}), 0),
         15..20 => (json!({"name": "chmod", "args": ["644", "small"]}), 0),
         20..30 => (json!({"name": "cat", "args": ["absent"]}), 1),
         30..60 => (json!({"name": "sed", "args": ["s/a/b/"], "stdin": "a\n"}), 0),
@@ -61,8 +61,9 @@ fn mixed_call(client: &mut Client, number: usize) -> Result {
 }
 
 fn family(pid: u32) -> Vec<u32> {
-    let children =
-        fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
     [pid]
         .into_iter()
         .chain(children.split_whitespace().flat_map(str::parse).flat_map(family))
