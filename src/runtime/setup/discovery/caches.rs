@@ -8,6 +8,7 @@ use super::scratch;
 use super::survey::Survey;
 use crate::changes::project_dir;
 use crate::config::cache_dir;
+use crate::runtime::setup::real_place;
 use crate::sandbox::Access;
 
 /// Each variable, and the part of the cache that it names.
@@ -26,11 +27,7 @@ const PARTS: [(&str, &str); 10] = [
 
 /// The folder that holds every root's cache, with no links in the path. It need not exist.
 pub(in crate::runtime::setup) fn caches_folder() -> Option<PathBuf> {
-    let spelled = cache_dir()?.join("roots");
-    spelled.ancestors().find_map(|above| {
-        let rest = spelled.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.iter().chain(rest).collect())
-    })
+    real_place(&cache_dir()?.join("roots"))
 }
 
 /// Makes the cache, and says where it is.
