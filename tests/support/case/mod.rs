@@ -134,8 +134,15 @@ impl Case {
 
 /// Runs `command` until its output ends, or kills its process group at the time limit.
 fn run(mut command: Command, input: Option<String>) -> Result<Output, String> {
-    // A case sees neither the terminal of whoever runs it, nor the signals that they ignore.
+    // A case sees nothing of whoever runs it: their terminal, their open descriptors, the signals
+    // that they ignore.
     let detach = || {
+        // SAFETY: nothing is closed before the `exec`.
+        if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) }
+            < 0
+        {
+            return Err(std::io::Error::last_os_error());
+        }
         for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
             // SAFETY: the default action involves no handler.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
