@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
@@ -140,17 +141,20 @@ impl Editor {
     pub(super) fn reinstall(&self, vetted: &Vetted) -> io::Result<()> {
         let place = Place::reach(&vetted.path, Mode::XUSR)?;
         self.announce(Change::Content, &place)?;
-        self.put_vetted(vetted, &Attributes::read(&place, &place.existing()?))
+        self.put_vetted(vetted, &place)
     }
 
-    pub(super) fn put_vetted(&self, vetted: &Vetted, attributes: &Attributes) -> io::Result<()> {
-        let place = Place::reach(&vetted.path, Mode::WUSR | Mode::XUSR)?;
-        let attributes = Attributes {
-            mode: FileType::RegularFile.as_raw_mode() | (attributes.mode & 0o775),
-            ..attributes.clone()
+    /// The copy gets the attributes and the time of `original`.
+    pub(super) fn put_vetted(&self, vetted: &Vetted, original: &Place) -> io::Result<()> {
+        let (place, info) =
+            (Place::reach(&vetted.path, Mode::WUSR | Mode::XUSR)?, original.existing()?);
+        let mode = FileType::RegularFile.as_raw_mode() | (info.mode & 0o775);
+        let attributes = Attributes { mode, ..Attributes::read(original, &info) };
+        let fill = |file: &mut File| {
+            file.write_all(&vetted.content)?;
+            file.set_modified(UNIX_EPOCH + Duration::from_nanos(info.modified.max(0) as u64))
         };
-        let make =
-            |spare: &Place| create_file(spare, &attributes, |file| file.write_all(&vetted.content));
+        let make = |spare: &Place| create_file(spare, &attributes, fill);
         swap_in(&place, make, |spare| rename_over(spare, &place))
     }
 }

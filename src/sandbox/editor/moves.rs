@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use super::{Editor, STALE, Turn};
 use crate::base::lock;
-use crate::sandbox::attributes::{Attributes, FileInfo};
+use crate::sandbox::attributes::FileInfo;
 use crate::sandbox::events::Change;
 use crate::sandbox::place::{Cursor, FOLDER_MOVES, Place, Visit};
 use crate::sandbox::protection::{Act, Hazard, Protected, Vetted, may_complete_repository};
@@ -99,7 +99,7 @@ impl Editor {
                         Protected(to.path.clone(), Hazard::GitSettings),
                     ));
                 }
-                self.put_vetted(whole, &Attributes::read(from, &from.existing()?))?;
+                self.put_vetted(whole, from)?;
                 fs::unlinkat(&from.folder, from.name(), fs::AtFlags::empty())?;
                 return vetted
                     .iter()
