@@ -5,6 +5,7 @@ mod support;
 mod approval;
 mod architecture;
 mod audit;
+mod batches;
 mod bounds;
 mod bridge;
 mod bridge_http;

@@ -128,3 +128,12 @@ fn unsupervised_the_walls_hold_and_what_is_given_up_is_said() {
     }
     assert_has(&scratch.run(&["doctor", "--unsupervised"]).ok(), &["no path is protected"]);
 }
+
+#[test]
+fn a_process_that_is_handed_files_keeps_its_processors() {
+    let scratch = Scratch::new();
+    let script = "own() { grep Cpus_allowed_list /proc/self/status; }; own; for n in $(seq 50); do own > f; cat f; done";
+    let listed = serve(&scratch).sh(&format!("{{ {script}; }} | uniq -c")).ok();
+    let free = scratch.run(&["grep", "Cpus_allowed_list", "/proc/self/status"]).ok();
+    assert_eq!(listed.trim_start(), format!("51 {free}"));
+}

@@ -32,12 +32,10 @@ const LAST_BREATH: i64 = 150_000_000;
 /// From this many on, a second thread pays for itself.
 const MANY_PATHS: usize = 500;
 
-/// The order of [`Path`], for paths in their plainest spelling.
-fn in_path_order(first: &Path, second: &Path) -> std::cmp::Ordering {
-    let [first, second] = [first, second].map(|path| path.as_os_str().as_encoded_bytes());
-    let same = first.iter().zip(second).take_while(|(a, b)| a == b).count();
-    let rank = |path: &[u8]| path.get(same).map(|&byte| if byte == b'/' { 0 } else { byte });
-    rank(first).cmp(&rank(second))
+/// Sorts as [`Path`] does, and far quicker, for a path in its plainest spelling.
+fn sort_key(path: &Path) -> Vec<u8> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    bytes.iter().map(|&byte| if byte == b'/' { 0 } else { byte }).collect()
 }
 
 impl Draft {
@@ -45,7 +43,7 @@ impl Draft {
     pub fn differences(&self, store: &Store, last_alive: Option<i64>) -> Vec<PathChange> {
         let mut paths: Vec<_> =
             self.befores.iter().map(|(path, before)| (Path::new(path), before)).collect();
-        paths.sort_unstable_by(|a, b| in_path_order(a.0, b.0));
+        paths.sort_by_cached_key(|(path, _)| sort_key(path));
         let look = |paths, rights| self.differences_among(paths, store, last_alive, rights);
         // Two threads would each lend and take back the rights of one closed folder, so these lend none.
         let in_halves = || {

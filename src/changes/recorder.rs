@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
-use rustix::fs::{AtFlags, CWD};
+use rustix::fs::CWD;
 use rustix::io::Errno;
 
 use super::format::{FileKey, FileState, JournalLine, KeptContent, STORE_VERSION, Stored, Version};
@@ -19,7 +19,7 @@ use super::store::{Store, private_file};
 use super::summary::{Changes, summarise};
 use crate::base::lock;
 use crate::sandbox::{
-    Change, FileId, FileInfo, Observer, Place, QUICK_COPY, Refusal, before_slow_work, handle_path,
+    Change, FileId, FileInfo, Observer, Place, QUICK_COPY, Refusal, before_slow_work, link_handle,
     may_have_writer,
 };
 
@@ -247,7 +247,7 @@ fn keep_whole(
     length: u64,
 ) -> io::Result<u64> {
     let file = place.read()?;
-    let link = || rustix::fs::linkat(CWD, handle_path(&file), CWD, blob, AtFlags::SYMLINK_FOLLOW);
+    let link = || link_handle(&file, CWD, blob.as_ref());
     if change == Change::Removal && info.links == 1 && !may_have_writer(&file) && link().is_ok() {
         return Ok(length);
     }

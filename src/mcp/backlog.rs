@@ -18,12 +18,12 @@ pub(super) struct Backlog {
     queue: VecDeque<(ClientJsonRpcMessage, usize)>,
     queued_bytes: usize,
     open: HashSet<RequestId>,
-    batches: Vec<Batch>,
+    batches: Vec<ReplyBatch>,
     pub unsent_bytes: usize,
 }
 
 /// The replies to a batch go out together, as one array.
-struct Batch {
+struct ReplyBatch {
     awaited: HashSet<RequestId>,
     replies: Vec<Vec<u8>>,
 }
@@ -70,7 +70,7 @@ impl Backlog {
         errors: Vec<Vec<u8>>,
     ) -> Option<Vec<u8>> {
         let awaited = messages.iter().filter_map(request_id).cloned().collect();
-        self.batches.push(Batch { awaited, replies: errors });
+        self.batches.push(ReplyBatch { awaited, replies: errors });
         self.finish_batch(self.batches.len() - 1)
     }
 

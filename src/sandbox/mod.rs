@@ -18,7 +18,9 @@ pub(crate) use linux::{
     Attachment, Confinement, PROXY_ADDRESS, Supervisor, SupervisorDomain, can_act_on_sockets,
     landlock_version, may_have_writer, open_exactly, supervision_obstacle,
 };
-pub(crate) use place::{Cursor, Folder, HANDLE, Place, Visit, handle_path, lies_in, split_last};
+pub(crate) use place::{
+    Cursor, Folder, HANDLE, Place, Visit, handle_path, lies_in, link_handle, split_last,
+};
 pub(crate) use protection::{
     Act, GitSetting, Guard, Hazard, LONGEST_GIT_FILE, Protection, normalised, parse_git_settings,
     pointer_target,

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -50,6 +51,11 @@ fn own_descriptors() -> io::Result<&'static OwnedFd> {
     opened.as_ref().map_err(|&error| error.into())
 }
 
+/// Gives the file that `fd` is open on a further name, which starts at `folder`.
+pub(crate) fn link_handle(fd: impl AsFd, folder: impl AsFd, name: &OsStr) -> io::Result<()> {
+    Ok(fs::linkat(own_descriptors()?, DecInt::from_fd(fd), folder, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
 /// Where the file that `fd` is open on is, with no links in the path.
 pub(super) fn path_of(fd: BorrowedFd<'_>) -> io::Result<PathBuf> {
     let (mut above, mut names) = (None::<OwnedFd>, Vec::new());
@@ -84,9 +90,9 @@ pub(super) fn path_of(fd: BorrowedFd<'_>) -> io::Result<PathBuf> {
 
 fn list(folder: BorrowedFd<'_>) -> io::Result<Vec<(OsString, FileType, u64)>> {
     let opened = fs::openat(folder, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    let mut entries = Vec::new();
-    for entry in fs::Dir::new(opened)? {
-        let entry = entry?;
+    let (mut entries, mut buffer) = (Vec::new(), [MaybeUninit::uninit(); 16 * 1024]);
+    let mut reader = fs::RawDir::new(opened, &mut buffer);
+    while let Some(entry) = reader.next().transpose()? {
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
         if name != "." && name != ".." {
             entries.push((name.to_owned(), entry.file_type(), entry.ino()));
@@ -237,7 +243,12 @@ impl Place {
 
     /// What the folder that is here holds. Another user's that cannot be read holds nothing.
     pub fn children(&self) -> io::Result<Vec<Visit>> {
-        let folder = self.enter(Mode::RUSR | Mode::XUSR)?;
+        self.entries(Mode::RUSR | Mode::XUSR)
+    }
+
+    /// The same, with only these `rights` lent.
+    pub fn entries(&self, rights: Mode) -> io::Result<Vec<Visit>> {
+        let folder = self.enter(rights)?;
         let entries = match list(folder.as_fd()) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Vec::new(),
             entries => entries?,

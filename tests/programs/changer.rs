@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 
+use agentbox_common::batch::{Batch, FileSettings, StepAction};
 use rustix::fs::{self as sys, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, XattrFlags};
+use rustix::io::Errno;
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).chain([String::new()]).collect();
@@ -119,6 +121,13 @@ fn change(operation: &str, a: &str, b: &str) -> io::Result<()> {
             let mut file = open(OFlags::WRONLY | OFlags::APPEND)?;
             std::process::Command::new("/bin/sh").args(["-c", b]).status()?;
             file.write_all(b"[core]\n\tfsmonitor = planted\n")?;
+        }
+        // Sends one step of a batch, with the mode in `b`, and takes its being left for an error.
+        "batch" => {
+            let action = StepAction::MakeFile(mode().bits(), b"planted", FileSettings::default());
+            let mut batch = Batch::new(".".as_ref()).ok_or(Errno::ACCESS)?;
+            let _ = batch.push(a.as_ref(), action, ());
+            batch.finish().taken.pop().ok_or(Errno::CANCELED)?;
         }
         "swap" => race::swap_paths(a, b),
         "move-folder" => race::move_folder(),

@@ -9,10 +9,10 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Path, PathBuf};
 
+use agentbox_common::batch::{self, Batch, FileSettings, StepAction};
 use agentbox_common::beneath;
 use agentbox_common::replace::Replacement;
 use agentbox_common::rewrite::Lock;
-use agentbox_sys::whole_file::{self, WholeFile};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Fault;
@@ -59,6 +59,12 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    /// As a batch takes them.
+    pub fn settings(self) -> FileSettings {
+        let Self { mode, owner, accessed, modified } = self;
+        FileSettings { mode: Some(mode), owner, accessed, modified }
+    }
+
     fn times(&self) -> Option<Timestamps> {
         let exact = |(seconds, nanoseconds): (i64, u32)| Timespec {
             tv_sec: seconds,
@@ -180,14 +186,13 @@ impl Destination {
         size: u64,
         fill: impl FnOnce(&mut dyn Write) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        if !whole_file::is_offered(size) || attributes.accessed.is_some() {
+        if !batch::is_offered(size) {
             return self.file(place, attributes, |mut file| fill(&mut file));
         }
         let mut content = Vec::with_capacity(size as usize);
         fill(&mut content)?;
-        let Attributes { mode, owner, modified, .. } = attributes;
-        match (WholeFile { content: &content, mode, umask: None, owner, modified }).create(&place.0)
-        {
+        let action = StepAction::MakeFile(attributes.mode, &content, attributes.settings());
+        match batch::try_alone(&place.0, action) {
             true => Ok(()),
             false => self
                 .file(place, attributes, |mut file| file.write_all(&content).map_err(Fault::Write)),
@@ -202,6 +207,11 @@ impl Destination {
         }
         self.directories.push((place.0, attributes));
         Ok(())
+    }
+
+    /// Takes note of a directory that a batch has made, where no link leads to it.
+    pub fn adopt_directory(&mut self, name: &Path, attributes: Attributes) {
+        self.directories.push((self.root.join(name), attributes));
     }
 
     pub fn symlink(
@@ -250,6 +260,7 @@ impl Destination {
         let mut directories = std::mem::take(&mut self.directories);
         // Of two members with one name, the later counts.
         directories.sort_by(|a, b| b.0.cmp(&a.0));
+        directories.drain(..self.finish_in_batches(&directories));
         let restore = |(path, attributes): (PathBuf, Attributes)| {
             // A later member may have put a link in the directory's place.
             let now = self.resolve(path.strip_prefix(&self.root).unwrap_or(&path)).ok();
@@ -259,5 +270,20 @@ impl Destination {
             Some((path, error))
         };
         directories.into_iter().filter_map(restore).collect()
+    }
+
+    /// Gives how many of the directories, from the first, now have their attributes.
+    fn finish_in_batches(&self, directories: &[(PathBuf, Attributes)]) -> usize {
+        let Some(mut batch) = Batch::new(&self.root) else { return 0 };
+        let mut count = 0;
+        for (path, attributes) in directories {
+            let name = path.strip_prefix(&self.root).unwrap_or(path);
+            let outcome = batch.push(name, StepAction::SetFolder(attributes.settings()), ());
+            count += outcome.taken.len();
+            if !outcome.left.is_empty() {
+                break;
+            }
+        }
+        count + batch.finish().taken.len()
     }
 }

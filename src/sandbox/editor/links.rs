@@ -5,14 +5,14 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, CWD, Mode};
+use rustix::fs::{self, Mode};
 use rustix::io::Errno;
 
 use super::copies::is_spare;
 use super::{Editor, STALE};
 use crate::base::lock;
 use crate::sandbox::attributes::FileInfo;
-use crate::sandbox::place::{Place, Visit, handle_path};
+use crate::sandbox::place::{Place, Visit, handle_path, link_handle};
 use crate::sandbox::protection::Act;
 
 /// The paths in the roots that may be names of one file, by inode.
@@ -48,13 +48,7 @@ impl Editor {
                 from.folder.is_in_place().then_some(()).ok_or(STALE)?;
                 self.check(Act::Other, &from.path, info.kind())?;
             }
-            Ok(fs::linkat(
-                CWD,
-                handle_path(handle),
-                &to.folder,
-                to.name(),
-                AtFlags::SYMLINK_FOLLOW,
-            )?)
+            link_handle(handle, &to.folder, to.name())
         })?;
         lock(&self.names).add(info.id.inode, from.into_iter().chain([to]));
         Ok(())

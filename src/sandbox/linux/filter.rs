@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use agentbox_sys::whole_file;
+use agentbox_sys::supervisor::REQUEST;
 use libc::{EACCES, ENOSYS, EPERM, c_long};
 
 use super::bpf::Action::{Allow, Fail, Notify};
@@ -249,11 +249,7 @@ impl Filter {
     /// The other ways to change a root.
     fn files(&mut self) {
         self.always(NAME_CALLS, Notify);
-        self.when(
-            libc::SYS_ioctl,
-            &[(equals(1, whole_file::REQUEST as i32).and(0, -1), Notify)],
-            Allow,
-        );
+        self.when(libc::SYS_ioctl, &[(equals(1, REQUEST as i32).and(0, -1), Notify)], Allow);
         self.always(&[libc::SYS_bind, libc::SYS_inotify_add_watch], Notify);
         // These let a descriptor that was opened to append do more than that.
         self.always(&[libc::SYS_ftruncate, libc::SYS_fallocate], Notify);

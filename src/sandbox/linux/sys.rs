@@ -122,9 +122,9 @@ const ADD_FD: c_ulong = 0x4018_2103;
 const SET_FLAGS: c_ulong = 0x4008_2104;
 
 /// From Linux 6.6 on, has the caller and the supervisor take turns on one processor, which is quicker.
-pub(super) fn wake_synchronously(listener: &OwnedFd) {
+pub(super) fn wake_synchronously(listener: &OwnedFd) -> bool {
     // SAFETY: the call takes flags.
-    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, 1u64) };
+    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, 1u64) == 0 }
 }
 
 /// A system call that waits for the supervisor's answer.
@@ -199,21 +199,25 @@ impl<'a> Notification<'a> {
         checked(count as c_long).map(drop)
     }
 
-    pub fn respond(self, response: Response) {
+    /// `held` is dropped after a file has been handed over, and before the caller goes on.
+    pub fn respond(self, response: Response, held: Option<impl Sized>) {
         let (val, error, flags) = match response {
             Response::Done(value) => (value, 0, 0),
             Response::Fail(errno) => (0, -errno, 0),
             Response::Proceed => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Response::Opened { file, close_on_exec, number } => {
                 // A program cannot start while anyone has it open for writing, so our copy goes first.
-                let is_program = rustix::fs::fstat(&file).is_ok_and(|it| it.st_mode & 0o111 != 0);
-                match self.hand_over(file, close_on_exec, number, !is_program) {
-                    Ok(_) if !is_program => return,
+                let is_program =
+                    || rustix::fs::fstat(&file).is_ok_and(|it| it.st_mode & 0o111 != 0);
+                let responds = held.is_none() && !is_program();
+                match self.hand_over(file, close_on_exec, number, responds) {
+                    Ok(_) if responds => return,
                     Ok(number) => (number, 0, 0),
-                    Err(error) => return self.respond(error.into()),
+                    Err(error) => return self.respond(error.into(), held),
                 }
             }
         };
+        drop(held);
         let response = libc::seccomp_notif_resp { id: self.id, val, error, flags };
         // SAFETY: the call reads the structure. It fails only if the caller has died.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), SEND as _, &response) };

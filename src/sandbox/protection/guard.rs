@@ -66,7 +66,7 @@ enum Standing {
 pub(crate) struct Guard {
     protection: Arc<Protection>,
     observer: Arc<dyn Observer>,
-    /// The paths that each folder, or one above it, names.
+    /// The paths in or above each folder that it, or one above it, names.
     named: Mutex<HashMap<OsString, Arc<[NamedPath]>>>,
 }
 
@@ -104,8 +104,10 @@ impl Guard {
         let mut named = nearest.unwrap_or_else(|| self.protection.own.as_slice().into());
         for folder in unknown.into_iter().rev() {
             let more = self.protection.named_by(folder);
-            if !more.is_empty() {
-                named = named.iter().cloned().chain(more).collect();
+            if !named.is_empty() || !more.is_empty() {
+                let matters =
+                    |it: &&NamedPath| is_within(&it.path, folder) || is_within(folder, &it.path);
+                named = named.iter().chain(&more).filter(matters).cloned().collect();
             }
             known.insert(folder.into(), named.clone());
         }

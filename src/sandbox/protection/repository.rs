@@ -49,8 +49,10 @@ impl TreeView<'_> {
     pub fn part<'p>(&self, path: &'p Path, is_dir: bool) -> Option<(GitPart, &'p Path)> {
         let (folder, name) = split_last(path);
         let bytes = path.as_os_str().as_encoded_bytes();
-        let may_have_hooks =
-            !bytes.is_ascii() || bytes.windows(6).any(|it| it.eq_ignore_ascii_case(b"/hooks"));
+        let is_hooks =
+            |at| bytes.get(at - 3..at + 2).is_some_and(|it| it.eq_ignore_ascii_case(b"hooks"));
+        let may_have_hooks = !bytes.is_ascii()
+            || memchr::memchr2_iter(b'k', b'K', bytes).filter(|&at| at >= 3).any(is_hooks);
         for above in path.ancestors().take_while(|_| may_have_hooks) {
             if above.file_name().is_some_and(|name| is_name(name, "hooks"))
                 && self.is_git_dir(above.parent()?)

@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use agentbox_common::accounts::Accounts;
+use agentbox_common::batch::Batch;
 use agentbox_common::mode::umask;
 use agentbox_sys::environment;
 use agentbox_tool::start::Subprocess;
@@ -25,7 +26,7 @@ use crate::destination::{Attributes, Destination, Place};
 use crate::{Fault, as_path, copy};
 
 pub struct Extractor<'a> {
-    args: &'a Args,
+    pub args: &'a Args,
     accounts: &'a [Accounts; 2],
     destinations: HashMap<&'a Path, Destination>,
     /// The bits of a mode that are restored.
@@ -33,6 +34,8 @@ pub struct Extractor<'a> {
     restores_owners: bool,
     /// Whether the archive has checksums that can be, and have not yet been, verified in advance.
     is_unverified: bool,
+    /// In the sandbox, while the members are new: those that are not made yet, and where they go.
+    pub batch: Option<(Batch<Header>, &'a Path)>,
 }
 
 impl<'a> Extractor<'a> {
@@ -42,6 +45,7 @@ impl<'a> Extractor<'a> {
             args,
             accounts,
             destinations: HashMap::new(),
+            batch: None,
             mode_mask: if args.same_permissions.unwrap_or(is_root) {
                 0o7777
             } else {
@@ -85,7 +89,7 @@ impl<'a> Extractor<'a> {
         header: &Header,
         directory: &'a Path,
     ) -> Result<()> {
-        let (args, name) = (self.args, without_trailing_slashes(&header.name));
+        let args = self.args;
         if args.to_stdout {
             let copied = reader.copy_content(header, &mut call.out);
             return copied.map_err(|(Fault::Read(error) | Fault::Write(error))| error.into());
@@ -96,9 +100,25 @@ impl<'a> Extractor<'a> {
                 header,
                 Subprocess::script(script.as_bytes()).dir(directory),
             );
-        } else if header.kind == Kind::LABEL {
+        } else if header.kind == Kind::LABEL || self.add_to_batch(call, report, reader, header)? {
             return Ok(());
         }
+        self.make(call, report, header, directory, |it, call, place| {
+            it.create(call, reader, header, directory, place)
+        })
+    }
+
+    /// Finds a member's place, clears the way, and has `create` make it. Only an archive that cannot
+    /// be read is an error; any other is reported.
+    pub fn make(
+        &mut self,
+        call: &mut Call,
+        report: &mut Report,
+        header: &Header,
+        directory: &'a Path,
+        create: impl FnOnce(&mut Self, &mut Call, Place) -> Result<(), Fault>,
+    ) -> Result<()> {
+        let name = without_trailing_slashes(&header.name);
         let action = match header.kind {
             Kind::DIRECTORY => "mkdir".into(),
             Kind::FIFO => "mkfifo".into(),
@@ -108,7 +128,7 @@ impl<'a> Extractor<'a> {
         };
         let place = self.destination(directory).place(as_path(name)).map_err(Fault::Write);
         let made = place.and_then(|place| match self.make_way(call, report, &place, header)? {
-            true => self.create(call, reader, header, directory, place),
+            true => create(self, call, place),
             false => Ok(()),
         });
         match made {
@@ -159,7 +179,7 @@ impl<'a> Extractor<'a> {
         Ok(())
     }
 
-    fn destination(&mut self, directory: &'a Path) -> &mut Destination {
+    pub fn destination(&mut self, directory: &'a Path) -> &mut Destination {
         let new = if self.args.absolute_names { Destination::unconfined } else { Destination::new };
         self.destinations.entry(directory).or_insert_with(|| new(directory.to_owned()))
     }
@@ -225,6 +245,15 @@ impl<'a> Extractor<'a> {
         Ok(true)
     }
 
+    pub fn attributes(&self, header: &Header) -> Attributes {
+        Attributes {
+            mode: header.mode & self.mode_mask,
+            modified: (!self.args.touch).then_some(header.modified),
+            accessed: None,
+            owner: self.restores_owners.then_some(header.ids.into()),
+        }
+    }
+
     fn create(
         &mut self,
         call: &mut Call,
@@ -234,13 +263,11 @@ impl<'a> Extractor<'a> {
         place: Place,
     ) -> Result<(), Fault> {
         let (args, link) = (self.args, as_path(&header.link));
-        let attributes = Attributes {
-            mode: header.mode & self.mode_mask,
-            modified: (!args.touch).then_some(header.modified),
-            accessed: None,
-            owner: self.restores_owners.then_some(header.ids.into()),
-        };
+        let attributes = self.attributes(header);
         let path = (args.xattrs.is_on || args.acls).then(|| place.path().to_owned());
+        if header.kind == Kind::DIRECTORY && place.existing().is_none() {
+            self.begin_batch(directory);
+        }
         let destination = self.destination(directory);
         let is_shared = || place.existing().is_some_and(|stat| stat.is_file() && stat.nlink() > 1);
         match header.kind {

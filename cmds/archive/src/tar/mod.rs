@@ -2,6 +2,7 @@
 
 mod acl;
 mod args;
+mod batched;
 mod compare;
 mod create;
 mod edit;

@@ -44,6 +44,7 @@ pub fn read(
                 continue;
             }
             if entered.replace(directory) != Some(directory) {
+                extractor.end_batch(call, report)?;
                 super::require_directory(directory)?;
             }
             let shown = if args.show_transformed { &header } else { &stored };
@@ -63,8 +64,9 @@ pub fn read(
         Ok(report.end(call, reader.offset)?)
     };
     let result: Result<()> = visit_all();
+    let settled = extractor.end_batch(call, report);
     extractor.finish(call);
-    result?;
+    settled.and(result)?;
     if is_compressed || args.totals {
         reader.drain()?;
     }

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use agentbox_common::batch::{self, StepAction};
 use agentbox_common::walk::{Course, Entry, Visitor, walk};
 use agentbox_tool::options::{Opt, choose};
 use agentbox_tool::text::shell_quote;
@@ -168,6 +169,13 @@ impl Visitor for Remover<'_> {
                 Some(false) => self.conclude(entry, "", Err(Errno::NOTEMPTY)),
                 _ => self.leave(entry, None).map(|()| Course::Next),
             };
+        }
+        let is_quiet = args.asking == Asking::Never && !args.verbose && !args.one_file_system;
+        if is_quiet
+            && entry.depth == 0
+            && batch::try_alone(entry.path.components().as_path(), StepAction::RemoveTree)
+        {
+            return Ok(Course::Next);
         }
         let is_entered = args.asking == Asking::Never
             || is_empty(entry) == Some(true)

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod accounts;
+pub mod batch;
 pub mod beneath;
 pub mod condition;
 pub mod directory;

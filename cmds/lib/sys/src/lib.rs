@@ -10,13 +10,13 @@ pub mod float;
 pub mod math;
 pub mod process;
 pub mod signal;
+pub mod supervisor;
 pub mod terminal;
 mod threads;
 pub mod time;
 pub mod title;
 pub mod unwritten;
 pub mod users;
-pub mod whole_file;
 
 /// The result of a call that gives a negative number and sets `errno` when it fails.
 fn check<T: Default + PartialOrd>(result: T) -> std::io::Result<T> {

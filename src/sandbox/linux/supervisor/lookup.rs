@@ -52,7 +52,7 @@ fn split(path: &[u8]) -> (&[u8], &OsStr, bool) {
     )
 }
 
-fn is_name(name: &OsStr) -> bool {
+pub(super) fn is_name(name: &OsStr) -> bool {
     !matches!(name.as_bytes(), b"" | b"." | b"..")
 }
 
@@ -62,6 +62,12 @@ impl Caller<'_> {
         let (above, name, has_slash) = split(path);
         is_name(name).then_some(()).ok_or(Errno::INVAL)?;
         Ok((self.folder(self.start(dir, path)?, above, &mut 0)?.place(name), has_slash))
+    }
+
+    /// The folder that a path leads to. An empty one leads to the working directory.
+    pub fn folder_at(&self, path: &[u8]) -> io::Result<Arc<Folder>> {
+        let path = if path.is_empty() { Vec::new() } else { [path, b"/"].concat() };
+        self.folder(self.start(libc::AT_FDCWD, &path)?, &path, &mut 0)
     }
 
     /// What a path leads to, through a last symbolic link if `follows`.

@@ -4,6 +4,7 @@
 //! call's behalf. What is not recognised as such a change goes back to the kernel, where Landlock
 //! judges it. A race or a slip therefore gains nothing.
 
+mod batches;
 mod caller;
 mod devices;
 mod lookup;
@@ -11,13 +12,13 @@ mod metadata;
 mod names;
 mod opening;
 mod processes;
+mod processor;
 mod sockets;
 mod staging;
 mod stand_ins;
 mod tcp;
 mod unix;
 mod watches;
-mod whole_files;
 
 use std::collections::VecDeque;
 use std::io;
@@ -44,6 +45,7 @@ use crate::sandbox::events::{HAND_OVER, Need, Observer, Refusal};
 use crate::sandbox::protection::{Protected, Protection};
 use crate::sandbox::walls::Walls;
 use caller::Caller;
+use processor::SharedProcessor;
 use staging::StagedFile;
 
 /// The call that a supervisor works for.
@@ -118,8 +120,8 @@ impl Supervisor {
     /// Serves `listener` on a thread of its own, until no process is left under its filter.
     /// The call's processes are the descendants of `keeper`.
     pub fn serve(&self, listener: OwnedFd, keeper: i32) {
-        sys::wake_synchronously(&listener);
         let post = Arc::new(Post {
+            takes_turns: sys::wake_synchronously(&listener).into(),
             listener,
             keeper,
             walls: self.domain.walls.clone(),
@@ -138,6 +140,8 @@ struct Post {
     walls: Arc<Walls>,
     current: Current,
     domain: Weak<SupervisorDomain>,
+    /// Whether a caller and this thread take turns on one processor, and may be held to it.
+    takes_turns: AtomicBool,
 }
 
 impl Post {
@@ -162,8 +166,19 @@ impl Post {
             let response = processes::answer(&notification, self.keeper)
                 .unwrap_or_else(|| self.answer(&notification));
             HAND_OVER.take();
-            notification.respond(response);
+            self.respond(notification, response);
         }
+    }
+
+    fn respond(&self, notification: Notification, response: Response) {
+        // A choice that one thread makes for another could be lost while that one is held.
+        if notification.call == libc::SYS_sched_setaffinity {
+            self.takes_turns.store(false, SeqCst);
+        }
+        let hands_over =
+            matches!(response, Response::Opened { .. }) && self.takes_turns.load(SeqCst);
+        let held = hands_over.then(|| SharedProcessor::hold(notification.thread)).flatten();
+        notification.respond(response, held);
     }
 
     fn answer(&self, notification: &Notification) -> Response {
@@ -207,7 +222,7 @@ impl Caller<'_> {
                 Ok(Response::Fail(libc::EPERM))
             }
             libc::SYS_getsockname => self.name_socket(),
-            libc::SYS_ioctl => Ok(self.create_whole()),
+            libc::SYS_ioctl => self.take_batch(),
             libc::SYS_inotify_add_watch => self.watch(),
             libc::SYS_ftruncate | libc::SYS_fallocate | libc::SYS_fcntl => self.use_descriptor(),
             call if DESCRIPTOR_CALLS.contains(&call) => self.use_descriptor(),

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 
+use agentbox_common::batch::FileSettings;
 use agentbox_tool::text::shell_quote;
 use agentbox_tool::{Error, Result};
 use rustix::buffer::spare_capacity;
@@ -50,6 +51,23 @@ impl Preserve {
         }
     }
 
+    /// What [`apply`](Self::apply) would do to a new copy, if a batch can do that.
+    pub fn settings(self, source: &Path, file: &Metadata) -> Option<FileSettings> {
+        let is_plain = file.mode() & 0o7000 == 0
+            && (!file.is_dir() || self.mode.is_some() || file.mode() & 0o700 == 0o700)
+            && (!self.keeps_extended() || rustix::fs::listxattr(source, &mut [0; 1]) == Ok(0));
+        is_plain.then(|| FileSettings {
+            owner: self.owner.then(|| (file.uid(), file.gid())),
+            mode: (self.mode == Some(true)).then(|| file.mode() & 0o777),
+            accessed: self.times.then(|| (file.atime(), file.atime_nsec() as u32)),
+            modified: self.times.then(|| (file.mtime(), file.mtime_nsec() as u32)),
+        })
+    }
+
+    fn keeps_extended(self) -> bool {
+        self.extended || self.mode == Some(true)
+    }
+
     /// `copy` is followed if it is a link, unless the source is one too.
     pub fn apply(self, source: &Path, file: &Metadata, copy: &Path, is_new: bool) -> Result<()> {
         let failed =
@@ -90,7 +108,7 @@ impl Preserve {
 
     /// As in GNU, an attribute that cannot be copied is no error.
     fn copy_extended(self, source: &Path, copy: &Path) {
-        if !self.extended && self.mode != Some(true) {
+        if !self.keeps_extended() {
             return;
         }
         let mut names = Vec::<u8>::with_capacity(MOST_ATTRIBUTE_BYTES);

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use agentbox_sys::whole_file::{self, WholeFile};
+use agentbox_common::batch::{self, FileSettings, StepAction};
 use agentbox_tool::options::choose;
 use agentbox_tool::text::shell_quote as q;
 use agentbox_tool::{Error, Result};
@@ -94,27 +94,22 @@ pub fn recreate(source: &Path, file: &Metadata, copy: &Path) -> Result<()> {
         .map_err(|error| failure("cannot create special file", copy)(error.into()))
 }
 
+/// The whole of a regular file that is small enough for a batch.
+pub fn small_content(from: &File, file: &Metadata) -> Option<Vec<u8>> {
+    // A file in /proc has no size, and one with holes takes less room than its size.
+    let is_solid = file.is_file() && file.blocks() * 512 >= file.len();
+    let mut content =
+        (is_solid && batch::is_offered(file.len())).then(|| vec![0; file.len() as usize + 1])?;
+    from.read_at(&mut content, 0).ok().filter(|&length| length as u64 == file.len())?;
+    content.pop();
+    Some(content)
+}
+
 impl Copier<'_> {
-    /// In the sandbox a small file is made at a stroke. If it was not, nothing was done.
-    fn copy_whole(&self, from: &File, file: &Metadata, copy: &Path, mode: u32) -> bool {
-        let is_plain = !self.args.attributes_only
-            && (self.args.sparse, self.args.reflink) == (When::Auto, When::Auto);
-        // A file in /proc has no size, and one with holes takes less room than its size.
-        let is_solid = file.is_file() && file.blocks() * 512 >= file.len();
-        if !(is_plain && is_solid && whole_file::is_offered(file.len())) {
-            return false;
-        }
-        let mut content = vec![0; file.len() as usize + 1];
-        let umask = Some(agentbox_common::mode::umask());
-        from.read_at(&mut content, 0).is_ok_and(|length| length as u64 == file.len())
-            && WholeFile {
-                content: &content[..file.len() as usize],
-                mode,
-                umask,
-                owner: None,
-                modified: None,
-            }
-            .create(copy)
+    /// Whether a copy is to have the same bytes, however they are stored.
+    pub fn copies_plainly(&self) -> bool {
+        !self.args.attributes_only
+            && (self.args.sparse, self.args.reflink) == (When::Auto, When::Auto)
     }
 
     pub fn copy_content(
@@ -127,7 +122,11 @@ impl Copier<'_> {
         let from = File::open(source)
             .map_err(|error| Error::io(format!("cannot open {} for reading", q(source)), &error))?;
         let mode = self.args.preserve.first_mode(file);
-        if !exists && self.copy_whole(&from, file, copy, mode) {
+        if !exists
+            && self.copies_plainly()
+            && let Some(content) = small_content(&from, file)
+            && batch::try_alone(copy, StepAction::MakeFile(mode, &content, FileSettings::default()))
+        {
             return Ok(());
         }
         let create = || OpenOptions::new().write(true).create_new(true).mode(mode).open(copy);

@@ -1,6 +1,7 @@
 //! Copies one operand after another, and decides about what is in the way.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt};
@@ -26,7 +27,7 @@ pub struct Copier<'a> {
     /// The operand, and its new name.
     top: (PathBuf, PathBuf),
     /// The directory that the operand is being copied to.
-    top_copy: Option<Identity>,
+    pub top_copy: Option<Identity>,
     /// The source directories that are being copied.
     ancestors: Vec<Identity>,
     /// The source of each file that an operand has become.
@@ -73,14 +74,16 @@ impl<'a> Copier<'a> {
         self.copy_or_report(source, backup.as_deref().unwrap_or(copy));
     }
 
-    fn copy_or_report(&mut self, source: &Path, copy: &Path) {
-        if let Err(error) = self.copy(source, copy) {
-            self.has_failed = true;
-            self.call.report(error);
-        }
+    pub fn copy_or_report(&mut self, source: &Path, copy: &Path) {
+        self.copy(source, copy).unwrap_or_else(|error| self.fail(error));
     }
 
-    fn follows(&self) -> bool {
+    pub fn fail(&mut self, error: Error) {
+        self.has_failed = true;
+        self.call.report(error);
+    }
+
+    pub fn follows(&self) -> bool {
         self.args.follow.is_some_and(|follow| follow.follows(self.ancestors.is_empty()))
     }
 
@@ -339,24 +342,33 @@ impl<'a> Copier<'a> {
         let is_elsewhere = self.ancestors.first().is_some_and(|top| top.0 != dir.dev());
         if !(self.args.one_file_system && is_elsewhere) {
             self.ancestors.push(identity(dir));
-            self.copy_entries(source, copy);
+            match is_new.then(|| self.batched(source, copy)).flatten() {
+                Some(batched) => batched.run(),
+                None => self.copy_entries(source, copy),
+            }
             self.ancestors.pop();
         }
         self.args.preserve.apply(source, dir, copy, is_new)
     }
 
-    fn copy_entries(&mut self, source: &Path, copy: &Path) {
-        let names = fs::read_dir(source).and_then(|entries| {
-            entries.map(|entry| entry.map(|entry| (entry.ino(), entry.file_name()))).collect()
-        });
-        let mut names: Vec<_> = names.unwrap_or_else(|error| {
-            self.has_failed = true;
-            self.call.report(failure("cannot access", source)(error));
+    pub fn copy_entries(&mut self, source: &Path, copy: &Path) {
+        let entries = in_copying_order(source).unwrap_or_else(|error| {
+            self.fail(failure("cannot access", source)(error));
             Vec::new()
         });
-        names.sort_unstable();
-        for (_, name) in names {
+        for (name, _) in entries {
             self.copy_or_report(&source.join(&name), &copy.join(&name));
         }
     }
+}
+
+/// The names in a directory, each with whether it is a regular file's.
+pub fn in_copying_order(directory: &Path) -> io::Result<Vec<(OsString, bool)>> {
+    let entry = |entry: fs::DirEntry| {
+        (entry.ino(), entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_file()))
+    };
+    let mut entries: Vec<_> =
+        directory.read_dir()?.map(|it| it.map(entry)).collect::<io::Result<_>>()?;
+    entries.sort_unstable();
+    Ok(entries.into_iter().map(|(_, name, is_file)| (name, is_file)).collect())
 }

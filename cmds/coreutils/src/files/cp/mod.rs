@@ -3,6 +3,7 @@
 
 mod args;
 mod attributes;
+mod batched;
 mod content;
 mod copier;
 
