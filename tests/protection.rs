@@ -1,7 +1,7 @@
 //! Protected paths: every route to one is refused, and everyday git is not.
 
 use crate::support::tree::snapshot;
-use crate::support::{Client, Scratch, assert_has, finish, program};
+use crate::support::{Client, Scratch, assert_has, eventually, finish, program};
 
 const PROJECT: &str = "git init -q .; git commit -q --allow-empty -m first; echo old > .git/hooks/post-merge; ln .git/hooks/post-merge twin
     mkdir -p .vscode scripts secrets; echo {} > .vscode/tasks.json; echo old > scripts/linked; ln -s ../../scripts/linked .git/hooks/pre-push
@@ -180,4 +180,28 @@ fn everyday_git_works() {
         &outside(&scratch, "git status && git submodule status").ok(),
         &["nothing to commit", " lib "],
     );
+}
+
+#[test]
+fn hooks_that_the_user_sets_up_are_protected_from_a_call_that_already_runs() {
+    let scratch = Scratch::new();
+    finish(scratch.command_of("git", &["init", "-q"])).ok();
+    let mut client = scratch.serve(&[]);
+    let call = client.begin_sh("mkdir checks; while : > checks/pre-commit; do sleep 0.05; done");
+    eventually("the first write", || scratch.path("root/checks/pre-commit").exists());
+    finish(scratch.command_of("git", &["config", "core.hooksPath", "checks"])).ok();
+    assert_has(&client.ran(call).stderr, &["checks/pre-commit is protected"]);
+}
+
+#[test]
+fn the_users_own_folder_for_hooks_cannot_be_filled_before_or_after_git_init() {
+    for (options, count) in [(&[][..], 0), (&["--unprotect", ".githooks"], 3)] {
+        let scratch = Scratch::new();
+        scratch.write(".gitconfig", "[core]\nhooksPath = .githooks\n");
+        let script = "plant() { mkdir -p $1/.githooks; echo x > $1/.githooks/pre-commit; }
+            git init -q a; plant a; mkdir b; plant b; git init -q b
+            git init -q $TMPDIR/c; plant $TMPDIR/c; mv $TMPDIR/c .; find . -name pre-commit";
+        let ran = scratch.serve(&[options, &["--host", "git"]].concat()).sh(script);
+        assert_eq!(ran.stdout.lines().count(), count, "{ran:?}");
+    }
 }

@@ -147,7 +147,9 @@ impl Editor {
         };
         self.in_turn(turn, &[(place, None)], || {
             self.check_arrival(None, place, kind)?.iter().try_for_each(|it| self.reinstall(it))?;
-            make()
+            let made = make()?;
+            self.guard.iter().filter(|_| kind.is_dir()).for_each(|it| it.note_empty(&place.path));
+            Ok(made)
         })
     }
 

@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use rustix::fs::{FileType, Mode};
@@ -68,7 +69,12 @@ pub(crate) struct Guard {
     observer: Arc<dyn Observer>,
     /// The paths in or above each folder that it, or one above it, names.
     named: Mutex<HashMap<OsString, Arc<[NamedPath]>>>,
+    /// When those were last forgotten.
+    named_since: Mutex<Instant>,
 }
+
+/// A job can run all day, and meanwhile the user can clone a repository or give one hooks.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 impl GitPart {
     fn hazard(self) -> Hazard {
@@ -80,9 +86,23 @@ impl GitPart {
     }
 }
 
+/// Those of the paths that lie in or above `folder`.
+fn narrowed(named: Arc<[NamedPath]>, more: &[NamedPath], folder: &Path) -> Arc<[NamedPath]> {
+    if named.is_empty() && more.is_empty() {
+        return named;
+    }
+    let matters = |it: &&NamedPath| is_within(&it.path, folder) || is_within(folder, &it.path);
+    named.iter().chain(more).filter(matters).cloned().collect()
+}
+
 impl Guard {
     pub fn new(protection: Arc<Protection>, observer: Arc<dyn Observer>) -> Self {
-        Self { protection, observer, named: Mutex::default() }
+        Self {
+            protection,
+            observer,
+            named: Mutex::default(),
+            named_since: Mutex::new(Instant::now()),
+        }
     }
 
     fn is_unprotected(&self, path: &Path, is_dir: bool) -> bool {
@@ -90,7 +110,10 @@ impl Guard {
     }
 
     fn named_for(&self, path: &Path) -> Arc<[NamedPath]> {
-        let mut known = lock(&self.named);
+        let (mut known, mut since) = (lock(&self.named), lock(&self.named_since));
+        if since.elapsed() > LOOK_AGAIN_AFTER {
+            (*known, *since) = (HashMap::default(), Instant::now());
+        }
         if let Some(named) = known.get(split_last(path).0.as_os_str()) {
             return named.clone();
         }
@@ -104,14 +127,19 @@ impl Guard {
         let mut named = nearest.unwrap_or_else(|| self.protection.own.as_slice().into());
         for folder in unknown.into_iter().rev() {
             let more = self.protection.named_by(folder);
-            if !named.is_empty() || !more.is_empty() {
-                let matters =
-                    |it: &&NamedPath| is_within(&it.path, folder) || is_within(folder, &it.path);
-                named = named.iter().chain(&more).filter(matters).cloned().collect();
-            }
+            named = narrowed(named, &more, folder);
             known.insert(folder.into(), named.clone());
         }
         named
+    }
+
+    /// Spares a look into a folder that has just been made.
+    pub fn note_empty(&self, folder: &Path) {
+        if !self.protection.is_root(folder) {
+            let more: Vec<_> = self.protection.named_by_any(folder).collect();
+            let named = narrowed(self.named_for(folder), &more, folder);
+            lock(&self.named).entry(folder.into()).or_insert(named);
+        }
     }
 
     fn standing(&self, view: TreeView<'_>, path: &Path, is_dir: bool) -> Standing {

@@ -138,17 +138,39 @@ impl Protection {
         })
     }
 
-    /// What `folder` adds to the protected paths, as a repository or as a root.
-    fn named_by(&self, folder: &Path) -> Vec<NamedPath> {
-        let users_hooks = self.users_hooks.get_or_init(|| {
+    /// Each `core.hooksPath` of the user's own configuration.
+    fn users_hooks(&self) -> &[PathBuf] {
+        self.users_hooks.get_or_init(|| {
             let in_home = std::env::home_dir()
                 .into_iter()
                 .flat_map(|home| [".gitconfig", ".config/git/config"].map(|it| home.join(it)));
             let in_xdg =
                 std::env::var_os("XDG_CONFIG_HOME").map(|dir| Path::new(&dir).join("git/config"));
             read_git_settings(in_home.chain(in_xdg).chain(["/etc/gitconfig".into()]).collect()).1
-        });
-        let mut found = of_repository(folder, users_hooks);
+        })
+    }
+
+    /// What even an empty folder adds to the protected paths: the hooks that it would have after `git init`.
+    fn named_by_any(&self, folder: &Path) -> impl Iterator<Item = NamedPath> {
+        let is_in_root = self.roots_of(folder).next().is_some();
+        let relative = self.users_hooks().iter().filter(move |it| is_in_root && it.is_relative());
+        relative
+            .map(move |hooks| NamedPath {
+                path: normalised(&folder.join(hooks)),
+                hazard: Hazard::GitHook,
+                is_removable: true,
+            })
+            // git's own folder of hooks has finer rules.
+            .filter(move |it| {
+                it.path != folder
+                    && lies_in(&it.path, folder)
+                    && it.path != folder.join(".git/hooks")
+            })
+    }
+
+    /// What `folder` adds to the protected paths, as a repository or as a root.
+    fn named_by(&self, folder: &Path) -> Vec<NamedPath> {
+        let mut found = of_repository(folder, self.users_hooks());
         let is_root = self.is_root(folder);
         for name in SETTINGS.iter().filter(|_| is_root) {
             let path = folder.join(name);
@@ -170,6 +192,7 @@ impl Protection {
                 path,
                 hazard,
             })
+            .chain(self.named_by_any(folder))
             .collect()
     }
 }
