@@ -12,12 +12,13 @@ use super::format::{
 };
 use super::git_index::is_git_index;
 use super::history::have_same_bytes;
-use super::ignores::Ignores;
+use super::ignores::{IGNORE_SOURCES, Ignores};
 use super::now;
 use super::record::{PathChange, Record};
 use super::recorder::{Draft, copy_to};
 use super::store::Store;
-use crate::sandbox::Cursor;
+use super::summary::is_folder;
+use crate::sandbox::{Cursor, lies_in};
 
 /// What a call leaves is copied too, so that its diff can be shown whatever happens later. That
 /// is for a person to read, so it is done for this many files at most, of this size.
@@ -61,20 +62,31 @@ impl Draft {
     }
 
     /// `None` if a path cannot be looked at, and no `rights` may be lent to try harder.
-    fn differences_among(
+    fn differences_among<'p>(
         &self,
-        paths: &[(&Path, &(i64, Option<FileState>))],
+        paths: &[(&'p Path, &(i64, Option<FileState>))],
         store: &Store,
         last_alive: Option<i64>,
         rights: Mode,
     ) -> Option<Vec<PathChange>> {
         let (mut cursor, mut ignores, mut has_failed) =
             (Cursor::new(rights), Ignores::new(store), false);
-        let differ = |&(path, (time, before)): &(&Path, &(i64, Option<FileState>))| {
-            let current = FileState::current(&mut cursor, path);
+        let mut gone = None;
+        let differ = |&(path, (time, before)): &(&'p Path, &(i64, Option<FileState>))| {
+            let is_under_gone = gone.is_some_and(|above| lies_in(path, above));
+            let current =
+                if is_under_gone { Ok(None) } else { FileState::current(&mut cursor, path) };
+            if !is_under_gone && matches!(current, Ok(None)) {
+                gone = Some(path);
+            }
             has_failed |= current.is_err();
             // What cannot be looked at is taken as gone, and `undo` looks again.
             let (after, info) = current.ok().flatten().unzip();
+            let is_noted = |name| self.befores.contains_key(path.join(name).as_os_str());
+            let is_new_folder = before.is_none() && is_folder(&after);
+            if after.is_none() || (is_new_folder && !IGNORE_SOURCES.into_iter().any(is_noted)) {
+                ignores.expect_no_rules_in(path);
+            }
             let is_same = match (before, &after) {
                 (Some(before), Some(after)) => {
                     before.is_like(after) && self.has_same_content(store, before, after)

@@ -14,6 +14,9 @@ use super::store::Store;
 use crate::base::lock;
 use crate::sandbox::{LONGEST_GIT_FILE, Place, lies_in, split_last};
 
+/// The names by which a folder can add to the rules.
+pub(super) const IGNORE_SOURCES: [&str; 2] = [".git", ".gitignore"];
+
 /// The ignore files that have been compiled, which costs more than a small call.
 #[derive(Default)]
 pub(super) struct IgnoreFiles {
@@ -50,6 +53,8 @@ impl IgnoreFiles {
 pub(super) struct Ignores<'a> {
     store: &'a Store,
     folders: HashMap<OsString, FolderRules>,
+    /// A folder that need not be looked into.
+    without_rules: OsString,
 }
 
 #[derive(Clone, Default)]
@@ -63,7 +68,12 @@ struct FolderRules {
 
 impl<'a> Ignores<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, folders: HashMap::default() }
+        Self { store, folders: HashMap::default(), without_rules: OsString::new() }
+    }
+
+    /// Says that the next folder to be asked about has none of [`IGNORE_SOURCES`].
+    pub fn expect_no_rules_in(&mut self, folder: &Path) {
+        folder.as_os_str().clone_into(&mut self.without_rules);
     }
 
     /// `added` is the kind of what is at the path, if nothing was before.
@@ -107,7 +117,7 @@ impl<'a> Ignores<'a> {
             }
             _ => {}
         }
-        if rules.class.is_some() {
+        if rules.class.is_some() || (!is_root && folder.as_os_str() == self.without_rules) {
             return rules;
         }
         let (files, is_top) = (&self.store.ignores, folder.join(".git").symlink_metadata().is_ok());
