@@ -219,6 +219,9 @@ impl<W: Write> List<'_, W> {
         if let [Ok(first), Ok(step), Ok(last)] = [first, step, last].map(i64::try_from)
             && width == 0
         {
+            if step == 1 && (0..=last).contains(&first) {
+                return self.count_up(first, last);
+            }
             let mut digits = itoa::Buffer::new();
             return std::iter::successors(Some(first), |number| number.checked_add(step))
                 .take_while(|&number| if rises { number <= last } else { number >= last })
@@ -227,6 +230,25 @@ impl<W: Write> List<'_, W> {
         std::iter::successors(Some(first.clone()), |number| Some(number + step))
             .take_while(|number| if rises { number <= last } else { number >= last })
             .try_for_each(|number| self.item(format!("{number:0width$}").as_bytes()))
+    }
+
+    /// The commonest case, counted in the digits themselves.
+    fn count_up(&mut self, first: i64, last: i64) -> io::Result<()> {
+        self.item(first.to_string().as_bytes())?;
+        let (start, mut text) =
+            (self.separator.len(), [self.separator, first.to_string().as_bytes()].concat());
+        for _ in first..last {
+            let nines = text[start..].iter().rev().take_while(|&&digit| digit == b'9').count();
+            let carried = text.len() - nines;
+            text[carried..].iter_mut().for_each(|digit| *digit = b'0');
+            if carried == start {
+                text.insert(start, b'1')
+            } else {
+                text[carried - 1] += 1
+            }
+            self.out.write_all(&text)?;
+        }
+        Ok(())
     }
 
     fn floats(&mut self, [first, step, last]: [LongDouble; 3], format: &Format) -> io::Result<()> {

@@ -61,6 +61,9 @@ impl<R: Read> Reader<R> {
 
     fn read(&mut self) -> Result<Option<Value>, String> {
         loop {
+            if self.mode == Mode::Values && self.pending.is_none() {
+                self.plain_members()?;
+            }
             let is_key =
                 self.frames.last().is_some_and(|frame| frame.is_object && frame.key.is_none());
             let step = match self.scanner.token(is_key)? {
@@ -85,6 +88,31 @@ impl<R: Read> Reader<R> {
             };
             if let Some(value) = step.map_err(|problem| self.scanner.locate(problem))? {
                 return Ok(Some(value));
+            }
+        }
+    }
+
+    /// Takes the keys and the scalars that are directly followed by their colon or comma, which is
+    /// most of a file. Any other scalar is left pending, as [`Self::read`] would leave it.
+    #[inline]
+    fn plain_members(&mut self) -> Result<(), String> {
+        let Some(frame) = self.frames.last_mut() else { return Ok(()) };
+        loop {
+            let is_key = frame.is_object && frame.key.is_none();
+            let Some(value) = self.scanner.scalar(is_key)? else { return Ok(()) };
+            match value {
+                Value::String(key) if is_key && self.scanner.skip(b':') => frame.key = Some(key),
+                value if !is_key && self.scanner.skip(b',') => {
+                    frame.count += 1;
+                    match frame.key.take() {
+                        Some(key) => self.fields.push((key, value)),
+                        None => self.items.push(value),
+                    }
+                }
+                value => {
+                    self.pending = Some(value);
+                    return Ok(());
+                }
             }
         }
     }

@@ -144,6 +144,7 @@ impl<R: Read> Scanner<R> {
     }
 
     /// The next byte, if it has been read from the source.
+    #[inline]
     pub fn next_byte(&self) -> Option<u8> {
         self.unread().first().copied()
     }
@@ -182,6 +183,25 @@ impl<R: Read> Scanner<R> {
             self.advance();
         }
         Ok(())
+    }
+
+    /// Passes over the next byte, if it has been read and is `mark`.
+    #[inline]
+    pub fn skip(&mut self, mark: u8) -> bool {
+        let is_next = self.next_byte() == Some(mark);
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    /// The next token, if it is at hand and is a string, a number or a word.
+    #[inline]
+    pub fn scalar(&mut self, is_key: bool) -> Result<Option<Value>, String> {
+        self.skip(b' ');
+        match self.next_byte() {
+            Some(b'"') => self.string(is_key).map(Some),
+            Some(byte) if byte.is_ascii_alphanumeric() => self.word().map(Some),
+            _ => Ok(None),
+        }
     }
 
     #[inline]

@@ -54,6 +54,14 @@ impl LineReader {
         Ok(Some(self.buffer[self.at - 1]))
     }
 
+    /// Takes what has been read ahead, up to the first byte that `is_special`.
+    fn run(&mut self, is_special: impl Fn(u8) -> bool) -> &[u8] {
+        let ahead = &self.buffer[self.at..self.end];
+        let length = ahead.iter().position(|&byte| is_special(byte)).unwrap_or(ahead.len());
+        self.at += length;
+        &ahead[..length]
+    }
+
     fn give_back(&mut self) {
         if self.at < self.end {
             fd::step_back(self.source, self.end - self.at);
@@ -126,6 +134,10 @@ impl Line {
         let counts_characters = most.is_some() && shell.vars.encoding() == Encoding::Utf8;
         let (mut count, mut owed, mut after_backslash) = (0, 0, false);
         while owed > 0 || Some(count) != most {
+            if most.is_none() && !after_backslash {
+                let run = reader.run(|byte| matches!(byte, 0 | b'\\') || Some(byte) == delimiter);
+                self.text.extend_from_slice(run);
+            }
             let byte = match shell.next_byte(reader)? {
                 Ok(Some(byte)) => byte,
                 Ok(None) => return Ok(1),
