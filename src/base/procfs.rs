@@ -1,7 +1,7 @@
 //! The process tree and its sockets, as `/proc` shows it.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::net::{IpAddr, SocketAddr};
 
 /// Where a process stands in the tree.
@@ -47,6 +47,14 @@ pub(crate) fn children(pid: i32) -> Vec<i32> {
         .flat_map(|list| list.split_whitespace())
         .filter_map(|id| id.parse().ok())
         .collect()
+}
+
+/// Whether this process is known to be the only child of a parent that has one thread.
+pub(crate) fn is_only_child() -> bool {
+    let (parent, mut list) = (std::os::unix::process::parent_id(), [0; 32]);
+    let file = fs::File::open(format!("/proc/{parent}/task/{parent}/children"));
+    file.and_then(|mut file| file.read(&mut list))
+        .is_ok_and(|length| list[..length] == *format!("{} ", std::process::id()).as_bytes())
 }
 
 /// Every process below `pid`, parents first.

@@ -35,6 +35,7 @@ pub(super) struct Cli {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(super) enum Subcommand {
     /// Serve MCP, on stdio or HTTP
     Mcp(Mcp),

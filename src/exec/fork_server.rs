@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
 use crate::base::{PrivateDir, lock};
-use crate::sandbox::{SupervisorDomain, Walls};
+use crate::sandbox::{Confinement, SupervisorDomain, Walls};
 use crate::worker::{FAREWELL, FORK_SERVER_NAME, own_program, wire};
 
 pub(super) struct ForkServer {
@@ -18,6 +18,8 @@ pub(super) struct ForkServer {
     first_keeper: Mutex<Option<UnixStream>>,
     /// Where its keepers' supervisors run. The kernel lets them look only at processes below it.
     pub domain: Option<Arc<SupervisorDomain>>,
+    /// What its workers enter.
+    pub ruleset: Option<OwnedFd>,
     /// It is removed only once every fork server has gone.
     _private_dir: Arc<PrivateDir>,
 }
@@ -34,20 +36,28 @@ impl ForkServer {
             .env_clear()
             .stdin(OwnedFd::from(stdin))
             .stdout(OwnedFd::from(stdout));
-        let domain =
-            walls.map(|walls| SupervisorDomain::new(walls, private_dir.path())).transpose()?;
-        let child = match &domain {
-            Some(domain) => domain.run(move || command.spawn()),
-            None => command.spawn(),
-        }?;
+        let (domain, child, ruleset) = match walls {
+            Some(walls) => {
+                let started =
+                    SupervisorDomain::start(walls, private_dir.path(), move || command.spawn())?;
+                let ruleset = Confinement::ruleset(walls);
+                let (domain, child) = started()?;
+                (Some(Arc::new(domain)), child, Some(ruleset))
+            }
+            None => (None, command.spawn()?, None),
+        };
         wire::send(&socket, &private_dir.path().as_os_str(), &[])?;
-        Ok(Self {
+        let mut started = Self {
             socket,
             child: Mutex::new(child),
             first_keeper: Mutex::new(Some(keeper)),
-            domain: domain.map(Arc::new),
+            domain,
+            ruleset: None,
             _private_dir: private_dir.clone(),
-        })
+        };
+        // Only now can a failure end it in good order.
+        started.ruleset = ruleset.transpose()?;
+        Ok(started)
     }
 
     pub fn is_alive(&self) -> bool {

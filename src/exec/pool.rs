@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -137,8 +138,9 @@ impl Pool {
 
     fn start_keeper(&self, fork_server: &Arc<ForkServer>) -> io::Result<Starting> {
         let socket = fork_server.keeper()?;
-        // Sent now, so that the keeper builds its walls while this thread has other things to do.
-        let sent = wire::send(&socket, &self.setup, &[]);
+        // Sent now, so that the keeper builds its filter while this thread has other things to do.
+        let ruleset = fork_server.ruleset.as_ref().map(AsFd::as_fd);
+        let sent = wire::send(&socket, &self.setup, ruleset.as_slice());
         let keeper = Keeper {
             socket: MessageSocket::new(socket)?,
             supervisor: fork_server.domain.clone().map(Supervisor::new),

@@ -93,7 +93,7 @@ impl Pool {
                 _ = cancelled => {}
             }
         };
-        let task = tokio::spawn(async move { pool.run(work, stop).await });
+        let task = tokio::spawn(Box::pin(async move { pool.run(work, stop).await }));
         Running { task: Some(task), go_on: Some(cancel), cancelled: self.cancelled.clone() }
     }
 

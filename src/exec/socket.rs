@@ -6,13 +6,14 @@ use std::os::unix::net::UnixStream;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::Interest;
+use tokio::net::unix::pipe;
 
 use crate::worker::{HEADER, MOST_DESCRIPTORS, body_length, encode, receive_bytes, send_bytes};
 
 /// The server's end of a socket. Receiving can be cancelled and resumed without loss.
 pub(super) struct MessageSocket {
-    socket: tokio::net::UnixStream,
+    /// Only read from, as far as the reactor knows, or it would wake each time that the peer reads.
+    socket: pipe::Receiver,
     partial: Vec<u8>,
     fds: Vec<OwnedFd>,
 }
@@ -22,7 +23,7 @@ impl MessageSocket {
         let socket = socket.into();
         socket.set_nonblocking(true)?;
         Ok(Self {
-            socket: tokio::net::UnixStream::from_std(socket)?,
+            socket: pipe::Receiver::from_owned_fd_unchecked(socket.into())?,
             partial: Vec::new(),
             fds: Vec::new(),
         })
@@ -40,11 +41,11 @@ impl MessageSocket {
         let frame = encode(message)?;
         let mut rest = frame.as_slice();
         while !rest.is_empty() {
-            let send = || send_bytes(&self.socket, rest, fds);
-            // Trying at once saves a turn of the reactor on a new socket.
-            let sent = match send() {
+            let sent = match send_bytes(&self.socket, rest, fds) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.socket.async_io(Interest::WRITABLE, send).await?
+                    let copy = self.as_fd().try_clone_to_owned()?;
+                    pipe::Sender::from_owned_fd_unchecked(copy)?.writable().await?;
+                    continue;
                 }
                 sent => sent?,
             };
@@ -63,10 +64,7 @@ impl MessageSocket {
                 return Ok((message.map_err(io::Error::other)?, std::mem::take(&mut self.fds)));
             }
             let (mut chunk, mut fds) = (vec![0; missing.min(64 * 1024)], Vec::new());
-            let count = self
-                .socket
-                .async_io(Interest::READABLE, || receive_bytes(&self.socket, &mut chunk, &mut fds))
-                .await?;
+            let count = self.receive_some(&mut chunk, &mut fds).await?;
             self.partial.extend(&chunk[..count]);
             self.fds.extend(fds.into_iter().take(MOST_DESCRIPTORS.saturating_sub(self.fds.len())));
         }
@@ -75,9 +73,18 @@ impl MessageSocket {
     /// Receives one byte outside any message, with the descriptor attached to it, if any.
     pub async fn receive_byte(&self) -> io::Result<(u8, Option<OwnedFd>)> {
         let (mut byte, mut fds) = ([0], Vec::new());
-        self.socket
-            .async_io(Interest::READABLE, || receive_bytes(&self.socket, &mut byte, &mut fds))
-            .await?;
+        self.receive_some(&mut byte, &mut fds).await?;
         Ok((byte[0], fds.pop()))
+    }
+
+    async fn receive_some(&self, bytes: &mut [u8], fds: &mut Vec<OwnedFd>) -> io::Result<usize> {
+        loop {
+            tokio::task::consume_budget().await;
+            self.socket.readable().await?;
+            match self.socket.try_io(|| receive_bytes(&self.socket, bytes, fds)) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                received => return received,
+            }
+        }
     }
 }

@@ -49,8 +49,8 @@ impl Handler {
         let state = runtime.state();
         match runtime.own_typed_tools(&state).into_iter().find(|typed| is_named(&typed.name)) {
             Some(typed) => Some(typed),
-            None => runtime
-                .provided_typed_tools(&state)
+            // Boxed, like the other rare waits, since every call's future is moved several times.
+            None => Box::pin(runtime.provided_typed_tools(&state))
                 .await
                 .into_iter()
                 .find(|typed| is_named(&typed.name)),
@@ -94,7 +94,7 @@ impl ServerHandler for Handler {
         let arguments = Value::Object(params.arguments.unwrap_or_default());
         if is_named(LIST_TOOLS) {
             let tools = match parse_arguments::<ListArguments>(arguments) {
-                Ok(arguments) => arguments.select(&self.shared.runtime).await,
+                Ok(arguments) => Box::pin(arguments.select(&self.shared.runtime)).await,
                 Err(why) => Err(why),
             };
             return Ok(results::listing(tools).into());

@@ -40,8 +40,9 @@ impl PendingCall {
             .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
         let kept = (can_ask && asks_by_retry).then(|| request.clone());
         let runtime = if can_ask { runtime.or_approver(Arc::new(asker)) } else { runtime.clone() };
-        let task =
-            AbortOnDropHandle::new(tokio::spawn(async move { runtime.execute(request).await }));
+        let task = AbortOnDropHandle::new(tokio::spawn(Box::pin(async move {
+            runtime.execute(request).await
+        })));
         Self { task, questions, request: kept }
     }
 }
@@ -53,7 +54,7 @@ pub(super) async fn attend(
     form: Form,
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
-    let mut progress = std::pin::pin!(report_progress(context));
+    let mut progress = Box::pin(report_progress(context));
     let http = context.extensions.get::<hyper::http::request::Parts>();
     let session =
         http.and_then(|http| http.extensions.get::<SessionEnd>()).cloned().unwrap_or_default();
@@ -76,7 +77,7 @@ pub(super) async fn attend(
             return approval::park(shared, call, asked).into();
         }
         tokio::select! {
-            () = call.questions.elicit(&context.peer, asked) => {}
+            () = Box::pin(call.questions.elicit(&context.peer, asked)) => {}
             why = &mut interrupted => break Outcome::error(KILLED, why),
         }
     };

@@ -15,6 +15,7 @@ use agentbox_tool::text::{cause, shell_quote};
 use agentbox_tool::{Exit, Tool, defaults};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::fork_server::FORK_SERVER_NAME;
 use super::gate::ChannelGate;
 use super::protocol::{Assignment, Setup};
 use super::wire;
@@ -90,6 +91,7 @@ fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
             let _ = adopt(&assignment, Vec::new());
             std::hint::black_box(builtin(&assignment.argv[0]));
         }
+        agentbox_sys::title::set("agentbox", &[FORK_SERVER_NAME.into()]);
         defaults::hold(held.to_vec());
         agentbox_tool::rehearse(|| stays_idle(Timespec::default()));
     }

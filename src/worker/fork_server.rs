@@ -31,6 +31,8 @@ pub(super) fn run() -> ! {
     agentbox_sys::signal::reset_all();
     // Asking the processor for its features is slow in a virtual machine, and forks inherit the answer.
     std::hint::black_box(memchr::memchr(0, std::hint::black_box(FORK_SERVER_NAME.as_bytes())));
+    // Having freed this much at once, glibc keeps a tool's buffers where it would return them each time.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(1 << 19)));
     let mut keepers = Vec::new();
     let first = rustix::stdio::stdout().try_clone_to_owned();
     if let (Ok(first), Ok(())) = (first, fd::redirect(rustix::stdio::stdin(), 1)) {

@@ -15,8 +15,9 @@ use agentbox_tool::output::{write_all, write_stderr};
 use agentbox_tool::start::{Gate, HostPrograms, install_gate};
 
 use super::protocol::{AlwaysAllowed, Answer, Query, SessionStart, Setup};
+use super::stop::has_children;
 use super::wire;
-use crate::base::MAX_REQUEST_BYTES;
+use crate::base::{MAX_REQUEST_BYTES, procfs};
 
 const UNREACHABLE: &str = "refused: the policy could not be consulted";
 
@@ -173,8 +174,12 @@ impl Gate for ChannelGate {
     }
 
     fn exiting(&self, exit: Exit) {
-        if !process::has_forked() && std::process::id() == self.worker {
+        // In this order: any other process of the call is below this one, or has passed to the keeper.
+        let is_last = || !has_children() && procfs::is_only_child();
+        if std::process::id() == self.worker && (!process::has_forked() || is_last()) {
             let _ = wire::send_bytes(self.channel, &[exit.code()], &[]);
+            // Exiting takes longer than answering, which goes first if both are on one processor.
+            std::thread::yield_now();
         }
     }
 

@@ -45,7 +45,7 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
     drop(placeholder);
     kernel::setsid()?;
     kernel::set_child_subreaper(Some(kernel::getpid()))?;
-    let (setup, _) = wire::receive::<Setup>(socket)?;
+    let (setup, mut ruleset) = wire::receive::<Setup>(socket)?;
     let keeper = kernel::getpid();
     let hand_over = |listener: Option<OwnedFd>| match listener {
         Some(listener) => {
@@ -55,7 +55,7 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
     };
     let mut confinement = None;
     if let Some(walls) = &setup.walls {
-        let (prepared, listener) = Confinement::prepare(walls)?;
+        let (prepared, listener) = Confinement::prepare(walls, ruleset.pop().ok_or(Errno::MFILE)?)?;
         hand_over(listener)?;
         confinement = Some(prepared);
     }

@@ -124,7 +124,7 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
         Some(record)
     };
     if has_hooks {
-        run_after_hooks(&call, &mut capture, &mut outcome).await;
+        Box::pin(run_after_hooks(&call, &mut capture, &mut outcome)).await;
     }
     context.clock.free_slot();
     match wiring {

@@ -110,13 +110,13 @@ async fn clear(
     }
     let mut rewritten = admitted.request.clone();
     context.clock.take_slot().await;
-    let hooked = context.runtime.before_hooks(&context.state, &mut rewritten).await;
+    let hooked = Box::pin(context.runtime.before_hooks(&context.state, &mut rewritten)).await;
     context.clock.free_slot();
     hooked.or_else(|error| stop(FAILED, error))?;
     let is_same = rewritten == admitted.request;
     Ok(Admitted {
         turn,
-        ..if is_same { admitted } else { admit(context, rewritten, record).await? }
+        ..if is_same { admitted } else { Box::pin(admit(context, rewritten, record)).await? }
     })
 }
 

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bstr::ByteVec;
+
 use super::background::{BackgroundCall, OutputSwitch, no_room};
 use super::body::Interruption;
 use super::hints::{self, OutputTails, SEARCHED_BYTES};
@@ -211,7 +213,7 @@ fn keys(mut input: Vec<u8>, is_background: bool) -> Vec<u8> {
 
 /// The ends of the streams, where a call may have said what it was refused.
 fn tails(capture: &Capture) -> OutputTails {
-    let tail = |stream| String::from_utf8_lossy(&capture.tail(stream, SEARCHED_BYTES)).into();
+    let tail = |stream| capture.tail(stream, SEARCHED_BYTES).into_string_lossy();
     OutputTails { stdout: tail(Stream::Stdout), stderr: tail(Stream::Stderr) }
 }
 

@@ -5,6 +5,7 @@
 //! thread enters the domain, and starts both the supervisors and the fork server.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
@@ -21,20 +22,23 @@ pub(crate) struct SupervisorDomain {
 }
 
 impl SupervisorDomain {
-    pub fn new(walls: &Arc<Walls>, private_dir: &Path) -> io::Result<Self> {
+    /// Has a new thread enter the domain and do `first` there. The function that this gives waits for that.
+    pub fn start<T: Send + 'static>(
+        walls: &Arc<Walls>,
+        private_dir: &Path,
+        first: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<impl FnOnce() -> io::Result<(Self, T)>> {
         let ruleset = ruleset::for_supervisor(walls, private_dir)?;
-        let (errands, received) = mpsc::channel::<Errand>();
-        spawn_thread(move || received.into_iter().for_each(|errand| errand()))?;
-        let domain = Self { errands, walls: walls.clone() };
-        domain.run(move || {
-            // For good, and in every thread that this one starts: a signal that came while a file was
-            // being handed over would leave the caller with an answer but no file.
-            std::mem::forget(agentbox_sys::signal::SignalsHeld::new());
-            rustix::thread::set_no_new_privs(true)?;
-            sys::keep_only_capabilities(KEPT | CapabilitySet::FSETID | CapabilitySet::SYS_PTRACE)?;
-            sys::enter_landlock(&ruleset)
+        let ((errands, received), (done, result)) =
+            (mpsc::channel::<Errand>(), mpsc::sync_channel(1));
+        spawn_thread(move || {
+            let entered = enter(ruleset);
+            let is_inside = entered.is_ok();
+            let _ = done.send(entered.and_then(|()| first()));
+            received.into_iter().take_while(|_| is_inside).for_each(|errand| errand())
         })?;
-        Ok(domain)
+        let domain = Self { errands, walls: walls.clone() };
+        Ok(move || Ok((domain, result.recv().map_err(io::Error::other)??)))
     }
 
     /// Does something quick inside the domain, and waits for it.
@@ -51,6 +55,15 @@ impl SupervisorDomain {
     pub(super) fn send(&self, errand: impl FnOnce() + Send + 'static) {
         let _ = self.errands.send(Box::new(errand));
     }
+}
+
+fn enter(ruleset: OwnedFd) -> io::Result<()> {
+    // For good, and in every thread that this one starts: a signal that came while a file was
+    // being handed over would leave the caller with an answer but no file.
+    std::mem::forget(agentbox_sys::signal::SignalsHeld::new());
+    rustix::thread::set_no_new_privs(true)?;
+    sys::keep_only_capabilities(KEPT | CapabilitySet::FSETID | CapabilitySet::SYS_PTRACE)?;
+    sys::enter_landlock(&ruleset)
 }
 
 /// The new thread is confined as this one is.

@@ -100,9 +100,13 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
+    /// The Landlock rules for calls, bound to the files that the walls' paths name now.
+    pub fn ruleset(walls: &Walls) -> io::Result<OwnedFd> {
+        ruleset::for_calls(walls)
+    }
+
     /// Gives up this process's privileges for good. The descriptor, if any, is for a [`Supervisor`].
-    pub fn prepare(walls: &Walls) -> io::Result<(Self, Option<OwnedFd>)> {
-        let ruleset = ruleset::for_calls(walls)?;
+    pub fn prepare(walls: &Walls, ruleset: OwnedFd) -> io::Result<(Self, Option<OwnedFd>)> {
         rustix::thread::set_no_new_privs(true)?;
         sys::keep_only_capabilities(KEPT)?;
         let filter = filter::Filter::new(walls);

@@ -107,24 +107,27 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// How many bytes this takes inside a JSON string, where clients measure it.
 #[doc(hidden)]
 pub fn sent_length(bytes: &[u8]) -> usize {
-    let escaping = |&byte: &u8| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 8 | 12 => 1,
-        ..b' ' => "\\u0000".len() - 1,
-        _ => 0,
-    };
-    String::from_utf8_lossy(bytes).len() + bytes.iter().map(escaping).sum::<usize>()
+    let escaped = count(bytes, |byte| (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+    let numbered = count(bytes, |byte| (byte < b' ') & !matches!(byte, 8..=10 | 12 | 13));
+    let text =
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).len(), str::len);
+    text + escaped + numbered * "0000".len()
+}
+
+/// Counts in bytes, which a processor adds many of at once.
+fn count(bytes: &[u8], holds: impl Fn(u8) -> bool) -> usize {
+    let count_in = |block: &[u8]| block.iter().map(|&byte| u8::from(holds(byte))).sum::<u8>();
+    bytes.chunks(128).map(|block| usize::from(count_in(block))).sum()
 }
 
 /// Whether so much of this is neither UTF-8 nor printable that a reader would get nothing from it.
 #[doc(hidden)]
 pub fn looks_binary(bytes: &[u8]) -> bool {
-    let is_control = |byte: &u8| matches!(byte, 0..=6 | 14..=26 | 28..=31);
-    let (broken, controls) = bytes.utf8_chunks().fold((0, 0), |(broken, controls), chunk| {
-        (
-            broken + chunk.invalid().len(),
-            controls + chunk.valid().bytes().filter(is_control).count(),
-        )
-    });
+    let controls = count(bytes, |byte| (byte < b' ') & !matches!(byte, 7..=13 | 27));
+    let broken = match str::from_utf8(bytes) {
+        Ok(_) => 0,
+        Err(_) => bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum(),
+    };
     // Latin-1 has only the first kind, and names that end in NUL only the second.
     let tenths = if broken > 0 && controls > 0 { 3 } else { 6 };
     (broken + controls) * 10 > bytes.len() * tenths

@@ -74,9 +74,9 @@ pub(super) fn hints(call: &Admitted, exit_code: u8, tails: Option<OutputTails>) 
     let is_unexplained = is_unseen_failure && refusals.is_empty();
     unread.extend(is_unexplained.then(|| reading::suspect_argument(call, walls)).flatten());
     unread.retain(|file| !changed.contains(file));
-    let lost_root = context.places().lost_root();
-    if let Some(root) = lost_root
-        .filter(|root| has_failed && (call.dir.starts_with(root) || says(&reading::DENIALS)))
+    let lost_root = has_failed.then(|| context.places().lost_root()).flatten();
+    if let Some(root) =
+        lost_root.filter(|root| call.dir.starts_with(root) || says(&reading::DENIALS))
     {
         let (root, server) = (shell_word(root), std::process::id());
         hints.push(format!("the root {root} was removed or replaced; once it is back, the user can reload agentbox with `kill -HUP {server}`"));
