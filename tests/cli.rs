@@ -179,6 +179,17 @@ fn doctor_says_what_to_fix() {
 }
 
 #[test]
+fn doctor_gives_the_limits_and_protection_in_force() {
+    let scratch = Scratch::new();
+    assert_has(&scratch.run(&["doctor"]).ok(), &["jobs: none", "time: 120 s a call\n"]);
+    let options = ["--max-jobs", "3", "--max-timeout", "900", "--protect", "*.lock"];
+    assert_has(
+        &scratch.run(&[&["doctor", "--unprotect", ".envrc"][..], &options].concat()).ok(),
+        &["jobs: up to 3", "up to 900 s", "; also *.lock; but not .envrc\n"],
+    );
+}
+
+#[test]
 fn mv_carries_a_tree_to_another_file_system_and_keeps_the_source_of_a_failed_copy() {
     let (scratch, other) = (Scratch::new(), tempfile::tempdir_in("/dev/shm").unwrap());
     let script = r#"mkdir d; echo x > d/f; ln d/f d/g; chmod 640 d/f; touch -d @5 d/f

@@ -9,7 +9,7 @@ use agentbox_tool::text::shell_word;
 use super::args::Options;
 use super::entry::Agentbox;
 use crate::base::Error;
-use crate::config::Config;
+use crate::config::{Config, Sandbox};
 use crate::runtime::{NO_SOCKETS, RecordingLimit, Request, State, UNSUPERVISED, holds_a_home};
 
 #[derive(Default)]
@@ -53,6 +53,7 @@ async fn examine(
     let state = runtime.state();
     check_places(&state, report);
     list_grants(&state, report);
+    list_limits(&config, report);
     check_kernel(agentbox, &config, report).await?;
     for (name, health) in runtime.server_health().await {
         match health {
@@ -88,6 +89,7 @@ fn check_places(state: &State, report: &mut Findings) {
             .for_each(|it| report.ok(format_args!("undo: recorded in {}", shell_word(it)))),
     }
     if let Some(walls) = places.walls.as_ref().filter(|walls| walls.is_supervised) {
+        report.ok(format_args!("protected: {}", protected(&state.config.sandbox)));
         let network = state.describe_reach().filter(|_| !walls.network);
         report.ok(format_args!("network: {}", network.as_deref().unwrap_or("all of it")));
         if walls.programs && !walls.has_sockets {
@@ -137,6 +139,28 @@ fn check_places(state: &State, report: &mut Findings) {
             ));
         }
     }
+}
+
+fn protected(sandbox: &Sandbox) -> String {
+    let mut text = "git's hooks and settings, and editors' and agents' project files".to_owned();
+    for (lead, globs) in [("also", &sandbox.protect), ("but not", &sandbox.unprotect)] {
+        if !globs.is_empty() {
+            text += &format!("; {lead} {}", globs.join(", "));
+        }
+    }
+    text
+}
+
+fn list_limits(config: &Config, report: &mut Findings) {
+    let usual = config.default_timeout_seconds;
+    report.ok(match config.max_timeout_seconds.filter(|&longest| longest > usual) {
+        Some(longest) => format!("time: {usual} s a call, and up to {longest} s if it asks"),
+        None => format!("time: {usual} s a call"),
+    });
+    report.ok(match config.max_jobs {
+        0 => "jobs: none; --dev or --max-jobs N allows them".to_owned(),
+        most => format!("jobs: up to {most} at once"),
+    });
 }
 
 fn list_grants(state: &State, report: &mut Findings) {
