@@ -209,6 +209,20 @@ fn kill_pgrep_and_pkill_reach_the_jobs_and_nothing_else() {
 }
 
 #[test]
+fn pkill_passes_over_processes_that_end_meanwhile() {
+    let scratch = Scratch::new();
+    let mut client = scratch.serve_with(JOBS, &[]);
+    // Each stage ends by itself once the one before it has.
+    let script = format!("sleep 617{} &", " | cat".repeat(60));
+    for _ in 0..10 {
+        let job = client.sh(&script).json["job"].clone();
+        eventually("all run", || client.sh("pgrep -cx cat").stdout == "60\n");
+        assert_eq!(client.sh("pkill -x 'sleep|cat' 2>&1").stdout, "");
+        client.sh(&format!("job wait {job}"));
+    }
+}
+
+#[test]
 fn a_job_stays_under_the_rules_and_has_nobody_to_ask() {
     let scratch = Scratch::new();
     let log = scratch.path("audit").display().to_string();

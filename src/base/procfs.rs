@@ -27,7 +27,20 @@ pub(crate) fn name(pid: i32) -> Option<String> {
 /// Whether `ancestor` is above `pid`.
 pub(crate) fn descends_from(pid: i32, ancestor: i32) -> bool {
     let parent = |pid: &i32| status(*pid).map(|status| status.parent);
-    std::iter::successors(parent(&pid), parent).any(|above| above == ancestor)
+    let mut earlier_top = None;
+    // A process that ends meanwhile cuts the way short, and those below it then have a new parent.
+    loop {
+        let mut top = pid;
+        for above in std::iter::successors(parent(&pid), parent) {
+            if above == ancestor {
+                return true;
+            }
+            top = if above == 0 { top } else { above };
+        }
+        if earlier_top.replace(top) == Some(top) {
+            return false;
+        }
+    }
 }
 
 /// The children of every thread of `pid`.

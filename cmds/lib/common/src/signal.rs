@@ -34,6 +34,11 @@ pub fn named(word: &[u8]) -> Option<i32> {
 pub fn send(pid: i32, signal: i32) -> io::Result<()> {
     agentbox_sys::signal::send(pid, signal).or_else(|error| {
         let server = agentbox_tool::server::current();
-        if server.is_some_and(|it| it.signal_job(pid, signal)) { Ok(()) } else { Err(error) }
+        if server.is_some_and(|it| it.signal_job(pid, signal)) {
+            return Ok(());
+        }
+        // It may have been a job's, and have ended before the server looked.
+        let now = agentbox_sys::signal::send(pid, 0).err();
+        Err(now.filter(|now| now.raw_os_error() == Some(libc::ESRCH)).unwrap_or(error))
     })
 }
