@@ -97,6 +97,7 @@ fn a_listed_name_is_reached_by_plain_http_and_by_a_tunnel_and_is_audited_once() 
     );
     assert_eq!(audited(&scratch, "connect"), [format!("[{site}] allow")]);
     let proxy = client.sh("printf %s ${HTTPS_PROXY#http://}").ok();
+    assert_eq!(client.sh("printf %s ${http_proxy#http://} ${!HTTP_*}").ok(), proxy);
     assert!(TcpStream::connect(proxy).is_err(), "nobody else can use it");
 }
 

@@ -16,10 +16,8 @@ pub(crate) fn proxy_variables(
          -Daether.connector.http.useSystemProperties=true"
     );
     let values = [
-        (
-            "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY",
-            url.as_str(),
-        ),
+        // Not `HTTP_PROXY`, which WSGI and CGI programs take for a header of the request.
+        ("http_proxy https_proxy HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY", url.as_str()),
         ("no_proxy NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0"),
         (if has_listed_hosts { "NODE_USE_ENV_PROXY" } else { "" }, "1"),
         ("MAVEN_OPTS GRADLE_OPTS", &java),
