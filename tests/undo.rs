@@ -79,6 +79,12 @@ fn a_result_names_what_matters_and_counts_the_rest() {
         format!("hi\n[changes {id}: M 2, A z, D 1, 1 more]")
     );
     assert_eq!(typed(": > z.o"), "");
+    let script = "mkdir -p objects/sub mixed empty hidden; : > objects/sub/a.o; : > mixed/a.o; : > mixed/b; echo '*' > hidden/.gitignore";
+    let folders = client.sh(script).json["changes"].take();
+    assert_eq!(
+        json!([folders["added"], folders["more"]]),
+        json!([["empty/", "hidden/", "mixed/"], 1])
+    );
 }
 
 #[test]

@@ -84,13 +84,23 @@ pub(super) fn is_folder(state: &Option<FileState>) -> bool {
     state.as_ref().is_some_and(|it| it.kind().is_dir())
 }
 
+/// Whether a new folder has files, all of which are ignored by rules from outside it.
+fn are_all_ignored<'a>(inside: impl Iterator<Item = &'a PathChange>) -> bool {
+    let mut files = inside.filter(|it| !is_folder(&it.after)).peekable();
+    let is_ignored = |file: &PathChange| {
+        matches!(file.class, PathClass::IgnoredAddition | PathClass::InIgnoredFolder)
+            && !file.path.ends_with(".gitignore")
+    };
+    files.peek().is_some() && files.all(is_ignored)
+}
+
 pub(super) fn summarise(store: &Store, record: &Record) -> Changes {
     let name = |path: &Path, is_dir| {
         store.shown(path).to_string_lossy().into_owned() + if is_dir { "/" } else { "" }
     };
     let mut summary = Changes { id: record.id, ..Changes::default() };
     let mut whole: Option<&Path> = None;
-    for PathChange { path, before, after, class, .. } in &record.changes {
+    for (at, PathChange { path, before, after, class, .. }) in record.changes.iter().enumerate() {
         let is_lost = |it: &FileState| {
             let Whereabouts { own, successor, .. } = &it.whereabouts;
             it.kind().is_file()
@@ -105,7 +115,8 @@ pub(super) fn summarise(store: &Store, record: &Record) -> Changes {
         }
         let (was_folder, is_folder) = (is_folder(before), is_folder(after));
         whole = (was_folder != is_folder).then_some(path);
-        if *class != PathClass::Named {
+        let inside = record.changes[at + 1..].iter().take_while(|it| lies_in(&it.path, path));
+        if *class != PathClass::Named || (before.is_none() && are_all_ignored(inside)) {
             summary.more += 1;
         } else if before.is_some() && after.is_some() && was_folder == is_folder {
             summary.modified.push(name(path, is_folder));
