@@ -89,3 +89,14 @@ fn tools_know_neither_the_protocol_nor_each_other() {
         "{used:?}"
     );
 }
+
+/// `Cargo.toml` gives the reasons. Neither mistake shows in a debug build.
+#[test]
+fn the_release_profile_strips_the_binary_and_optimises_every_crate() {
+    let manifest: toml::Table = include_str!("../Cargo.toml").parse().unwrap();
+    let overrides = manifest["profile"]["release"]["package"].as_table().unwrap();
+    assert_eq!(overrides["agentbox"].get("strip"), Some(&true.into()));
+    for (name, settings) in overrides {
+        assert_ne!(settings.get("opt-level"), Some(&0.into()), "{name}");
+    }
+}
