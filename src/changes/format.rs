@@ -155,6 +155,12 @@ pub(super) enum PathClass {
     InGit,
 }
 
+impl PathClass {
+    pub fn is_ignored(self) -> bool {
+        matches!(self, Self::IgnoredAddition | Self::InIgnoredFolder)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FileState {
     /// With the kind.

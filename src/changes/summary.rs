@@ -87,10 +87,8 @@ pub(super) fn is_folder(state: &Option<FileState>) -> bool {
 /// Whether a new folder has files, all of which are ignored by rules from outside it.
 fn are_all_ignored<'a>(inside: impl Iterator<Item = &'a PathChange>) -> bool {
     let mut files = inside.filter(|it| !is_folder(&it.after)).peekable();
-    let is_ignored = |file: &PathChange| {
-        matches!(file.class, PathClass::IgnoredAddition | PathClass::InIgnoredFolder)
-            && !file.path.ends_with(".gitignore")
-    };
+    let is_ignored =
+        |file: &PathChange| file.class.is_ignored() && !file.path.ends_with(".gitignore");
     files.peek().is_some() && files.all(is_ignored)
 }
 

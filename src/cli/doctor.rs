@@ -153,7 +153,7 @@ fn protected(sandbox: &Sandbox) -> String {
 
 fn list_limits(config: &Config, report: &mut Findings) {
     let usual = config.default_timeout_seconds;
-    report.ok(match config.max_timeout_seconds.filter(|&longest| longest > usual) {
+    report.ok(match config.longer_timeout() {
         Some(longest) => format!("time: {usual} s a call, and up to {longest} s if it asks"),
         None => format!("time: {usual} s a call"),
     });

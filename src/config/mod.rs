@@ -116,6 +116,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The seconds that a request can ask for, if that is more than a call gets anyway.
+    pub(crate) fn longer_timeout(&self) -> Option<f64> {
+        self.max_timeout_seconds.filter(|&longest| longest > self.default_timeout_seconds)
+    }
+
     /// A sentence that names the files in force. A client may have hidden the variable that was to name one.
     pub(crate) fn origin(&self) -> String {
         let files: Vec<_> = self.sources.iter().map(agentbox_tool::text::shell_word).collect();

@@ -60,9 +60,7 @@ pub(super) fn text(runtime: &Runtime) -> String {
         "A call is stopped after {} s, with all that it started. Output past {} bytes is cut in the middle, and kept whole in a file that the cut names.",
         config.default_timeout_seconds, config.max_output_bytes
     ));
-    if let Some(longest) =
-        config.max_timeout_seconds.filter(|&it| it > config.default_timeout_seconds)
-    {
+    if let Some(longest) = config.longer_timeout() {
         lines.push(format!("`timeout_seconds` can give a call up to {longest} s."));
     }
     if config.max_jobs > 0 {

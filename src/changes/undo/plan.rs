@@ -230,10 +230,7 @@ impl Planner<'_> {
                     continue;
                 }
                 let was_left = self.plan.left.iter().any(|(path, _)| path.starts_with(&place.path));
-                let is_ignored = matches!(
-                    ignores.class(&place.path, Some(kind)),
-                    PathClass::IgnoredAddition | PathClass::InIgnoredFolder
-                );
+                let is_ignored = ignores.class(&place.path, Some(kind)).is_ignored();
                 if !is_cache(&place.path) && (must_go || !(is_ignored || was_left)) {
                     self.plan.obstacles.push((place.path.clone(), Obstacle::InAddedFolder));
                 }
