@@ -177,6 +177,19 @@ fn a_call_on_a_terminal_gets_its_input_and_then_the_end() {
 }
 
 #[test]
+fn stty_changes_and_restores_a_calls_terminal() {
+    let scratch = Scratch::new();
+    let script =
+        "{ stty sane; old=$(stty -g); stty raw -echo intr ^A tab3 9600 rows 7; stty; stty size
+        stty echo bogus 2>&1; stty -a | grep -o -- '-echo '; stty $old; stty; } > out";
+    scratch.serve(&[]).run_tool(json!({"name": "sh", "args": ["-c", script], "tty": true})).ok();
+    let expected = "speed 9600 baud; line = 0;\nintr = ^A; min = 1; time = 0;\n-brkint -icrnl -imaxbel\n\
+        -opost tab3\n-isig -icanon -echo\n7 160\nstty: invalid argument ‘bogus’\n\
+        Try 'stty --help' for more information.\n-echo \nspeed 38400 baud; line = 0;\n";
+    assert_eq!(scratch.read("root/out"), expected);
+}
+
+#[test]
 fn kill_pgrep_and_pkill_reach_the_jobs_and_nothing_else() {
     for abi in ["2", "255"] {
         let scratch = Scratch::new();

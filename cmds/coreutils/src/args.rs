@@ -36,6 +36,19 @@ pub fn parse_words<A: Default>(
     parser.parse_into(call, words, &mut args).map(|operands| (args, operands))
 }
 
+/// [`parse`], for a command that takes exactly so many operands.
+pub fn exactly<A: Default, const COUNT: usize>(
+    call: &mut Call,
+    options: &[Opt<A>],
+) -> Result<(A, [OsString; COUNT])> {
+    let (args, operands) = parse(call, options)?;
+    let mistake = |given: Vec<OsString>| match given.get(COUNT) {
+        Some(extra) => extra_operand(extra),
+        None => missing_operand(&given),
+    };
+    Ok((args, operands.try_into().map_err(mistake)?))
+}
+
 /// Stores an option's value.
 pub fn set<T>(slot: &mut Option<T>, value: T) -> Result<()> {
     *slot = Some(value);
@@ -95,6 +108,26 @@ pub fn count(text: &OsStr, what: &str) -> Result<u64> {
     count.ok_or_else(|| Error::new(format!("invalid {what}: {}", quote(text))))
 }
 
+/// A number of seconds, or with `m`, `h` or `d` of minutes, hours or days.
+pub fn seconds(word: &OsStr) -> Result<f64> {
+    let (number, length) = agentbox_sys::float::parse(word.as_bytes());
+    let unit = match &word.as_bytes()[length..] {
+        b"" | b"s" => 1.0,
+        b"m" => 60.0,
+        b"h" => 3600.0,
+        b"d" => 86400.0,
+        _ => f64::NAN,
+    };
+    let seconds = Some(number * unit).filter(|&seconds| length > 0 && seconds >= 0.0);
+    seconds.ok_or_else(|| Error::usage(format!("invalid time interval {}", quote(word))))
+}
+
+/// Refuses a `format` whose width or precision is `size`, if that is more than `most`.
+pub fn limit_field(format: &OsStr, size: usize, most: usize) -> Result<()> {
+    let refusal = || format!("a width or precision in {} is more than {most}", quote(format));
+    if size > most { Err(Error::new(refusal())) } else { Ok(()) }
+}
+
 pub fn extra_operand(word: &OsStr) -> Error {
     Error::usage(format!("extra operand {}", quote(word)))
 }
@@ -145,7 +178,7 @@ pub const fn context<A>() -> Opt<A> {
     })
 }
 
-/// uutils' progress bar.
+/// `--progress`, which some builds of `cp` and `mv` have.
 pub const fn progress<A>() -> Opt<A> {
     Opt::flag("-g --progress", "accepted; no progress is shown", |_| {})
 }

@@ -1,5 +1,4 @@
-//! `date`: print or set the date and time. uutils reads several forms of date otherwise, keeps the
-//! first time zone that it saw, and stops at the year 9999.
+//! `date`: print or set the date and time.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

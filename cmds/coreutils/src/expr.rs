@@ -1,4 +1,4 @@
-//! `expr`: evaluate an expression. uutils does not match by POSIX's rule of the longest.
+//! `expr`: evaluate an expression.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

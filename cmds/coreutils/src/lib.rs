@@ -1,5 +1,4 @@
-//! GNU coreutils. Each command has one implementation: uutils', or else one that is written here,
-//! whose file says why.
+//! GNU coreutils.
 
 #![forbid(unsafe_code)]
 
@@ -7,15 +6,17 @@ mod args;
 mod calendar;
 mod date;
 mod expr;
+mod factor;
 mod files;
 mod launch;
 mod printf;
 mod random;
 mod seq;
+mod system;
 mod table;
 mod test;
 mod text;
-mod uutils;
+mod version;
 mod words;
 
 pub use table::TOOLS;

@@ -1,5 +1,4 @@
-//! `printf`: print formatted text. uutils does not round floats as a `long double` does, and writes
-//! `\u` as UTF-8 in every locale.
+//! `printf`: print formatted text.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

@@ -38,6 +38,14 @@ impl Random {
         Ok(Self::Read { name: name.into(), bytes: BufReader::new(file), value: 0, choices: 1 })
     }
 
+    pub fn fill(&mut self, block: &mut [u8]) -> Result<()> {
+        match self {
+            Self::Generated(generator) => generator.fill(block),
+            Self::Read { name, bytes, .. } => read(name, bytes, block)?,
+        }
+        Ok(())
+    }
+
     /// A number from 0 to `most`, each as likely as the others.
     pub fn up_to(&mut self, most: u64) -> Result<u64> {
         let (name, bytes, value, choices) = match self {
@@ -48,12 +56,7 @@ impl Random {
         loop {
             while *choices < wanted {
                 let mut byte = [0];
-                bytes.read_exact(&mut byte).map_err(|error| match error.kind() {
-                    ErrorKind::UnexpectedEof => {
-                        Error::new(format!("{}: end of file", quote(&name)))
-                    }
-                    _ => Error::io(quote(&name), &error),
-                })?;
+                read(name, bytes, &mut byte)?;
                 (*value, *choices) = (*value << 8 | u128::from(byte[0]), *choices << 8);
             }
             let fair = *choices - *choices % wanted;
@@ -65,6 +68,13 @@ impl Random {
             (*value, *choices) = (*value - fair, *choices - fair);
         }
     }
+}
+
+fn read(name: &OsStr, bytes: &mut impl Read, block: &mut [u8]) -> Result<()> {
+    bytes.read_exact(block).map_err(|error| match error.kind() {
+        ErrorKind::UnexpectedEof => Error::new(format!("{}: end of file", quote(name))),
+        _ => Error::io(quote(name), &error),
+    })
 }
 
 /// A number that looks random, and is the same for the same salt and bytes.

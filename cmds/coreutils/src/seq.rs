@@ -1,5 +1,4 @@
-//! `seq`: print a sequence of numbers. uutils counts in exact decimals, and so rounds and ends
-//! otherwise than a `long double` does.
+//! `seq`: print a sequence of numbers.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};

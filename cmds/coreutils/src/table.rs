@@ -1,38 +1,14 @@
 //! The declarations of the commands.
 
-use agentbox_tool::Group::{Fileutils, Shellutils, Textutils};
-use agentbox_tool::{Cap, Tool};
+use agentbox_tool::Tool;
 
-use crate::uutils::{Uutil, effects};
-use crate::{date, expr, files, launch, printf, seq, test, text, words};
-
-const READS: &[Cap] = &[Cap::ReadOnly];
-const WRITES: &[Cap] = &[];
-const DESTROYS: &[Cap] = &[Cap::Destructive];
-
-/// A command that uutils implements.
-macro_rules! uu {
-    ($implementation:ident, $group:expr, $caps:expr, $synopsis:literal, $operands:literal) => {{
-        const UUTIL: Uutil = Uutil {
-            name: stringify!($implementation).split_at("uu_".len()).1,
-            main: $implementation::uumain,
-            app: $implementation::uu_app,
-        };
-        const USAGE: &str =
-            concat!(stringify!($implementation), " ", $operands).split_at("uu_".len()).1;
-        Tool::new(UUTIL.name, |call| UUTIL.run(call))
-            .synopsis($synopsis)
-            .usage(USAGE.trim_ascii_end())
-            .group($group)
-            .caps($caps)
-    }};
-}
+use crate::{date, expr, factor, files, launch, printf, seq, system, test, text, words};
 
 /// Every command of this crate.
-#[rustfmt::skip]
 pub const TOOLS: &[Tool] = &[
     date::DATE,
     expr::EXPR,
+    factor::FACTOR,
     files::canonical::READLINK,
     files::canonical::REALPATH,
     files::chmod::CHMOD,
@@ -41,18 +17,26 @@ pub const TOOLS: &[Tool] = &[
     files::cp::CP,
     files::dd::DD,
     files::df::DF,
+    files::dircolors::DIRCOLORS,
     files::du::DU,
     files::install::INSTALL,
+    files::link::LINK,
+    files::link::UNLINK,
     files::ln::LN,
     files::ls::DIR,
     files::ls::LS,
     files::ls::VDIR,
     files::mkdir::MKDIR,
+    files::mknod::MKFIFO,
+    files::mknod::MKNOD,
     files::mktemp::MKTEMP,
     files::mv::MV,
     files::pathchk::PATHCHK,
     files::rm::RM,
+    files::rmdir::RMDIR,
+    files::shred::SHRED,
     files::stat::STAT,
+    files::sync::SYNC,
     files::touch::TOUCH,
     files::truncate::TRUNCATE,
     launch::chroot::CHROOT,
@@ -63,6 +47,23 @@ pub const TOOLS: &[Tool] = &[
     launch::timeout::TIMEOUT,
     printf::PRINTF,
     seq::SEQ,
+    system::host::ARCH,
+    system::host::HOSTID,
+    system::host::HOSTNAME,
+    system::host::NPROC,
+    system::host::UNAME,
+    system::id::GROUPS,
+    system::id::ID,
+    system::id::LOGNAME,
+    system::id::WHOAMI,
+    system::logins::USERS,
+    system::logins::pinky::PINKY,
+    system::logins::uptime::UPTIME,
+    system::logins::who::WHO,
+    system::printenv::PRINTENV,
+    system::sleep::SLEEP,
+    system::stty::STTY,
+    system::tty::TTY,
     test::TEST,
     text::basenc::BASE32,
     text::basenc::BASE64,
@@ -79,6 +80,7 @@ pub const TOOLS: &[Tool] = &[
     text::checksum::SUM,
     text::comm::COMM,
     text::csplit::CSPLIT,
+    text::cut::CUT,
     text::fmt::FMT,
     text::fold::FOLD,
     text::head::HEAD,
@@ -86,6 +88,7 @@ pub const TOOLS: &[Tool] = &[
     text::nl::NL,
     text::numfmt::NUMFMT,
     text::od::OD,
+    text::paste::PASTE,
     text::pr::PR,
     text::ptx::PTX,
     text::shuf::SHUF,
@@ -93,8 +96,11 @@ pub const TOOLS: &[Tool] = &[
     text::split::SPLIT,
     text::tabs::EXPAND,
     text::tabs::UNEXPAND,
+    text::tac::TAC,
     text::tail::TAIL,
+    text::tee::TEE,
     text::tr::TR,
+    text::tsort::TSORT,
     text::uniq::UNIQ,
     text::wc::WC,
     words::BASENAME,
@@ -104,42 +110,17 @@ pub const TOOLS: &[Tool] = &[
     words::PWD,
     words::TRUE,
     words::YES,
-    uu!(uu_arch, Shellutils, READS, "Print the machine's architecture", ""),
-    uu!(uu_cut, Textutils, READS, "Print fields or columns of each line", "-f|-c|-b LIST [-d DELIM] [FILE]..."),
-    uu!(uu_dircolors, Fileutils, READS, "Print the colour settings of ls", "[FILE]"),
-    uu!(uu_factor, Shellutils, READS, "Print prime factors", "[NUMBER]..."),
-    uu!(uu_groups, Shellutils, READS, "Print a user's groups", "[USER]..."),
-    uu!(uu_hostid, Shellutils, READS, "Print the host's numeric identifier", ""),
-    uu!(uu_hostname, Shellutils, WRITES, "Print or set the host's name", "[-sf] [NAME]").effects(effects::hostname),
-    uu!(uu_id, Shellutils, READS, "Print user and group identities", "[-ugGn] [USER]..."),
-    uu!(uu_link, Fileutils, WRITES, "Make a hard link", "FILE LINK"),
-    uu!(uu_logname, Shellutils, READS, "Print the login name", ""),
-    uu!(uu_mkfifo, Fileutils, WRITES, "Make named pipes", "NAME..."),
-    uu!(uu_mknod, Fileutils, WRITES, "Make a special file", "NAME TYPE [MAJOR MINOR]"),
-    uu!(uu_nproc, Shellutils, READS, "Print the number of processors", "[--all]"),
-    uu!(uu_paste, Textutils, READS, "Merge lines of files", "[-s] [-d LIST] [FILE]..."),
-    uu!(uu_pinky, Shellutils, READS, "Describe logged-in users", "[USER]..."),
-    uu!(uu_printenv, Shellutils, READS, "Print environment variables", "[NAME]...").shows_environment().fails_with(2),
-    uu!(uu_rmdir, Fileutils, DESTROYS, "Remove empty directories", "[-p] DIR..."),
-    uu!(uu_shred, Fileutils, DESTROYS, "Overwrite files", "[-u] FILE..."),
-    uu!(uu_sleep, Shellutils, READS, "Wait for a time", "SECONDS..."),
-    uu!(uu_stty, Shellutils, WRITES, "Print or change terminal settings", "[-a] [SETTING]..."),
-    uu!(uu_sync, Fileutils, WRITES, "Flush cached writes to disk", "[FILE]..."),
-    uu!(uu_tac, Textutils, READS, "Print lines last to first", "[FILE]..."),
-    uu!(uu_tee, Shellutils, DESTROYS, "Copy input to output and to files", "[-a] [FILE]...").effects(effects::tee),
-    uu!(uu_tsort, Textutils, READS, "Sort topologically", "[FILE]"),
-    uu!(uu_tty, Shellutils, READS, "Print the terminal's name", "[-s]").fails_with(2),
-    uu!(uu_uname, Shellutils, READS, "Describe the system", "[-asrm]"),
-    uu!(uu_unlink, Fileutils, DESTROYS, "Remove one file", "FILE"),
-    uu!(uu_uptime, Shellutils, READS, "Show how long the system has run", "[-ps]"),
-    uu!(uu_users, Shellutils, READS, "Print the names of logged-in users", "[FILE]"),
-    uu!(uu_who, Shellutils, READS, "Show who is logged in", "[-a] [FILE]"),
-    uu!(uu_whoami, Shellutils, READS, "Print the user's name", ""),
 ];
 
 #[cfg(test)]
 mod tests {
+    use agentbox_tool::Cap;
+
     use super::*;
+
+    const READS: &[Cap] = &[Cap::ReadOnly];
+    const WRITES: &[Cap] = &[];
+    const DESTROYS: &[Cap] = &[Cap::Destructive];
 
     #[test]
     fn an_invocation_has_the_caps_of_what_it_does() {

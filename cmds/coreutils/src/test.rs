@@ -1,4 +1,4 @@
-//! `test` and `[`: test files and compare values. uutils answers some malformed expressions.
+//! `test` and `[`: test files and compare values.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -12,7 +12,8 @@ use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 
 use crate::files::{identity, last_component, without_trailing_slashes};
 
-const fn declare(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
+/// A helper for scripts that changes no file.
+pub const fn declare(name: &'static str, entry: fn(&mut Call) -> Result<Exit>) -> Tool {
     Tool::new(name, entry).group(Group::Shellutils).caps(&[Cap::ReadOnly])
 }
 

@@ -9,7 +9,7 @@ use crate::{Result, workspace};
 
 /// Dependencies whose sources together make a tree of a usual size.
 const TREE_CRATES: [&str; 7] =
-    ["clap_builder", "hyper", "regex-automata", "rmcp", "rustix", "tokio", "uucore"];
+    ["clap_builder", "hyper", "regex-automata", "rmcp", "rustix", "rustls", "tokio"];
 
 pub fn source_tree(agentbox: &Path, dir: &Path) -> Result<PathBuf> {
     let (metadata, tree) = (workspace::metadata()?, dir.join("tree"));

@@ -1,5 +1,4 @@
-//! `realpath` and `readlink`, and the resolving of paths behind them. uutils lets `..` follow a
-//! name that is no directory.
+//! `realpath` and `readlink`, and the resolving of paths behind them.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};

@@ -1,5 +1,4 @@
-//! `chmod`: change the mode of files. uutils refuses an option that is given twice, and reads some
-//! modes otherwise.
+//! `chmod`: change the mode of files.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -1,5 +1,4 @@
-//! `chown` and `chgrp`: change the owner and group of files. uutils misreads `USER:`, and words
-//! what `-v` prints otherwise.
+//! `chown` and `chgrp`: change the owner and group of files.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

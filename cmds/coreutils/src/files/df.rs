@@ -1,5 +1,4 @@
-//! `df`: show the free space of file systems. uutils leaves out a named one that has no blocks, and
-//! refuses an option that is given twice.
+//! `df`: show the free space of file systems.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -11,9 +10,9 @@ use agentbox_tool::options::Opt;
 use agentbox_tool::text::{quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool, locale};
 use rustix::fs::statvfs;
-use uucore::fsext::{MountInfo, read_fs_list};
 
 use super::cells::{self, Scale};
+use super::mounts::Mount;
 use super::quoting::display_width;
 use crate::args::{self, set};
 
@@ -128,10 +127,9 @@ impl Args {
         }
     }
 
-    fn shows(&self, mount: &MountInfo) -> bool {
-        let kind = OsString::from(&mount.fs_type);
-        !(self.excluded.contains(&kind) || (self.local && mount.remote))
-            && (self.types.is_empty() || self.types.contains(&kind))
+    fn shows(&self, mount: &Mount) -> bool {
+        !(self.excluded.contains(&mount.kind) || (self.local && mount.is_remote()))
+            && (self.types.is_empty() || self.types.contains(&mount.kind))
     }
 }
 
@@ -155,10 +153,10 @@ struct Row {
 }
 
 impl Row {
-    fn new(mount: Option<&MountInfo>, file: &OsStr, counts: Option<Counts>) -> Self {
-        let text = |part: fn(&MountInfo) -> &OsStr| mount.map_or("-".as_ref(), part).to_owned();
-        let (source, kind) = (text(|it| it.dev_name.as_ref()), text(|it| it.fs_type.as_ref()));
-        Self { source, kind, file: file.into(), target: text(|it| &it.mount_dir), counts }
+    fn new(mount: Option<&Mount>, file: &OsStr, counts: Option<Counts>) -> Self {
+        let text = |part: fn(&Mount) -> &OsStr| mount.map_or("-".as_ref(), part).to_owned();
+        let (source, kind) = (text(|it| it.source.as_ref()), text(|it| it.kind.as_ref()));
+        Self { source, kind, file: file.into(), target: text(|it| &it.target), counts }
     }
 
     fn cell(&self, field: &str, scale: &Scale) -> Vec<u8> {
@@ -200,37 +198,36 @@ fn measure(path: &OsStr) -> std::io::Result<Counts> {
     ])
 }
 
-fn named(args: &Args, mounts: &[MountInfo], name: &OsStr) -> std::io::Result<Option<Row>> {
+fn named(args: &Args, mounts: &[Mount], name: &OsStr) -> std::io::Result<Option<Row>> {
     let (file, real) = (Path::new(name).metadata()?, Path::new(name).canonicalize());
     let real = real.unwrap_or_else(|_| name.into());
-    let is_on_it = |mount: &&MountInfo| {
-        Path::new(&mount.dev_name).canonicalize().is_ok_and(|device| device == real)
-    };
+    let is_on_it =
+        |mount: &&Mount| Path::new(&mount.source).canonicalize().is_ok_and(|device| device == real);
     let of_device = file
         .file_type()
         .is_block_device()
-        .then(|| mounts.iter().filter(is_on_it).min_by_key(|mount| mount.mount_dir.len()))
+        .then(|| mounts.iter().filter(is_on_it).min_by_key(|mount| mount.target.len()))
         .flatten();
-    let above = mounts.iter().filter(|mount| real.starts_with(&mount.mount_dir));
-    let mount = of_device.or(above.max_by_key(|mount| mount.mount_dir.len()));
-    let counts = measure(of_device.map_or(name, |mount| &mount.mount_dir))?;
+    let above = mounts.iter().filter(|mount| real.starts_with(&mount.target));
+    let mount = of_device.or(above.max_by_key(|mount| mount.target.len()));
+    let counts = measure(of_device.map_or(name, |mount| &mount.target))?;
     Ok(mount.is_none_or(|mount| args.shows(mount)).then(|| Row::new(mount, name, Some(counts))))
 }
 
 /// Without `-a`, a file system is shown once, by its shortest name.
-fn mounted(args: &Args, mounts: &[MountInfo]) -> Vec<Row> {
+fn mounted(args: &Args, mounts: &[Mount]) -> Vec<Row> {
     let mut rows: Vec<(Option<u64>, Row)> = Vec::new();
     for (at, mount) in mounts.iter().enumerate().filter(|(_, mount)| args.shows(mount)) {
-        let is_covered = mounts[at + 1..].iter().any(|later| later.mount_dir == mount.mount_dir);
-        let counts = measure(&mount.mount_dir).ok().filter(|_| !is_covered);
-        let device = Path::new(&mount.mount_dir).metadata().ok().map(|dir| dir.dev());
+        let is_covered = mounts[at + 1..].iter().any(|later| later.target == mount.target);
+        let counts = measure(&mount.target).ok().filter(|_| !is_covered);
+        let device = Path::new(&mount.target).metadata().ok().map(|dir| dir.dev());
         let mut row = Row::new(Some(mount), "-".as_ref(), counts);
         if counts.is_none() {
             row.kind = "-".into();
         }
         match rows.iter_mut().find(|(other, _)| *other == device) {
             _ if args.all => rows.push((device, row)),
-            _ if mount.dummy || counts.is_none_or(|counts| counts[0][0] == 0) => {}
+            _ if mount.is_dummy() || counts.is_none_or(|counts| counts[0][0] == 0) => {}
             Some((_, other)) if other.target.len() > row.target.len() => *other = row,
             Some(_) => {}
             None => rows.push((device, row)),
@@ -266,9 +263,9 @@ fn run(call: &mut Call) -> Result<Exit> {
     if args.syncs {
         rustix::fs::sync();
     }
-    let mounts = match read_fs_list() {
+    let mounts = match Mount::all() {
         Err(error) if names.is_empty() => {
-            return Err(Error::new(format!("cannot read table of mounted file systems: {error}")));
+            return Err(Error::io("cannot read table of mounted file systems", &error));
         }
         mounts => mounts.unwrap_or_default(),
     };

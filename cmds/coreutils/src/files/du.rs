@@ -1,4 +1,4 @@
-//! `du`: show the disk space that files use. uutils' start-up would be most of its cost.
+//! `du`: show the disk space that files use.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};

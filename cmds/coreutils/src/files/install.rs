@@ -1,5 +1,4 @@
-//! `install`: copy files and set their mode. uutils words what `-v` prints otherwise, and starts
-//! `strip` by itself.
+//! `install`: copy files and set their mode.
 
 use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Metadata, Permissions};

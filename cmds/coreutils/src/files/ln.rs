@@ -1,4 +1,4 @@
-//! `ln`: make links. uutils' start-up would be most of its cost.
+//! `ln`: make links.
 
 use std::collections::HashSet;
 use std::ffi::OsString;

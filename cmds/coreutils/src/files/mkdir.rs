@@ -1,4 +1,4 @@
-//! `mkdir`: make directories. uutils' start-up would be most of its cost.
+//! `mkdir`: make directories.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::DirBuilder;

@@ -1,5 +1,4 @@
-//! `mktemp`: make a temporary file or directory. uutils takes an empty `TMPDIR` for the current
-//! directory, and refuses names that are not UTF-8.
+//! `mktemp`: make a temporary file or directory.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};

@@ -1,5 +1,4 @@
-//! `mv`: move or rename files. uutils takes `DIR/.` for `DIR`, and so would move a whole tree
-//! that was not named.
+//! `mv`: move or rename files.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;

@@ -1,4 +1,4 @@
-//! `pathchk`: check that names are valid or portable. uutils looks at the file system under `-p` too.
+//! `pathchk`: check that names are valid or portable.
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;

@@ -1,5 +1,4 @@
-//! `rm`: remove files and directories. uutils tidies the names that `-v` prints, and words its
-//! questions otherwise.
+//! `rm`: remove files and directories.
 
 use std::ffi::OsStr;
 use std::io::Write;

@@ -1,5 +1,4 @@
-//! `touch`: create files or change their times. uutils reads the commonest forms of date as UTC,
-//! whatever the zone.
+//! `touch`: create files or change their times.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,4 @@
-//! `truncate`: set the size of files. uutils reads a size that starts with 0 as octal.
+//! `truncate`: set the size of files.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

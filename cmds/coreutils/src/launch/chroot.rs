@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use agentbox_sys::users::{self, User};
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{quote, shell_quote};
 use agentbox_tool::{Call, Cap, Error, Exit, Group, Result, Tool};
 use rustix::thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid};
-use uucore::entries::{Locate, Passwd, grp2gid};
 
 pub const CHROOT: Tool = Tool::new("chroot", run)
     .synopsis("Run a command with another root directory")
@@ -75,18 +75,21 @@ struct Identity {
 impl Identity {
     fn look_up(args: &Args) -> Result<Self> {
         let group_id = |name: &str| {
-            grp2gid(name)
-                .or_else(|_| name.parse())
-                .map_err(|_| Error::new(format!("invalid group {}", quote(name))))
+            users::group_id(name.as_bytes())
+                .or_else(|| name.parse().ok())
+                .ok_or_else(|| Error::new(format!("invalid group {}", quote(name))))
         };
         let (user, group) = args.userspec.split_once(':').unwrap_or((&args.userspec, ""));
         let mut identity = Self::default();
         if !user.is_empty() {
-            identity = match (Passwd::locate(user), user.parse()) {
-                (Ok(entry), _) => Self {
-                    user: Some(entry.uid),
-                    group: Some(entry.gid),
-                    groups: Some(entry.belongs_to()),
+            identity = match (
+                User::named(user.as_bytes()).or_else(|| User::with_id(user.parse().ok()?)),
+                user.parse(),
+            ) {
+                (Some(entry), _) => Self {
+                    user: Some(entry.id),
+                    group: Some(entry.group),
+                    groups: Some(entry.groups()),
                 },
                 (_, Ok(id)) if !group.is_empty() => {
                     Self { user: Some(id), group: None, groups: Some(Vec::new()) }

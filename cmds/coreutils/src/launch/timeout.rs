@@ -57,17 +57,8 @@ const OPTIONS: &[Opt<Args>] = &[
 
 /// `None` is no limit.
 fn duration(word: &OsStr) -> Result<Option<Duration>> {
-    let text = word.to_string_lossy();
-    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0)];
-    let suffixed =
-        units.iter().find_map(|&(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)));
-    let (number, unit) = suffixed.unwrap_or((&text, 1.0));
-    match number.trim_start().parse::<f64>() {
-        Ok(number) if number >= 0.0 => {
-            Ok(Duration::try_from_secs_f64(number * unit).ok().filter(|_| number > 0.0))
-        }
-        _ => Err(Error::usage(format!("invalid time interval {}", quote(word)))),
-    }
+    let seconds = crate::args::seconds(word)?;
+    Ok(Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds > 0.0))
 }
 
 fn run(call: &mut Call) -> Result<Exit> {

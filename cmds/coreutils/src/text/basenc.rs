@@ -1,5 +1,4 @@
-//! `base64`, `base32` and `basenc`, over the `data-encoding` crate. uutils prints nothing of an
-//! input that goes wrong part of the way.
+//! `base64`, `base32` and `basenc`, over the `data-encoding` crate.
 
 use std::ffi::OsString;
 use std::io::{self, Write};

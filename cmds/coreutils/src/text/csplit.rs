@@ -5,12 +5,12 @@ use std::io::Write;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
+use agentbox_common::format::Layout;
 use agentbox_regex::{Regex, RegexOptions, Syntax};
 use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::{quote, shell_quote, shell_word};
 use agentbox_tool::{Call, Error, Exit, Result, Tool, input, locale};
-use uucore::format::Format;
-use uucore::format::num_format::UnsignedInt;
+use bstr::ByteSlice;
 
 pub const CSPLIT: Tool = super::destroyer("csplit", run)
     .synopsis("Split a file at patterns")
@@ -213,12 +213,29 @@ impl Args {
             name.push(format!("{number:0digits$}"));
             return Ok(name);
         };
-        let invalid = |_| Error::new(format!("invalid suffix format {}", quote(format)));
-        crate::uutils::check_format(format)?;
-        let mut suffix = Vec::new();
-        let format = Format::<UnsignedInt, u64>::parse(format.as_bytes()).map_err(invalid)?;
-        format.fmt(&mut suffix, number as u64)?;
-        name.push(OsStr::from_bytes(&suffix));
+        name.push(OsStr::from_bytes(&suffix(format, number)?));
         Ok(name)
     }
+}
+
+/// What a format with one conversion of an integer makes of `number`.
+fn suffix(format: &OsStr, number: usize) -> Result<Vec<u8>> {
+    let invalid = || Error::new(format!("invalid suffix format {}", quote(format)));
+    let (mut text, mut rest, mut conversions) = (Vec::new(), format.as_bytes(), 0);
+    while let Some((before, mut directive)) = rest.split_once_str("%") {
+        text.extend(before);
+        let (is_bare, layout) = (directive.starts_with(b"%"), Layout::take(&mut directive, b"'"));
+        crate::args::limit_field(format, layout.size(), 1 << 24)?;
+        match directive.first() {
+            Some(b'%') if is_bare => text.push(b'%'),
+            Some(&letter) if b"diouxX".contains(&letter) => {
+                conversions += 1;
+                layout.integer(&mut text, letter, number as i128)?
+            }
+            _ => return Err(invalid()),
+        }
+        rest = &directive[1..];
+    }
+    text.extend(rest);
+    (conversions == 1).then_some(text).ok_or_else(invalid)
 }

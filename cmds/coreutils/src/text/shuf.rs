@@ -1,5 +1,4 @@
-//! `shuf`: shuffle lines. uutils empties the file of `-o` before the new content is whole, and
-//! repeats its numbers in a fork.
+//! `shuf`: shuffle lines.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};

@@ -1,5 +1,4 @@
-//! `expand` and `unexpand`: turn tabs into spaces, and back. uutils refuses an option that is given
-//! twice, and starts each file at the margin even where the one before has no last newline.
+//! `expand` and `unexpand`: turn tabs into spaces, and back.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};

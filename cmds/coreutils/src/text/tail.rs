@@ -1,4 +1,4 @@
-//! `tail`: print the end of files. uutils' start-up would be most of its cost.
+//! `tail`: print the end of files.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;

@@ -50,8 +50,8 @@ static AT_START: extern "C" fn(c_int, *mut *const c_char) = {
     remember
 };
 
-/// Makes `std::env::args` give `name` alone, for libraries that read their own name from it.
-pub fn set_program_name(name: &str) {
+/// Makes `std::env::args` give `name` alone, so that the real arguments can be overwritten.
+pub(crate) fn set_program_name(name: &str) {
     assert_alone();
     let argv = REAL_ARGV.load(Relaxed);
     if !argv.is_null() {

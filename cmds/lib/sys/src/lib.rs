@@ -7,6 +7,7 @@
 pub mod environment;
 pub mod fd;
 pub mod float;
+pub mod host;
 pub mod math;
 pub mod process;
 pub mod signal;

@@ -14,6 +14,10 @@ pub struct User {
     pub group: u32,
     /// The home directory.
     pub home: Vec<u8>,
+    /// The full name, and whatever follows it after commas.
+    pub comment: Vec<u8>,
+    /// The login shell.
+    pub shell: Vec<u8>,
 }
 
 type Reentrant<K, E> = unsafe extern "C" fn(K, *mut E, *mut c_char, usize, *mut *mut E) -> c_int;
@@ -47,9 +51,10 @@ unsafe fn bytes(field: *const c_char) -> Vec<u8> {
 }
 
 fn user(entry: &libc::passwd) -> User {
+    let fields = [entry.pw_name, entry.pw_dir, entry.pw_gecos, entry.pw_shell];
     // SAFETY: only `look_up` calls this, with an entry that the C library filled.
-    let (name, home) = unsafe { (bytes(entry.pw_name), bytes(entry.pw_dir)) };
-    User { name, id: entry.pw_uid, group: entry.pw_gid, home }
+    let [name, home, comment, shell] = fields.map(|field| unsafe { bytes(field) });
+    User { name, id: entry.pw_uid, group: entry.pw_gid, home, comment, shell }
 }
 
 impl User {
@@ -71,6 +76,30 @@ impl User {
         // SAFETY: the call has no preconditions.
         Self::with_id(unsafe { libc::getuid() })
     }
+
+    /// The groups that it gets at login.
+    pub fn groups(&self) -> Vec<u32> {
+        let (name, mut groups) = (CString::new(&*self.name).unwrap_or_default(), Vec::new());
+        loop {
+            let mut count = groups.len() as c_int;
+            // SAFETY: the name is a C string, and the list has room for `count` numbers.
+            let fits = unsafe {
+                libc::getgrouplist(name.as_ptr(), self.group, groups.as_mut_ptr(), &mut count)
+            } >= 0;
+            let has_grown = count as usize > groups.len();
+            groups.resize(count as usize, self.group);
+            if fits || !has_grown {
+                return groups;
+            }
+        }
+    }
+}
+
+/// The name that this process's session logged in with.
+pub fn login_name() -> Option<Vec<u8>> {
+    crate::threads::assert_alone();
+    // SAFETY: the result is null or a C string, and no other thread can overwrite it.
+    Some(unsafe { bytes(libc::getlogin()) }).filter(|name| !name.is_empty())
 }
 
 /// The name of the group with this number.

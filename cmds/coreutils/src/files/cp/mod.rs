@@ -1,5 +1,4 @@
-//! `cp`: copy files and directories. uutils' start-up would be most of its cost, and it can give
-//! new directories a wider mode than the umask allows.
+//! `cp`: copy files and directories.
 
 mod args;
 mod attributes;

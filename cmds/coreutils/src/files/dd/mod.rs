@@ -1,5 +1,4 @@
-//! `dd`: copy and convert blocks. uutils ends a record of `conv=block` or `unblock` with each
-//! block that it reads, and refuses names that are not UTF-8.
+//! `dd`: copy and convert blocks.
 
 mod args;
 mod convert;

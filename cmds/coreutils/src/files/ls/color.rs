@@ -11,7 +11,7 @@ use super::Entry;
 const DEFAULTS: &str = r"lc=\e[:rc=m:rs=0:di=01;34:ln=01;36:pi=33:so=01;35:bd=01;33:cd=01;33:ex=01;32:do=01;35:su=37;41:sg=30;43:st=37;44:ow=34;42:tw=30;42:cl=\e[K";
 const KEYS: &str = "lc rc ec rs no fi di ln pi so bd cd mi or ex do su sg st ow tw ca mh cl";
 /// The values of `TERM` that are known to show colours.
-const TERMINALS: &str = "Eterm ansi *color* con[0-9]*x[0-9]* cons25 console cygwin *direct* dtterm gnome hurd jfbterm konsole kterm linux linux-c mlterm putty rxvt* screen* st terminator tmux* vt100 xterm*";
+pub const COLOR_TERMINALS: &str = "Eterm ansi *color* con[0-9]*x[0-9]* cons25 console cygwin *direct* dtterm gnome hurd jfbterm konsole kterm linux linux-c mlterm putty rxvt* screen* st terminator tmux* vt100 xterm*";
 
 #[derive(Default)]
 pub struct Palette {
@@ -27,7 +27,9 @@ impl Palette {
         let (given, terminal) = (variable("LS_COLORS"), variable("TERM"));
         let is_it =
             |name: &str| Pattern::new(name.as_bytes(), GlobOptions::default()).matches(&terminal);
-        if given.is_empty() && variable("COLORTERM").is_empty() && !TERMINALS.split(' ').any(is_it)
+        if given.is_empty()
+            && variable("COLORTERM").is_empty()
+            && !COLOR_TERMINALS.split(' ').any(is_it)
         {
             return None;
         }

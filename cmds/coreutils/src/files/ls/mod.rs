@@ -1,10 +1,11 @@
-//! `ls`, `dir` and `vdir`: finding the files and putting them in order. uutils' start-up would be
-//! most of their cost, and it spaces columns and writes colours otherwise.
+//! `ls`, `dir` and `vdir`: finding the files and putting them in order.
 
 mod args;
 mod color;
 mod layout;
 mod names;
+
+pub use color::COLOR_TERMINALS;
 
 use std::cmp::Ordering;
 use std::ffi::{OsStr, OsString};
@@ -286,7 +287,7 @@ impl Lister<'_> {
                 Order::Width => names.width(&a.name).cmp(&names.width(&b.name)),
                 Order::Size => size(b).cmp(&size(a)),
                 Order::Extension => extension(&a.name).cmp(extension(&b.name)),
-                Order::Version => uucore::version_cmp::version_cmp(&a.name, &b.name),
+                Order::Version => crate::version::compare(&a.name, &b.name),
             };
             let forwards = by_key.then_with(|| a.name.cmp(&b.name));
             if args.reverse { forwards.reverse() } else { forwards }

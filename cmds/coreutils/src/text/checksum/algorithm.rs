@@ -4,8 +4,9 @@ use std::io;
 
 use agentbox_tool::input::Input;
 use agentbox_tool::{Error, Result};
+use crc_fast::CrcAlgorithm;
 use data_encoding::{BASE64, HEXLOWER_PERMISSIVE};
-use uucore::sum::{self, Digest, DigestOutput};
+use sha2::digest::{self, Digest, ExtendableOutput};
 
 use crate::text::read_more;
 
@@ -118,46 +119,94 @@ impl Algorithm {
         )
     }
 
-    fn digest(self) -> Box<dyn Digest> {
-        fn new<D: Digest + Default + 'static>() -> Box<dyn Digest> {
-            Box::new(D::default())
-        }
-        match (self.0, self.1.unwrap_or_default()) {
-            (Sysv, _) => new::<sum::SysV>(),
-            (Bsd, _) => new::<sum::Bsd>(),
-            (Crc, _) => new::<sum::Crc>(),
-            (Crc32b, _) => new::<sum::CRC32B>(),
-            (Md5, _) => new::<sum::Md5>(),
-            (Sha1, _) => new::<sum::Sha1>(),
-            (Sha2, 224) => new::<sum::Sha224>(),
-            (Sha2, 256) => new::<sum::Sha256>(),
-            (Sha2, 384) => new::<sum::Sha384>(),
-            (Sha2, _) => new::<sum::Sha512>(),
-            (Sha3, 224) => new::<sum::Sha3_224>(),
-            (Sha3, 256) => new::<sum::Sha3_256>(),
-            (Sha3, 384) => new::<sum::Sha3_384>(),
-            (Sha3, _) => new::<sum::Sha3_512>(),
-            (Sm3, _) => new::<sum::Sm3>(),
-            (Blake2b, bits) => Box::new(sum::Blake2b::with_output_bytes(bits / 8)),
-            (Blake3, bits) => Box::new(sum::Blake3::with_output_bytes(bits / 8)),
-            (Shake128, bits) => Box::new(sum::Shake128::with_output_bits(bits)),
-            (Shake256, bits) => Box::new(sum::Shake256::with_output_bits(bits)),
-        }
-    }
-
     /// The checksum, with its highest byte first, and the input's size.
     pub fn sum(self, input: &Input) -> io::Result<(Vec<u8>, u64)> {
-        let (mut digest, mut block, mut size) = (self.digest(), Vec::new(), 0);
-        while read_more(input, &mut block)? > 0 {
-            digest.hash_update(&block);
-            size += block.len() as u64;
+        let (mut source, bits) = (Source { input, size: 0 }, self.1.unwrap_or_default());
+        let sum = match (self.0, bits) {
+            (Sysv, _) => {
+                let add = |sum: u32, &byte: &u8| sum.wrapping_add(byte.into());
+                let total = source.feed(0, |sum, block| *sum = block.iter().fold(*sum, add))?;
+                let fold = |sum: u32| (sum & 0xffff) + (sum >> 16);
+                (fold(fold(total)) as u16).to_be_bytes().into()
+            }
+            (Bsd, _) => {
+                let add = |sum: u16, &byte: &u8| sum.rotate_right(1).wrapping_add(byte.into());
+                source
+                    .feed(0, |sum, block| *sum = block.iter().fold(*sum, add))?
+                    .to_be_bytes()
+                    .into()
+            }
+            (Crc | Crc32b, _) => {
+                let kind = if self.0 == Crc {
+                    CrcAlgorithm::Crc32Cksum
+                } else {
+                    CrcAlgorithm::Crc32IsoHdlc
+                };
+                let mut crc = source.feed(crc_fast::Digest::new(kind), crc_fast::Digest::update)?;
+                // POSIX has the length follow, in as few bytes as hold it.
+                let length = source.size.checked_ilog(256).filter(|_| self.0 == Crc);
+                crc.update(&source.size.to_le_bytes()[..length.map_or(0, |it| it as usize + 1)]);
+                (crc.finalize() as u32).to_be_bytes().into()
+            }
+            (Md5, _) => source.digest::<md5::Md5>()?,
+            (Sha1, _) => source.digest::<sha1::Sha1>()?,
+            (Sha2, 224) => source.digest::<sha2::Sha224>()?,
+            (Sha2, 256) => source.digest::<sha2::Sha256>()?,
+            (Sha2, 384) => source.digest::<sha2::Sha384>()?,
+            (Sha2, _) => source.digest::<sha2::Sha512>()?,
+            (Sha3, 224) => source.digest::<sha3::Sha3_224>()?,
+            (Sha3, 256) => source.digest::<sha3::Sha3_256>()?,
+            (Sha3, 384) => source.digest::<sha3::Sha3_384>()?,
+            (Sha3, _) => source.digest::<sha3::Sha3_512>()?,
+            (Sm3, _) => source.digest::<sm3::Sm3>()?,
+            (Blake2b, _) => {
+                let state = blake2b_simd::Params::new().hash_length(bits / 8).to_state();
+                source
+                    .feed(state, |state, block| _ = state.update(block))?
+                    .finalize()
+                    .as_bytes()
+                    .into()
+            }
+            (Blake3, _) => {
+                let state =
+                    source.feed(blake3::Hasher::new(), |state, block| _ = state.update(block))?;
+                let mut sum = vec![0; bits / 8];
+                state.finalize_xof().fill(&mut sum);
+                sum
+            }
+            (Shake128, _) => source.squeeze::<shake::Shake128>(bits)?,
+            (Shake256, _) => source.squeeze::<shake::Shake256>(bits)?,
+        };
+        Ok((sum, source.size))
+    }
+}
+
+struct Source<'a> {
+    input: &'a Input,
+    /// How much has been read.
+    size: u64,
+}
+
+impl Source<'_> {
+    fn feed<S>(&mut self, mut state: S, update: impl Fn(&mut S, &[u8])) -> io::Result<S> {
+        let mut block = Vec::new();
+        while read_more(self.input, &mut block)? > 0 {
+            update(&mut state, &block);
+            self.size += block.len() as u64;
             block.clear();
         }
-        let sum = match digest.result()? {
-            DigestOutput::Vec(bytes) => bytes,
-            DigestOutput::Crc(number) => number.to_be_bytes().into(),
-            DigestOutput::U16(number) => number.to_be_bytes().into(),
-        };
-        Ok((sum, size))
+        Ok(state)
+    }
+
+    fn digest<D: Digest>(&mut self) -> io::Result<Vec<u8>> {
+        Ok(self.feed(D::new(), |state, block| state.update(block))?.finalize().to_vec())
+    }
+
+    /// The bits of a last, partial byte are its lowest.
+    fn squeeze<D: Default + ExtendableOutput>(&mut self, bits: usize) -> io::Result<Vec<u8>> {
+        let mut sum = vec![0; bits.div_ceil(8)];
+        self.feed(D::default(), digest::Update::update)?.finalize_xof_into(&mut sum);
+        sum.iter_mut().skip(bits / 8).for_each(|last| *last &= (1 << (bits % 8)) - 1);
+        Ok(sum)
     }
 }

@@ -1,5 +1,4 @@
-//! `cksum`, `sum`, `md5sum` and their kin, over uutils' digests. Its commands mangle names that are
-//! not UTF-8, and leave out the name `-`.
+//! `cksum`, `sum`, `md5sum` and their kin.
 
 mod algorithm;
 mod check;

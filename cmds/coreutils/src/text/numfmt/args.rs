@@ -189,7 +189,6 @@ fn directive(text: &[u8]) -> Option<usize> {
 }
 
 fn format(whole: &OsStr) -> Result<Format> {
-    crate::uutils::check_format(whole)?;
     let (text, shown) = (whole.as_bytes(), quote(whole));
     let mistake = |problem: &str| Error::new(format!("format {shown} {problem}"));
     let start = directive(text).ok_or_else(|| mistake("has no % directive"))?;
@@ -200,9 +199,11 @@ fn format(whole: &OsStr) -> Result<Format> {
     let mut count = |lead: u8| {
         let from = at + usize::from(text.get(at) == Some(&lead));
         let before = std::mem::replace(&mut at, skip(text, from, u8::is_ascii_digit));
-        (at > before).then(|| text[from..at].to_str_lossy().parse::<usize>().unwrap_or(0))
+        (at > before).then(|| agentbox_common::format::take_size(&mut &text[from..at]))
     };
     let (width, places) = (count(b'-').unwrap_or(0), count(b'.'));
+    crate::args::limit_field(whole, width, 1 << 24)?;
+    crate::args::limit_field(whole, places.unwrap_or(0), 65_000)?;
     let after = match &text[at..] {
         [] => return Err(mistake("ends in %")),
         [b'f', after @ ..] if directive(after).is_none() => after.into(),

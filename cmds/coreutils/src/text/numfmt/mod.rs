@@ -1,7 +1,4 @@
 //! `numfmt`: convert numbers to or from units.
-//!
-//! uutils' ignores `--round` below the first unit, takes 1023.5 for more than 1K, and refuses
-//! `1e3` in a field that it is not asked to convert.
 
 mod args;
 mod number;

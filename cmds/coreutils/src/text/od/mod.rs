@@ -1,5 +1,4 @@
-//! `od`: dump bytes in octal and other forms. uutils writes large floats with no exponent, and
-//! panics on a large width.
+//! `od`: dump bytes in octal and other forms.
 
 mod float;
 mod kind;

@@ -1,4 +1,4 @@
-//! `ptx`: make a permuted index. uutils takes lines for sentences, and lays them out otherwise.
+//! `ptx`: make a permuted index.
 
 mod args;
 mod layout;

@@ -234,7 +234,7 @@ impl Kind {
     fn compare(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
             Self::Text | Self::Random => a.cmp(b),
-            Self::Version => uucore::version_cmp::version_cmp(a, b),
+            Self::Version => crate::version::compare(a, b),
             Self::Number => Number::read(a).compare(&Number::read(b)),
             Self::Float => number::compare_floats(a, b),
             Self::Month => number::month(a).cmp(&number::month(b)),

@@ -1,5 +1,4 @@
-//! `sort`: sort lines. uutils is slow with keys, takes a return for a blank, and can lose a file
-//! that is sorted onto itself.
+//! `sort`: sort lines.
 
 mod args;
 mod key;

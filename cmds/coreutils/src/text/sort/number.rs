@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use uucore::extendedbigdecimal::ExtendedBigDecimal;
-use uucore::parser::num_parser::{ExtendedParser, ExtendedParserError};
+use agentbox_sys::float::{self, LongDouble};
 
 use crate::text::{is_blank, skip};
 
@@ -49,26 +48,13 @@ impl<'a> Number<'a> {
     }
 }
 
-/// The number that `strtod` would find at the start of a text.
-fn float<T: ExtendedParser>(text: &[u8]) -> Option<T> {
-    match T::extended_parse(text.trim_ascii_start().utf8_chunks().next()?.valid()) {
-        Err(ExtendedParserError::NotNumeric) => None,
-        Ok(number)
-        | Err(
-            ExtendedParserError::PartialMatch(number, _)
-            | ExtendedParserError::Overflow(number)
-            | ExtendedParserError::Underflow(number),
-        ) => Some(number),
-    }
-}
-
 /// What is no number comes first, then NaN, then the numbers as a `double` holds them.
 pub fn float_rank(text: &[u8]) -> u64 {
-    match float::<f64>(text).map(|number| number + 0.0) {
-        None => 0,
-        Some(number) if number.is_nan() => 1,
-        Some(number) if number < 0.0 => !number.to_bits(),
-        Some(number) => number.to_bits() | 1 << 63,
+    match float::parse(text) {
+        (_, 0) => 0,
+        (number, _) if number.is_nan() => 1,
+        (number, _) if number < 0.0 => !number.to_bits(),
+        (number, _) => number.to_bits() | 1 << 63,
     }
 }
 
@@ -78,13 +64,7 @@ pub fn compare_floats(a: &[u8], b: &[u8]) -> Ordering {
     }
     match (float_rank(a), float_rank(b)) {
         (a_rank, b_rank) if a_rank != b_rank || a_rank < 2 => a_rank.cmp(&b_rank),
-        _ => {
-            let exact = |text| match float(text) {
-                Some(ExtendedBigDecimal::MinusZero) => Some(ExtendedBigDecimal::zero()),
-                number => number,
-            };
-            exact(a).partial_cmp(&exact(b)).unwrap_or(Ordering::Equal)
-        }
+        _ => LongDouble::parse(a).0.rank().cmp(&LongDouble::parse(b).0.rank()),
     }
 }
 
@@ -106,10 +86,5 @@ pub fn length(text: &[u8], has_unit: bool) -> usize {
 
 /// The length of the number that `strtod` would find.
 pub fn float_length(text: &[u8]) -> usize {
-    let text = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    match f64::extended_parse(text) {
-        Err(ExtendedParserError::NotNumeric) => 0,
-        Err(ExtendedParserError::PartialMatch(_, rest)) => text.len() - rest.len(),
-        _ => text.len(),
-    }
+    float::parse(text).1
 }

@@ -1,5 +1,4 @@
-//! `split`: split a file into pieces. uutils makes a piece of an empty input, says nothing of `-n`
-//! under `--verbose`, and starts filters by itself.
+//! `split`: split a file into pieces.
 
 mod pieces;
 

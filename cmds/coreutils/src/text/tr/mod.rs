@@ -1,5 +1,4 @@
-//! `tr`: translate or delete bytes. uutils makes something of classes and repeats that have no
-//! meaning in the second set.
+//! `tr`: translate or delete bytes.
 
 mod set;
 

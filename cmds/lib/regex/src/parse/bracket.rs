@@ -49,7 +49,7 @@ pub fn parse(cursor: &mut PatternCursor, options: RegexOptions) -> Result<Class,
     {
         return Err(Error::new("character class syntax is [[:space:]], not [:space:]"));
     }
-    if negated && options.multi_line {
+    if negated && options.multi_line && options.syntax != Syntax::Emacs {
         class.bytes.add(b'\n');
     }
     let class = class.finish_folded(options.ignore_case, options);
