@@ -8,25 +8,28 @@ use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
 use crate::base::{PrivateDir, lock};
-use crate::sandbox::{Confinement, SupervisorDomain, Walls};
+use crate::sandbox::{Confinement, Identities, SupervisorDomain, Walls};
 use crate::worker::{FAREWELL, FORK_SERVER_NAME, own_program, wire};
 
-pub(super) struct ForkServer {
+pub(crate) struct ForkServer {
     socket: UnixStream,
     child: Mutex<Child>,
     /// The socket of the keeper that it forks unasked, to have one ready sooner.
     first_keeper: Mutex<Option<UnixStream>>,
     /// Where its keepers' supervisors run. The kernel lets them look only at processes below it.
-    pub domain: Option<Arc<SupervisorDomain>>,
+    pub(super) domain: Option<Arc<SupervisorDomain>>,
     /// What its workers enter.
-    pub ruleset: Option<OwnedFd>,
+    pub(super) ruleset: Option<OwnedFd>,
+    /// What the paths that its calls rely on named when it started.
+    pub(super) identities: Mutex<Identities>,
+    walls: Option<Arc<Walls>>,
     /// It is removed only once every fork server has gone.
-    _private_dir: Arc<PrivateDir>,
+    private_dir: Arc<PrivateDir>,
 }
 
 impl ForkServer {
     /// Starts one. It removes `private_dir` if the server dies.
-    pub fn start(walls: Option<&Arc<Walls>>, private_dir: &Arc<PrivateDir>) -> io::Result<Self> {
+    pub fn start(walls: Option<Arc<Walls>>, private_dir: Arc<PrivateDir>) -> io::Result<Self> {
         let ((socket, stdin), (keeper, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
         let mut command = Command::new(own_program());
         command
@@ -36,36 +39,47 @@ impl ForkServer {
             .env_clear()
             .stdin(OwnedFd::from(stdin))
             .stdout(OwnedFd::from(stdout));
-        let (domain, child, ruleset) = match walls {
+        let own = [private_dir.home(), private_dir.tmp(), private_dir.output()];
+        let granted = walls.iter().flat_map(|walls| walls.changeable_paths());
+        let identities = Identities::new(own.iter().map(AsRef::as_ref).chain(granted));
+        let (domain, child) = match &walls {
             Some(walls) => {
-                let started =
-                    SupervisorDomain::start(walls, private_dir.path(), move || command.spawn())?;
-                let ruleset = Confinement::ruleset(walls);
-                let (domain, child) = started()?;
-                (Some(Arc::new(domain)), child, Some(ruleset))
+                SupervisorDomain::start(walls, private_dir.path(), move || command.spawn())
+                    .map(|(domain, child)| (Some(Arc::new(domain)), child))?
             }
-            None => (None, command.spawn()?, None),
+            None => (None, command.spawn()?),
         };
-        wire::send(&socket, &private_dir.path().as_os_str(), &[])?;
         let mut started = Self {
             socket,
             child: Mutex::new(child),
             first_keeper: Mutex::new(Some(keeper)),
             domain,
             ruleset: None,
-            _private_dir: private_dir.clone(),
+            identities: Mutex::new(identities),
+            walls,
+            private_dir,
         };
-        // Only now can a failure end it in good order.
-        started.ruleset = ruleset.transpose()?;
+        // The rest is done while its program loads. From here on, a failure ends it in good order.
+        wire::send(&started.socket, &started.private_dir.path().as_os_str(), &[])?;
+        if let Some(walls) = &started.walls {
+            lock(&started.identities).watch_installed(walls.installed_paths());
+            started.ruleset = Some(Confinement::ruleset(walls)?);
+        }
         Ok(started)
     }
 
-    pub fn is_alive(&self) -> bool {
-        matches!(lock(&self.child).try_wait(), Ok(None))
+    /// Another, if this one has died, or a path in its walls has come to name another file.
+    pub(super) fn successor(&self) -> io::Result<Option<Self>> {
+        let has_died = !matches!(lock(&self.child).try_wait(), Ok(None));
+        if has_died {
+            tracing::warn!("the fork server died; starting another");
+        }
+        let is_needed = has_died || lock(&self.identities).have_changed();
+        is_needed.then(|| Self::start(self.walls.clone(), self.private_dir.clone())).transpose()
     }
 
     /// Asks for a keeper, and returns the socket that it will speak on.
-    pub fn keeper(&self) -> io::Result<UnixStream> {
+    pub(super) fn keeper(&self) -> io::Result<UnixStream> {
         if let Some(first) = lock(&self.first_keeper).take() {
             return Ok(first);
         }

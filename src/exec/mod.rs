@@ -15,6 +15,7 @@ mod streams;
 mod terminal;
 mod tree;
 
+pub(crate) use fork_server::ForkServer;
 pub(crate) use guarded::guarded_command;
 pub(crate) use journal::Journal;
 pub(crate) use pool::Pool;

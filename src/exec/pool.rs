@@ -12,8 +12,8 @@ use super::fork_server::ForkServer;
 use super::socket::MessageSocket;
 use super::streams::Pipe;
 use super::tree::ProcessTree;
-use crate::base::{PrivateDir, lock};
-use crate::sandbox::{Identities, Supervisor, Walls};
+use crate::base::lock;
+use crate::sandbox::Supervisor;
 use crate::worker::{Ending, Report, Setup, wire};
 
 /// With two, one forks its next worker while the other serves a call.
@@ -23,12 +23,8 @@ const TURNAROUND: Duration = Duration::from_millis(500);
 
 pub(crate) struct Pool {
     setup: Setup,
-    walls: Option<Arc<Walls>>,
-    private_dir: Arc<PrivateDir>,
     idle: Mutex<VecDeque<Starting>>,
     fork_server: Mutex<Arc<ForkServer>>,
-    /// What the walls' paths named when the fork server started.
-    identities: Option<Mutex<Identities>>,
     /// Each keeper holds a clone, so the count of references is the count of keepers.
     census: Arc<()>,
     /// Likewise those that are taken up by a job, and so will not be free soon.
@@ -59,16 +55,12 @@ type Starting = AbortOnDropHandle<io::Result<Standby>>;
 impl Pool {
     pub fn new(
         setup: Setup,
-        private_dir: Arc<PrivateDir>,
+        fork_server: ForkServer,
         cancelled: TaskTracker,
     ) -> io::Result<Arc<Self>> {
-        let walls = setup.walls.clone().map(Arc::new);
         let pool = Self {
-            identities: walls.as_deref().map(Identities::new).map(Mutex::new),
-            fork_server: Mutex::new(Arc::new(ForkServer::start(walls.as_ref(), &private_dir)?)),
+            fork_server: Mutex::new(Arc::new(fork_server)),
             setup,
-            walls,
-            private_dir,
             idle: Mutex::default(),
             census: Arc::default(),
             in_background: Arc::default(),
@@ -80,6 +72,11 @@ impl Pool {
 
     pub fn has_providers(&self) -> bool {
         self.setup.has_providers
+    }
+
+    /// Looks at the paths that calls rely on. `true` means that some may have to be made again.
+    pub fn check_paths(&self) -> bool {
+        lock(&lock(&self.fork_server).identities).check()
     }
 
     /// Starts a keeper ahead of the call that will need it, if there are too few.
@@ -110,27 +107,24 @@ impl Pool {
         }
     }
 
-    /// Replaces the fork server if it has died, or a path in its walls has come to name another file.
     fn current_fork_server(&self) -> io::Result<Arc<ForkServer>> {
         let mut current = lock(&self.fork_server);
-        let has_died = !current.is_alive();
-        if has_died {
-            tracing::warn!("the fork server died; starting another");
-        }
-        if self.identities.as_ref().is_some_and(|it| lock(it).have_changed()) || has_died {
-            *current = Arc::new(ForkServer::start(self.walls.as_ref(), &self.private_dir)?);
+        if let Some(successor) = current.successor()? {
+            *current = Arc::new(successor);
         }
         Ok(current.clone())
     }
 
-    /// `leftovers` are closed once the call has been answered, rather than on its way.
-    pub(super) fn give_back(&self, keeper: Keeper, leftovers: impl Send + 'static) {
-        let mut idle = lock(&self.idle);
+    /// `leftovers` are closed, and the pool is topped up, once the call has been answered.
+    pub(super) fn give_back(self: &Arc<Self>, keeper: Keeper, leftovers: impl Send + 'static) {
+        let (mut idle, pool) = (lock(&self.idle), Arc::downgrade(self));
         if idle.len() < MOST_IDLE_KEEPERS {
             idle.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 // If the worker's word that it was done was false, dropping the keeper makes it true.
                 let standby = tokio::time::timeout(TURNAROUND, keeper.stand_by()).await?;
                 drop(leftovers);
+                // A failure here will be met again, and reported, by the next call.
+                let _ = pool.upgrade().map(|pool| pool.top_up());
                 standby
             })));
         }

@@ -98,7 +98,7 @@ impl Pool {
     }
 
     async fn run<S: Sink>(
-        &self,
+        self: &Arc<Self>,
         work: Work<S>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<Finished<S>> {
@@ -146,11 +146,12 @@ impl Pool {
         };
         output.drain();
         drop((attachment, rooted, counted));
-        if !matches!(ending, Ending::Stopped) {
+        if matches!(ending, Ending::Stopped) {
+            drop(keeper);
+            let _ = self.top_up();
+        } else {
             self.give_back(keeper, (channel, output.pipes));
         }
-        // A failure here will be met again, and reported, by the next call.
-        let _ = self.top_up();
         Ok(Finished { ending, overflow: output.overflow, sink: output.sink })
     }
 

@@ -77,9 +77,10 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 [] if at_end => return None,
                 [] => {}
                 line => {
-                    let single = |_| Received::Single(Box::new(parse(line)));
+                    let batch = line.starts_with(b"[").then(|| serde_json::from_slice(line).ok());
+                    let single = || Received::Single(Box::new(parse(line)));
                     return Some((
-                        serde_json::from_slice(line).map_or_else(single, Received::Batch),
+                        batch.flatten().map_or_else(single, Received::Batch),
                         line.len(),
                     ));
                 }

@@ -3,47 +3,54 @@
 //! Landlock binds a rule to the file, not to its name. So after an editor saves by renaming, or a
 //! folder is removed and made again, the rules must be built anew.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::system::system_grants;
-use super::walls::Walls;
+/// The system's files and the toolchains seldom change, and are too many to look at for each call.
+const INSTALLED_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The system's own files seldom change, and are too many to look at for each call.
-const SYSTEM_INTERVAL: Duration = Duration::from_secs(1);
-
-/// The file that each path named when it was last looked at.
+/// The file that each path named when it was first watched.
 pub(crate) struct Identities {
-    granted: Vec<Watched>,
-    system: Vec<Watched>,
-    system_checked: Instant,
+    watched: Vec<Watched>,
+    installed: Vec<Watched>,
+    installed_checked: Instant,
+    have_changed: bool,
 }
 
 struct Watched(PathBuf, Option<(u64, u64)>);
 
 impl Identities {
-    pub fn new(walls: &Walls) -> Self {
-        let is_systems = |path: &&Path| path.starts_with("/etc");
-        let (system, granted): (Vec<_>, Vec<_>) =
-            walls.grants().map(|(path, _)| path).partition(is_systems);
-        let granted = granted.into_iter().chain(walls.store.as_deref().map(Path::new));
-        let system = system_grants().map(|(path, _)| path).filter(is_systems).chain(system);
+    pub fn new<'a>(paths: impl Iterator<Item = &'a Path>) -> Self {
+        let mut paths: Vec<_> = paths.collect();
+        paths.sort_unstable();
+        paths.dedup();
         Self {
-            granted: granted.map(Watched::new).collect(),
-            system: system.map(Watched::new).collect(),
-            system_checked: Instant::now(),
+            watched: paths.into_iter().map(Watched::new).collect(),
+            installed: Vec::new(),
+            installed_checked: Instant::now(),
+            have_changed: false,
         }
     }
 
-    /// Whether any path names another file than when this was last asked.
-    pub fn have_changed(&mut self) -> bool {
-        let is_due = self.system_checked.elapsed() >= SYSTEM_INTERVAL;
+    /// Adds paths that are looked at only now and then.
+    pub fn watch_installed<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
+        self.installed.extend(paths.map(Watched::new));
+    }
+
+    /// Looks at the paths again. `true` means that one has changed, or that it was time to look at all.
+    pub fn check(&mut self) -> bool {
+        let is_due = self.installed_checked.elapsed() >= INSTALLED_INTERVAL;
         if is_due {
-            self.system_checked = Instant::now();
+            self.installed_checked = Instant::now();
         }
-        let watched = self.granted.iter_mut().chain(self.system.iter_mut().filter(|_| is_due));
-        watched.map(Watched::refresh).filter(|&has_changed| has_changed).count() > 0
+        let mut watched = self.watched.iter().chain(self.installed.iter().take_while(|_| is_due));
+        self.have_changed |= watched.any(|Watched(path, first)| identity(path) != *first);
+        self.have_changed || is_due
+    }
+
+    /// Whether any check has found a path that names another file.
+    pub fn have_changed(&self) -> bool {
+        self.have_changed
     }
 }
 
@@ -51,13 +58,8 @@ impl Watched {
     fn new(path: &Path) -> Self {
         Self(path.to_owned(), identity(path))
     }
-
-    fn refresh(&mut self) -> bool {
-        let now = identity(&self.0);
-        std::mem::replace(&mut self.1, now) != now
-    }
 }
 
 fn identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+    rustix::fs::stat(path).ok().map(|file| (file.st_dev, file.st_ino))
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::linux::Belongings;
 use super::place::lies_in;
-use super::system::resolved_system_grants;
+use super::system::{resolved_system_grants, system_grants};
 
 /// What a call may do at a path, and under it. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub(crate) enum Access {
 pub(crate) struct Walls {
     /// Besides what programs need of the system. The paths have no links in them.
     grants: Vec<(OsString, Access)>,
+    /// Those of the grants that belong to toolchains, and so are seldom replaced.
+    #[serde(skip)]
+    pub installed: Vec<PathBuf>,
     pub network: bool,
     /// Whether calls can listen on localhost.
     pub loopback: bool,
@@ -56,6 +59,7 @@ impl Walls {
     pub fn new(abi: u8) -> Self {
         Self {
             grants: Vec::new(),
+            installed: Vec::new(),
             network: false,
             loopback: false,
             has_proxy: false,
@@ -76,6 +80,21 @@ impl Walls {
 
     pub fn grants(&self) -> impl Iterator<Item = (&Path, Access)> {
         self.grants.iter().map(|(path, access)| (Path::new(path), *access))
+    }
+
+    /// The paths that a user or a cleaner may replace at any time.
+    pub fn changeable_paths(&self) -> impl Iterator<Item = &Path> {
+        let granted = self.grants().map(|(path, _)| path);
+        let granted = granted
+            .filter(|path| !self.installed.iter().any(|it| it.as_os_str() == path.as_os_str()));
+        granted.chain(self.store.as_deref().map(Path::new))
+    }
+
+    /// The paths that an installation or an administrator may replace.
+    pub fn installed_paths(&self) -> impl Iterator<Item = &Path> {
+        let settings =
+            system_grants().map(|(path, _)| path).filter(|path| path.starts_with("/etc"));
+        settings.chain(self.installed.iter().map(PathBuf::as_path))
     }
 
     /// Lets a call open `/dev/stdin` and its kin when they lead to this process's terminal or files.

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Instant;
 
 use super::access::CallAccess;
 use super::clock::Clock;
@@ -23,6 +24,7 @@ pub(super) struct CallContext {
     pub runtime: Runtime,
     /// The configuration that the call began under.
     pub state: Arc<State>,
+    pub arrived: Instant,
     pub clock: Clock,
     /// The question that was answered for the call's own command. Its worker finds out what the
     /// name leads to and has that judged, which must not put the question again.
@@ -42,6 +44,7 @@ impl CallContext {
             id: runtime.shared.calls.fetch_add(1, Relaxed) + 1,
             runtime: Runtime { _owner: None, ..runtime.clone() },
             state: runtime.state(),
+            arrived: Instant::now(),
             clock: Clock::new(runtime.shared.slots.clone()),
             answered: Mutex::default(),
             recorder: OnceLock::new(),

@@ -13,7 +13,6 @@ use super::context::CallContext;
 use super::request::Request;
 use super::unknown::unknown_tool;
 use crate::base::{Error, lock};
-use crate::changes::make_private_folder;
 use crate::config::When;
 use crate::policy::{Invocation, Subject};
 use crate::runtime::Runtime;
@@ -71,13 +70,7 @@ impl Runtime {
         if let Some(Err(refusal)) = context.state.audit.as_ref().map(|audit| audit.check()) {
             return Preflight::Done(Outcome::error(REFUSED, refusal));
         }
-        self.shared.parts.private_dir.repair();
-        context.places().discovery.repair();
-        if let Some(folder) =
-            context.state.recording.folder.as_ref().filter(|folder| !folder.exists())
-        {
-            let _ = make_private_folder(folder);
-        }
+        context.state.refresh(&self.shared.parts.private_dir);
         let mut record = AuditRecord::begin(context.state.audit.as_ref(), false);
         let cleared = clear(&context, request, &mut record).await;
         match cleared

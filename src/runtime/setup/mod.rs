@@ -19,13 +19,14 @@ pub(crate) use recording::RecordingLimit;
 use super::Parts;
 use super::audit::AuditLog;
 use super::hooks::ConfiguredHook;
-use crate::base::Error;
+use crate::base::{Error, PrivateDir};
+use crate::changes::make_private_folder;
 use crate::config::Config;
-use crate::exec::Pool;
+use crate::exec::{ForkServer, Pool};
 use crate::network::{ConnectTarget, proxy_variables};
 use crate::policy::{NamePattern, Rules, Subject};
 use crate::sandbox::{PROXY_ADDRESS, Protection};
-use crate::worker::{AlwaysAllowed, Limits, Setup};
+use crate::worker::{AlwaysAllowed, Hosts, Limits, Setup};
 use recording::Recording;
 
 pub(crate) struct State {
@@ -66,6 +67,14 @@ impl State {
         if let Some(walls) = places.walls.as_mut().filter(|_| parts.uses_own_streams) {
             walls.admit_own_streams();
         }
+        let recording = Recording::new(&config, &places, private);
+        if let Some(walls) = &mut places.walls {
+            walls.store = recording.folder.clone().map(Into::into);
+        }
+        // It is started as soon as the walls are known, and loads while the rest is made ready.
+        let no_worker = |error| Error::io("cannot start a worker", &error);
+        let fork_server = ForkServer::start(places.walls.clone().map(Arc::new), private.clone());
+        let fork_server = fork_server.map_err(no_worker)?;
         let mut writable = places.exposed();
         writable.extend(old.iter().flat_map(|old| old.exposure.writable.iter().cloned()));
         writable.sort();
@@ -90,14 +99,9 @@ impl State {
         warnings.extend(lint::rules_that_repeat_the_name(&config));
         let rules = Rules::new(&config)?;
         let audit = config.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new);
-        let recording = Recording::new(&config, &places, private);
         let protection = Arc::new(recording::protection(&config, &places, &hooks)?);
-        if let Some(walls) = &mut places.walls {
-            walls.store = recording.folder.clone().map(Into::into);
-        }
         let setup = setup(&config, &places, &rules, parts);
-        let pool = Pool::new(setup, private.clone(), parts.cancelled.clone());
-        let pool = pool.map_err(|error| Error::io("cannot start a worker", &error))?;
+        let pool = Pool::new(setup, fork_server, parts.cancelled.clone()).map_err(no_worker)?;
         places.discovery.furnish(old_places.map(|old| &old.discovery), &mut warnings);
         Ok(Self {
             config,
@@ -112,6 +116,16 @@ impl State {
             audit,
             pool,
         })
+    }
+
+    /// Notices the paths that have been replaced, and makes again what a cleaner has removed.
+    pub(super) fn refresh(&self, private: &PrivateDir) {
+        if self.pool.check_paths() {
+            private.repair();
+            self.places.discovery.repair();
+            let lost = self.recording.folder.as_ref().filter(|folder| !folder.exists());
+            let _ = lost.map(|folder| make_private_folder(folder));
+        }
     }
 
     /// The most time that a request for this tool can ask for.
@@ -165,7 +179,10 @@ fn setup(config: &Config, places: &Places, rules: &Rules, parts: &Parts) -> Setu
             memory_mb: config.sandbox.max_memory_mb,
             processes: config.sandbox.max_processes,
         },
-        hosts: places.hosts.clone(),
+        hosts: Hosts {
+            path: places.real_search_path().iter().map(Into::into).collect(),
+            ..places.hosts.clone()
+        },
         always_allowed,
         has_providers: parts.providers.len() > 1 || !config.servers.is_empty(),
         output_cap: (!parts.uses_own_streams).then_some(config.max_output_bytes),

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use agentbox_tool::start::is_executable;
 use agentbox_tool::text::{cause, shell_quote};
@@ -28,6 +29,7 @@ pub(crate) struct Places {
     pub hosts: Hosts,
     /// The `PATH` that calls get.
     pub search_path: OsString,
+    real_search_path: OnceLock<Vec<PathBuf>>,
     pub discovery: Discovery,
     /// What the configuration lets calls write, or did earlier in this server's life.
     ever_writable: Vec<PathBuf>,
@@ -62,12 +64,10 @@ impl Places {
         let untrusted = [&ever_writable[..], &roots].concat();
         let discovery = Discovery::new(config, &roots, &search_path, &untrusted, private);
         further.extend(discovery.git_folders());
-        let mut hosts = Hosts {
+        let hosts = Hosts {
             roots: roots.iter().chain(&further).chain(&own).map(Into::into).collect(),
             ..Hosts::default()
         };
-        let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
-        hosts.path = dirs.filter_map(|dir| dir.canonicalize().ok()).map(Into::into).collect();
         let mut places = Self {
             default_dir: roots.first().unwrap_or(&own[0]).clone(),
             roots,
@@ -75,6 +75,7 @@ impl Places {
             walls: None,
             hosts,
             search_path,
+            real_search_path: OnceLock::new(),
             discovery,
             ever_writable,
         };
@@ -85,6 +86,14 @@ impl Places {
             places.walls = Some(places.build_walls(config, private, warnings)?);
         }
         Ok(places)
+    }
+
+    /// The absolute folders of the search path, with their links resolved.
+    pub(super) fn real_search_path(&self) -> &[PathBuf] {
+        self.real_search_path.get_or_init(|| {
+            let dirs = std::env::split_paths(&self.search_path).filter(|dir| dir.is_absolute());
+            dirs.filter_map(|dir| dir.canonicalize().ok()).collect()
+        })
     }
 
     fn allow_program(&mut self, program: &str, warnings: &mut Vec<String>) {
@@ -163,7 +172,12 @@ impl Places {
             };
             walls.grant(path, access);
         }
-        self.discovery.rules().into_iter().for_each(|(path, access)| walls.grant(path, access));
+        for (path, access) in self.discovery.rules() {
+            if access <= Access::Read && walls.grants().all(|(other, _)| other != path) {
+                walls.installed.push(path.clone());
+            }
+            walls.grant(path, access);
+        }
         walls.is_supervised = config.sandbox.supervised;
         walls.network = config.sandbox.network;
         walls.programs = self.hosts.all || !self.hosts.named.is_empty();
@@ -182,14 +196,13 @@ impl Places {
 
     /// The host's program of this name, on the calls' `PATH`.
     pub fn find_on_path(&self, name: &str) -> Option<PathBuf> {
-        self.hosts.path.iter().map(|dir| Path::new(dir).join(name)).find(|file| is_executable(file))
+        self.real_search_path().iter().map(|dir| dir.join(name)).find(|file| is_executable(file))
     }
 
     /// The names of the host programs that may run.
     pub fn host_names(&self) -> Vec<String> {
         let on_path = self
-            .hosts
-            .path
+            .real_search_path()
             .iter()
             .filter(|_| self.hosts.all)
             .flat_map(std::fs::read_dir)

@@ -22,12 +22,12 @@ pub(crate) struct SupervisorDomain {
 }
 
 impl SupervisorDomain {
-    /// Has a new thread enter the domain and do `first` there. The function that this gives waits for that.
+    /// Has a new thread enter the domain and do `first` there, and waits for that.
     pub fn start<T: Send + 'static>(
         walls: &Arc<Walls>,
         private_dir: &Path,
         first: impl FnOnce() -> io::Result<T> + Send + 'static,
-    ) -> io::Result<impl FnOnce() -> io::Result<(Self, T)>> {
+    ) -> io::Result<(Self, T)> {
         let ruleset = ruleset::for_supervisor(walls, private_dir)?;
         let ((errands, received), (done, result)) =
             (mpsc::channel::<Errand>(), mpsc::sync_channel(1));
@@ -37,8 +37,7 @@ impl SupervisorDomain {
             let _ = done.send(entered.and_then(|()| first()));
             received.into_iter().take_while(|_| is_inside).for_each(|errand| errand())
         })?;
-        let domain = Self { errands, walls: walls.clone() };
-        Ok(move || Ok((domain, result.recv().map_err(io::Error::other)??)))
+        Ok((Self { errands, walls: walls.clone() }, result.recv().map_err(io::Error::other)??))
     }
 
     /// Does something quick inside the domain, and waits for it.
