@@ -219,11 +219,9 @@ impl Planner<'_> {
             self.plan.steps.iter().filter(|(_, it)| is_folder(&it.now) && !is_folder(&it.target));
         let going: Vec<_> = going.map(|(path, it)| (path.clone(), it.target.is_some())).collect();
         let mut ignores = Ignores::new(self.invoker.store);
-        for (folder, is_in_the_way) in going.iter().rev() {
-            let must_go = *is_in_the_way
-                || going
-                    .iter()
-                    .any(|(above, is_in_the_way)| *is_in_the_way && folder.starts_with(above));
+        let in_the_way: HashSet<&Path> = going.iter().filter(|it| it.1).map(|it| &*it.0).collect();
+        for (folder, _) in going.iter().rev() {
+            let must_go = folder.ancestors().any(|above| in_the_way.contains(above));
             let mut stays = false;
             for Visit { place, kind, .. } in self.cursor.place(folder)?.children()? {
                 if self.plan.steps.contains_key(&place.path) {
