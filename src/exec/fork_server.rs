@@ -21,7 +21,7 @@ pub(crate) struct ForkServer {
     /// What its workers enter.
     pub(super) ruleset: Option<OwnedFd>,
     /// What the paths that its calls rely on named when it started.
-    pub(super) identities: Mutex<Identities>,
+    identities: Mutex<Identities>,
     walls: Option<Arc<Walls>>,
     /// It is removed only once every fork server has gone.
     private_dir: Arc<PrivateDir>,
@@ -66,6 +66,14 @@ impl ForkServer {
             started.ruleset = Some(Confinement::ruleset(walls)?);
         }
         Ok(started)
+    }
+
+    /// Whether the paths that its calls rely on still name what they did. If some may be missing, it
+    /// has `mend` make them again.
+    pub(super) fn check_paths(&self, mend: impl FnOnce()) -> bool {
+        let mut identities = lock(&self.identities);
+        identities.check().then(mend);
+        !identities.have_changed()
     }
 
     /// Another, if this one has died, or a path in its walls has come to name another file.

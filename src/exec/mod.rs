@@ -12,6 +12,7 @@ mod pool;
 mod running;
 mod socket;
 mod streams;
+mod task;
 mod terminal;
 mod tree;
 
@@ -19,7 +20,8 @@ pub(crate) use fork_server::ForkServer;
 pub(crate) use guarded::guarded_command;
 pub(crate) use journal::Journal;
 pub(crate) use pool::Pool;
-pub(crate) use running::{Answerer, Finished, Running, Work};
+pub(crate) use running::{Answerer, Finished, Mender, Running, Work};
 pub(crate) use streams::{Sink, Stdin, Stream};
+pub(crate) use task::spawn_eagerly;
 pub(crate) use terminal::PseudoTerminal;
 pub(crate) use tree::ProcessTree;

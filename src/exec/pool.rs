@@ -6,11 +6,12 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::net::unix::pipe;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::fork_server::ForkServer;
 use super::socket::MessageSocket;
-use super::streams::Pipe;
+use super::streams::receiver;
 use super::tree::ProcessTree;
 use crate::base::lock;
 use crate::sandbox::Supervisor;
@@ -37,7 +38,7 @@ pub(crate) struct Pool {
 pub(super) struct Keeper {
     pub socket: MessageSocket,
     pub supervisor: Option<Supervisor>,
-    fork_server: Arc<ForkServer>,
+    pub fork_server: Arc<ForkServer>,
     _census: Arc<()>,
 }
 
@@ -47,7 +48,7 @@ pub(super) struct Standby {
     pub keeper_id: i32,
     pub channel: MessageSocket,
     /// For stdout and stderr.
-    pub pipes: [Pipe; 2],
+    pub pipes: [pipe::Receiver; 2],
 }
 
 type Starting = AbortOnDropHandle<io::Result<Standby>>;
@@ -74,9 +75,9 @@ impl Pool {
         self.setup.has_providers
     }
 
-    /// Looks at the paths that calls rely on. `true` means that some may have to be made again.
-    pub fn check_paths(&self) -> bool {
-        lock(&lock(&self.fork_server).identities).check()
+    /// See [`ForkServer::check_paths`].
+    pub fn check_paths(&self, mend: impl FnOnce()) {
+        lock(&self.fork_server).check_paths(mend);
     }
 
     /// Starts a keeper ahead of the call that will need it, if there are too few.
@@ -154,9 +155,11 @@ impl Keeper {
         loop {
             let (report, mut fds) = self.socket.receive().await?;
             match (report, fds.pop(), &self.supervisor) {
-                (Report::Ready(keeper_id), Some(channel), _) => {
+                (Report::Ready(keeper_id), Some(stderr), _)
+                    if let Ok([channel, stdout]) = <[_; 2]>::try_from(fds) =>
+                {
                     let (channel, pipes) =
-                        (MessageSocket::new(channel)?, [Pipe::new()?, Pipe::new()?]);
+                        (MessageSocket::new(channel)?, [receiver(stdout)?, receiver(stderr)?]);
                     return Ok(Standby { keeper: self, keeper_id, channel, pipes });
                 }
                 (Report::Supervise(keeper), Some(listener), Some(supervisor)) => {

@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use super::pool::{Keeper, Pool, Standby};
 use super::socket::MessageSocket;
 use super::streams::{Output, Sink, Stdin, Stream};
+use super::task::spawn_eagerly;
 use super::tree::ProcessTree;
 use crate::base::BoxFuture;
 use crate::sandbox::{Attachment, Observer, Protection, Supervisor};
@@ -32,6 +33,11 @@ pub(crate) trait Answerer: Send + Sync {
     fn answer(&self, query: Query) -> BoxFuture<'_, Answer>;
 }
 
+/// Makes again what a cleaner of temporary files or of caches has removed.
+pub(crate) trait Mender: Send + Sync {
+    fn mend(&self);
+}
+
 /// A call to run, and where its output, its queries and the supervisor's events go.
 pub(crate) struct Work<S> {
     pub assignment: Assignment,
@@ -39,6 +45,7 @@ pub(crate) struct Work<S> {
     pub sink: S,
     pub tree: Arc<ProcessTree>,
     pub answerer: Arc<dyn Answerer>,
+    pub mender: Arc<dyn Mender>,
     pub observer: Arc<dyn Observer>,
     pub protection: Arc<Protection>,
 }
@@ -93,7 +100,7 @@ impl Pool {
                 _ = cancelled => {}
             }
         };
-        let task = tokio::spawn(Box::pin(async move { pool.run(work, stop).await }));
+        let task = spawn_eagerly(Box::pin(async move { pool.run(work, stop).await }));
         Running { task: Some(task), go_on: Some(cancel), cancelled: self.cancelled.clone() }
     }
 
@@ -102,7 +109,8 @@ impl Pool {
         work: Work<S>,
         stop: impl Future<Output = ()>,
     ) -> io::Result<Finished<S>> {
-        let Work { assignment, stdin, sink, tree, answerer, observer, protection } = work;
+        let Work { mut assignment, stdin, sink, tree, answerer, mender, observer, protection } =
+            work;
         let attach =
             |supervisor: &Supervisor| supervisor.attach(observer.clone(), protection.clone());
         let mut tasks = JoinSet::new();
@@ -110,11 +118,9 @@ impl Pool {
         let stdin = stdin.open(&mut tasks)?;
         let captured = [Stream::Stdout, Stream::Stderr].map(|stream| sink.takes(stream));
         let (Standby { mut keeper, keeper_id, channel, pipes }, attachment) =
-            self.dispatch(&assignment, stdin, captured, attach).await?;
+            self.dispatch(&mut assignment, stdin, captured, &*mender, attach).await?;
+        let pipes = terminal.map_or_else(|| pipes.map(Some), |terminal| [Some(terminal), None]);
         let mut output = Output::new(pipes, sink);
-        if terminal.is_some() {
-            output.pipes = [terminal, None];
-        }
         let (rooted, mut counted) = (tree.root_at(keeper_id), None);
         let mut channel = Some(channel);
         let mut stop = std::pin::pin!(stop);
@@ -155,30 +161,44 @@ impl Pool {
         Ok(Finished { ending, overflow: output.overflow, sink: output.sink })
     }
 
-    /// A worker that was killed while it waited is passed over: it cannot have begun the call.
+    /// A worker that was killed while it waited, or whose walls are out of date, is passed over. It
+    /// cannot have begun the call.
     async fn dispatch(
         &self,
-        assignment: &Assignment,
+        assignment: &mut Assignment,
         stdin: Option<OwnedFd>,
         captured: [bool; 2],
+        mender: &dyn Mender,
         attach: impl Fn(&Supervisor) -> Attachment,
     ) -> io::Result<(Standby, Option<Attachment>)> {
-        let own = [rustix::stdio::stdout(), rustix::stdio::stderr()];
+        let stdin = stdin.as_ref().map(AsFd::as_fd);
+        let output = |own, is_captured: bool| match stdin {
+            Some(terminal) if assignment.has_terminal => Some(terminal),
+            _ => (!is_captured).then_some(own),
+        };
+        let streams = [
+            stdin,
+            output(rustix::stdio::stdout(), captured[0]),
+            output(rustix::stdio::stderr(), captured[1]),
+        ];
+        let fds: Vec<_>;
+        (assignment.streams, fds) =
+            (0..).zip(streams).filter_map(|(number, fd)| Some((number, fd?))).unzip();
         let mut attempts = 0;
         loop {
             let standby = self.take().await?;
-            let attachment = standby.keeper.supervisor.as_ref().map(&attach);
-            let outputs = [0, 1].map(|at| match &stdin {
-                Some(terminal) if assignment.has_terminal => terminal.as_fd(),
-                _ if captured[at] => standby.pipes[at].theirs.as_fd(),
-                _ => own[at],
-            });
-            let fds: Vec<_> = outputs.into_iter().chain(stdin.as_ref().map(AsFd::as_fd)).collect();
-            match standby.channel.send(assignment, &fds).await {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe && attempts < 8 => {
-                    attempts += 1
-                }
-                sent => return sent.map(|()| (standby, attachment)),
+            let Standby { keeper, channel, .. } = &standby;
+            let sent = channel.send(assignment, &fds).await;
+            let may_retry = attempts < 8;
+            attempts += 1;
+            if !keeper.fork_server.check_paths(|| mender.mend()) && may_retry {
+                continue;
+            }
+            let attachment = keeper.supervisor.as_ref().map(&attach);
+            let begun = if sent.is_ok() { channel.send_all(&[0], &[]).await } else { sent };
+            match begun {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe && may_retry => {}
+                begun => return begun.map(|()| (standby, attachment)),
             }
         }
     }

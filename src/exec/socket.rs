@@ -33,13 +33,11 @@ impl MessageSocket {
         self.socket.as_fd()
     }
 
-    pub async fn send(
-        &self,
-        message: &impl Serialize,
-        mut fds: &[BorrowedFd<'_>],
-    ) -> io::Result<()> {
-        let frame = encode(message)?;
-        let mut rest = frame.as_slice();
+    pub async fn send(&self, message: &impl Serialize, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+        self.send_all(&encode(message)?, fds).await
+    }
+
+    pub async fn send_all(&self, mut rest: &[u8], mut fds: &[BorrowedFd<'_>]) -> io::Result<()> {
         while !rest.is_empty() {
             let sent = match send_bytes(&self.socket, rest, fds) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

@@ -65,20 +65,10 @@ impl Stdin {
     }
 }
 
-pub(super) struct Pipe {
-    ours: pipe::Receiver,
-    pub theirs: OwnedFd,
-}
-
-impl Pipe {
-    pub fn new() -> io::Result<Self> {
-        let (read, write) = io::pipe()?;
-        rustix::fs::fcntl_setfl(&read, OFlags::NONBLOCK)?;
-        Ok(Self {
-            ours: pipe::Receiver::from_owned_fd_unchecked(read.into())?,
-            theirs: write.into(),
-        })
-    }
+/// The server's end of a pipe that a worker writes to.
+pub(super) fn receiver(pipe: OwnedFd) -> io::Result<pipe::Receiver> {
+    rustix::fs::fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
+    pipe::Receiver::from_owned_fd_unchecked(pipe)
 }
 
 pub(crate) struct Output<S> {
@@ -93,8 +83,7 @@ pub(crate) struct Output<S> {
 }
 
 impl<S: Sink> Output<S> {
-    pub fn new(pipes: [Pipe; 2], sink: S) -> Self {
-        let pipes = pipes.map(|pipe| Some(pipe.ours));
+    pub fn new(pipes: [Option<pipe::Receiver>; 2], sink: S) -> Self {
         Self { pipes, sink, overflow: None, buffer: Vec::new(), resume: None }
     }
 

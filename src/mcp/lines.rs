@@ -1,6 +1,10 @@
 //! Reads JSON-RPC messages, one a line, and says what is wrong with a line that is not one.
 
-use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, JsonRpcRequest};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
+    ClientRequest, JsonRpcVersion2_0, RequestId,
+};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
@@ -89,10 +93,25 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
+/// The commonest message. rmcp would buffer it, and try each kind in turn, at a cost that shows in a small call.
+#[derive(Deserialize)]
+struct ToolCall {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    id: RequestId,
+    params: CallToolRequestParams,
+}
+
 pub(super) fn parse(line: &[u8]) -> Parsed {
-    // rmcp would try each kind of message in turn, at a cost that shows in a small call.
-    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line)
+    // As an array, the same members would pass for a structure.
+    if line.starts_with(b"{")
+        && let Ok(ToolCall { id, mut params, .. }) = serde_json::from_slice(line)
     {
+        let meta = params.meta.take();
+        let mut request = CallToolRequest::new(params);
+        meta.map(|meta| request.extensions.insert(meta));
         return Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), id));
     }
     serde_json::from_slice(line).map_err(|_| {
@@ -149,6 +168,23 @@ impl Outline {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_call_is_read_as_rmcp_reads_it() {
+        let meta = json!({"progressToken": 7, "example.com/id": "x"});
+        for params in [
+            json!({"name": "a"}),
+            json!({"name": "a", "arguments": {"b": [1.5, null]}, "_meta": meta, "more": 1}),
+            json!({"name": "a", "_meta": {}, "requestState": "s", "inputResponses": {}}),
+            json!({"name": "a", "_meta": null, "arguments": null}),
+            json!({"name": 1}),
+        ] {
+            let line =
+                json!({"jsonrpc": "2.0", "id": "i", "method": "tools/call", "params": params});
+            let theirs: Option<ClientJsonRpcMessage> = serde_json::from_value(line.clone()).ok();
+            assert_eq!(json!(parse(line.to_string().as_bytes()).ok()), json!(theirs));
+        }
+    }
 
     #[test]
     fn the_outline_finds_the_outer_id_in_any_pieces() {

@@ -40,9 +40,7 @@ impl PendingCall {
             .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
         let kept = (can_ask && asks_by_retry).then(|| request.clone());
         let runtime = if can_ask { runtime.or_approver(Arc::new(asker)) } else { runtime.clone() };
-        let task = AbortOnDropHandle::new(tokio::spawn(Box::pin(async move {
-            runtime.execute(request).await
-        })));
+        let task = AbortOnDropHandle::new(runtime.spawn(request));
         Self { task, questions, request: kept }
     }
 }

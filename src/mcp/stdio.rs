@@ -141,6 +141,8 @@ impl Stdio {
                     Some(pipe) => pipe.write_all(&line).await,
                     None => agentbox_tool::output::write_all(stdout(), &line),
                 };
+                // The kernel wakes the client on this processor, and what is left to do here can wait.
+                std::thread::yield_now();
             }
             lock(&output.backlog).unsent_bytes -= length;
             output.eased.notify_one();

@@ -109,6 +109,11 @@ impl Runtime {
         }
     }
 
+    /// [`execute`](Self::execute), as a task of its own.
+    pub(crate) fn spawn(self, request: Request) -> tokio::task::JoinHandle<Outcome> {
+        crate::exec::spawn_eagerly(Box::pin(async move { self.execute(request).await }))
+    }
+
     /// Puts `config` in force for later calls, and stops the jobs that can do more than it allows.
     /// If it is bad, the old one stays.
     pub async fn reload(&self, mut config: Config) -> Result<(), Error> {

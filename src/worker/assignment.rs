@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -24,7 +24,13 @@ use crate::base::lock;
 /// Above the descriptors that scripts name, and below those that make the kernel's table grow again.
 const CHANNEL_FD: i32 = 250;
 
-pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: Setup) -> ! {
+/// `outputs` become stdout and stderr, unless the assignment brings others.
+pub(super) fn serve(
+    channel: UnixStream,
+    outputs: [OwnedFd; 2],
+    keeper_socket: &UnixStream,
+    mut setup: Setup,
+) -> ! {
     // Its owner is a frame that this process never returns to.
     fd::close(keeper_socket.as_raw_fd());
     let channel = match rustix::io::fcntl_dupfd_cloexec(&channel, CHANNEL_FD) {
@@ -42,9 +48,8 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
     }
     rehearse(channel, &held);
     defaults::hold(held);
-    let Ok((assignment, streams)) = wire::receive::<Assignment>(channel) else {
-        agentbox_tool::exit(Exit::FAILURE)
-    };
+    let received = take_streams(outputs.into(), &[1, 2]).and_then(|()| receive(channel));
+    let Ok((assignment, streams)) = received else { agentbox_tool::exit(Exit::FAILURE) };
     if let Err(error) = adopt(&assignment, streams) {
         fail(
             format!("cannot work in {}: {}", shell_quote(&assignment.dir), cause(&error)),
@@ -78,11 +83,18 @@ pub(super) fn serve(channel: UnixStream, keeper_socket: &UnixStream, mut setup: 
     }
 }
 
+/// The server checks the walls while this process wakes. One more byte says that they still hold.
+fn receive(channel: &UnixStream) -> io::Result<(Assignment, Vec<OwnedFd>)> {
+    let received = wire::receive(channel)?;
+    wire::receive_bytes(channel, &mut [0], &mut Vec::new())?;
+    Ok(received)
+}
+
 /// A fork maps each page of the program anew at its first use, which is most of a small call's
 /// time. So until the assignment comes, the worker goes through the motions of one.
 fn rehearse(channel: &UnixStream, held: &[(OsString, OsString)]) {
     /// Calls that come back to back have no time to spare for it.
-    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000 };
+    const LULL: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000 };
     let stays_idle = |time| poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&time)) == Ok(0);
     if stays_idle(LULL) {
         let assignment =
@@ -102,10 +114,15 @@ fn take_empty_stdin() -> io::Result<()> {
     File::open("/dev/null").map_or(Ok(()), |null| fd::redirect(null.as_fd(), 0))
 }
 
+fn take_streams(streams: Vec<OwnedFd>, numbers: &[RawFd]) -> io::Result<()> {
+    streams
+        .into_iter()
+        .zip(numbers)
+        .try_for_each(|(stream, &number)| fd::redirect(stream.as_fd(), number))
+}
+
 fn adopt(assignment: &Assignment, streams: Vec<OwnedFd>) -> io::Result<()> {
-    for (stream, number) in streams.into_iter().zip([1, 2, 0]) {
-        fd::redirect(stream.as_fd(), number)?;
-    }
+    take_streams(streams, &assignment.streams)?;
     if assignment.has_terminal {
         rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
     }

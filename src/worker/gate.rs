@@ -53,6 +53,8 @@ impl ChannelGate {
             output_cap: setup.output_cap,
             session: Mutex::default(),
         };
+        // Freeing the rest would only copy the pages that it shares with the keeper.
+        std::mem::forget(setup.walls);
         let gate = Box::leak(Box::new(gate));
         install_gate(gate);
         agentbox_tool::server::install(gate);

@@ -67,14 +67,17 @@ fn keep(socket: &UnixStream) -> io::Result<()> {
                 kernel::set_parent_process_death_signal(Some(Signal::KILL))?;
                 kernel::setsid()?;
                 hand_over(confinement.map_or(Ok(None), Confinement::enter)?)?;
-                wire::send(socket, &Report::Ready(keeper.as_raw_pid()), &[theirs.as_fd()])
+                let ((from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?);
+                let ends = [theirs.as_fd(), from_stdout.as_fd(), from_stderr.as_fd()];
+                wire::send(socket, &Report::Ready(keeper.as_raw_pid()), &ends)?;
+                io::Result::Ok([stdout.into(), stderr.into()])
             })();
-            if let Err(error) = entered {
+            let outputs = entered.unwrap_or_else(|error| {
                 let _ = wire::send(socket, &Report::Failed(error.to_string()), &[]);
-                agentbox_tool::exit(Exit::FAILURE);
-            }
+                agentbox_tool::exit(Exit::FAILURE)
+            });
             drop(theirs);
-            assignment::serve(channel, socket, setup)
+            assignment::serve(channel, outputs, socket, setup)
         };
         drop((channel, theirs));
         let worker = Pid::from_raw(child.id()).ok_or(Errno::SRCH)?;

@@ -45,7 +45,7 @@ pub(crate) enum AlwaysAllowed {
 /// From a keeper to the server.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// A worker waits on the attached channel. The keeper has this process id.
+    /// A worker waits. Its channel, stdout and stderr are attached, and the keeper has this process id.
     Ready(i32),
     /// The worker has ended with this exit code, but something that it started has not.
     LeftBehind(u8),
@@ -68,12 +68,14 @@ pub(crate) enum Ending {
     Stopped,
 }
 
-/// From the server to a worker, with stdout, stderr and perhaps stdin attached.
+/// From the server to a worker, which begins when one more byte follows.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub argv: Vec<OsString>,
     pub environment: Vec<OsString>,
     pub dir: OsString,
+    /// The numbers of the attached descriptors, which take the place of the worker's own streams.
+    pub streams: Vec<i32>,
     /// Its streams are a terminal, which is to be its controlling one.
     pub has_terminal: bool,
     pub session: Option<SessionStart>,

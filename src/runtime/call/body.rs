@@ -17,9 +17,6 @@ use crate::runtime::output::{Capture, FAILED, KILLED, Outcome, TIMED_OUT, UNAVAI
 use crate::runtime::sessions::SessionTurn;
 use crate::worker::SessionStart;
 
-/// A call that has waited this long, for an answer or its turn, may find its paths replaced.
-const NOTICEABLE_WAIT: Duration = Duration::from_millis(5);
-
 /// Where a call's streams lead.
 #[derive(Clone, Copy, PartialEq)]
 enum Wiring {
@@ -99,9 +96,6 @@ async fn run(Cleared(mut call, record): Cleared, wiring: Wiring) -> Outcome {
             run_provided(&call, &**provider, stdin, limit, &mut capture, &mut outcome).await
         }
         Body::Process => {
-            if context.arrived.elapsed() >= NOTICEABLE_WAIT {
-                state.refresh(&context.parts().private_dir);
-            }
             lend_caches(&call).await;
             context.start_recording(&call.request);
             let session = turn.as_ref().map(|turn| SessionStart {

@@ -4,15 +4,14 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use std::time::Instant;
 
 use super::access::CallAccess;
 use super::clock::Clock;
 use super::hints::Evidence;
 use super::services::HandedOver;
-use crate::changes::Recorder;
+use crate::changes::{Recorder, make_private_folder};
 use crate::config::Config;
-use crate::exec::ProcessTree;
+use crate::exec::{Mender, ProcessTree};
 use crate::policy::Question;
 use crate::runtime::setup::{Places, State};
 use crate::runtime::{Parts, Runtime};
@@ -24,7 +23,6 @@ pub(super) struct CallContext {
     pub runtime: Runtime,
     /// The configuration that the call began under.
     pub state: Arc<State>,
-    pub arrived: Instant,
     pub clock: Clock,
     /// The question that was answered for the call's own command. Its worker finds out what the
     /// name leads to and has that judged, which must not put the question again.
@@ -44,7 +42,6 @@ impl CallContext {
             id: runtime.shared.calls.fetch_add(1, Relaxed) + 1,
             runtime: Runtime { _owner: None, ..runtime.clone() },
             state: runtime.state(),
-            arrived: Instant::now(),
             clock: Clock::new(runtime.shared.slots.clone()),
             answered: Mutex::default(),
             recorder: OnceLock::new(),
@@ -67,6 +64,15 @@ impl CallContext {
 
     pub fn parts(&self) -> &Parts {
         &self.runtime.shared.parts
+    }
+}
+
+impl Mender for CallContext {
+    fn mend(&self) {
+        self.parts().private_dir.repair();
+        self.places().discovery.repair();
+        let lost = self.state.recording.folder.as_ref().filter(|folder| !folder.exists());
+        let _ = lost.map(|folder| make_private_folder(folder));
     }
 }
 

@@ -14,6 +14,7 @@ use super::request::Request;
 use super::unknown::unknown_tool;
 use crate::base::{Error, lock};
 use crate::config::When;
+use crate::exec::Mender;
 use crate::policy::{Invocation, Subject};
 use crate::runtime::Runtime;
 use crate::runtime::audit::{AuditRecord, Resolution};
@@ -70,7 +71,10 @@ impl Runtime {
         if let Some(Err(refusal)) = context.state.audit.as_ref().map(|audit| audit.check()) {
             return Preflight::Done(Outcome::error(REFUSED, refusal));
         }
-        context.state.refresh(&self.shared.parts.private_dir);
+        // These use the private folder before any worker has had it checked, or with no worker.
+        if context.state.pool.has_providers() || self.has_hooks(&context.state, When::Before) {
+            context.state.pool.check_paths(|| context.mend());
+        }
         let mut record = AuditRecord::begin(context.state.audit.as_ref(), false);
         let cleared = clear(&context, request, &mut record).await;
         match cleared
@@ -226,10 +230,12 @@ async fn admit(
     let answered =
         authorized.or_else(|denial| stop(REFUSED, format_args!("{}: {denial}", request.name)))?;
     // A built-in tool or a provided one starts with no further question.
-    let is_started_by_name = matches!(body, Body::Provided(_))
-        || (agentbox_tool::installed().get(&request.name).is_some()
-            && !places.is_named_host(&request.name));
-    *lock(&context.answered) = answered.filter(|_| !is_started_by_name);
+    let is_started_by_name = || {
+        matches!(body, Body::Provided(_))
+            || (agentbox_tool::installed().get(&request.name).is_some()
+                && !places.is_named_host(&request.name))
+    };
+    *lock(&context.answered) = answered.filter(|_| !is_started_by_name());
     Ok(Admitted { context: context.clone(), request, dir, subject, body, turn: None })
 }
 

@@ -119,6 +119,7 @@ impl ProcessCall<'_> {
             dir: dir.clone().into(),
             has_terminal,
             session: self.session.take(),
+            ..Assignment::default()
         };
         if request.background {
             context.tree.move_to_background();
@@ -146,6 +147,7 @@ impl ProcessCall<'_> {
             sink,
             tree: context.tree.clone(),
             answerer: context.clone(),
+            mender: context.clone(),
             observer: context.clone(),
             protection: context.state.protection.clone(),
         };

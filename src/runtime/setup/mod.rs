@@ -19,8 +19,7 @@ pub(crate) use recording::RecordingLimit;
 use super::Parts;
 use super::audit::AuditLog;
 use super::hooks::ConfiguredHook;
-use crate::base::{Error, PrivateDir};
-use crate::changes::make_private_folder;
+use crate::base::Error;
 use crate::config::Config;
 use crate::exec::{ForkServer, Pool};
 use crate::network::{ConnectTarget, proxy_variables};
@@ -116,16 +115,6 @@ impl State {
             audit,
             pool,
         })
-    }
-
-    /// Notices the paths that have been replaced, and makes again what a cleaner has removed.
-    pub(super) fn refresh(&self, private: &PrivateDir) {
-        if self.pool.check_paths() {
-            private.repair();
-            self.places.discovery.repair();
-            let lost = self.recording.folder.as_ref().filter(|folder| !folder.exists());
-            let _ = lost.map(|folder| make_private_folder(folder));
-        }
     }
 
     /// The most time that a request for this tool can ask for.

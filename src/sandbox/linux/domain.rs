@@ -28,16 +28,13 @@ impl SupervisorDomain {
         private_dir: &Path,
         first: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<(Self, T)> {
+        let (errands, received) = mpsc::channel::<Errand>();
+        spawn_thread(move || received.into_iter().for_each(|errand| errand()))?;
         let ruleset = ruleset::for_supervisor(walls, private_dir)?;
-        let ((errands, received), (done, result)) =
-            (mpsc::channel::<Errand>(), mpsc::sync_channel(1));
-        spawn_thread(move || {
-            let entered = enter(ruleset);
-            let is_inside = entered.is_ok();
-            let _ = done.send(entered.and_then(|()| first()));
-            received.into_iter().take_while(|_| is_inside).for_each(|errand| errand())
-        })?;
-        Ok((Self { errands, walls: walls.clone() }, result.recv().map_err(io::Error::other)??))
+        // Unless the thread enters it, nobody gets this to send a second errand.
+        let domain = Self { errands, walls: walls.clone() };
+        let done = domain.run(move || enter(ruleset).and_then(|()| first()))?;
+        Ok((domain, done))
     }
 
     /// Does something quick inside the domain, and waits for it.

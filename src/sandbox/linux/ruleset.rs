@@ -8,7 +8,7 @@ use landlock::{
     ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreatedAttr, Scope,
 };
-use rustix::fs::{FileType, Mode, OFlags, fstat, open, openat};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, open, openat, openat2};
 
 use super::SIGNAL_ABI;
 use crate::sandbox::place::HANDLE;
@@ -18,9 +18,11 @@ use crate::sandbox::walls::{Access, Walls};
 type Rights = BitFlags<AccessFs>;
 
 /// A handle on what an absolute path names, reached through no symbolic link.
-///
-/// `openat2` would do it in one step, but inside another agentbox it is absent.
 pub(crate) fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
+    // Inside another agentbox this system call is absent.
+    if let Ok(handle) = openat2(CWD, path, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        return Ok(handle);
+    }
     let step = |above, name| openat(above, name, HANDLE | OFlags::NOFOLLOW, Mode::empty());
     let handle = path.iter().skip(1).try_fold(open("/", HANDLE, Mode::empty())?, step)?;
     if FileType::from_raw_mode(fstat(&handle)?.st_mode).is_symlink() {

@@ -29,6 +29,31 @@ pub fn replace(entries: &[OsString]) {
     unsafe { environ = leak_array(entries.iter().map(|entry| entry.as_bytes())) };
 }
 
+/// Adds variables that are absent, in one block of memory. A NUL ends its word, as in C.
+pub fn add<'a>(variables: impl Iterator<Item = (&'a OsStr, &'a OsStr)>) {
+    let (mut block, mut starts) = (Vec::new(), Vec::new());
+    for (name, value) in variables {
+        starts.push(block.len());
+        [name.as_bytes(), b"=", value.as_bytes(), b"\0"]
+            .iter()
+            .for_each(|part| block.extend_from_slice(part));
+    }
+    if starts.is_empty() {
+        return;
+    }
+    assert_alone();
+    let block = block.leak().as_mut_ptr();
+    // SAFETY: `environ` is null or ends in a null, and no other thread uses it. The new array is well
+    // formed, each start lies within the block, and both live for ever.
+    unsafe {
+        let old = (0..).map_while(|at| {
+            (!environ.is_null()).then(|| *environ.add(at)).filter(|it| !it.is_null())
+        });
+        let new = starts.iter().map(|&start| block.add(start).cast_const().cast());
+        environ = old.chain(new).chain([std::ptr::null()]).collect::<Vec<_>>().leak().as_mut_ptr();
+    }
+}
+
 /// Sets one variable. It panics if the name holds a `=`, or either holds a NUL.
 pub fn set(name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
     assert_alone();

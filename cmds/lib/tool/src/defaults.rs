@@ -29,9 +29,9 @@ pub(crate) fn get(name: &str) -> Option<OsString> {
 
 /// Moves the held variables into the environment, where it lacks them.
 pub(crate) fn supply() {
-    for (name, value) in std::mem::take(&mut *held()) {
-        if std::env::var_os(&name).is_none() {
-            environment::set(&name, &value);
-        }
-    }
+    let held = std::mem::take(&mut *held());
+    let absent = held.iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    environment::add(absent.map(|(name, value)| (name.as_os_str(), value.as_os_str())));
+    // Freeing them would only copy the pages that they share with the keeper.
+    std::mem::forget(held);
 }

@@ -56,6 +56,10 @@ impl Evidence {
         self.has_run_program.store(true, Relaxed);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.refusals).is_empty() && lock(&self.denials).is_empty() && !self.has_run_program()
+    }
+
     pub(super) fn refusals(&self) -> Vec<Refusal> {
         lock(&self.refusals).clone()
     }

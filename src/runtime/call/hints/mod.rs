@@ -30,6 +30,11 @@ const FAILED_LOOKUPS: [&str; 6] =
 pub(super) fn hints(call: &Admitted, exit_code: u8, tails: Option<OutputTails>) -> Vec<String> {
     let context = &*call.context;
     let Some(walls) = &context.places().walls else { return Vec::new() };
+    let is_quiet =
+        tails.as_ref().is_some_and(|it| it.stderr.is_empty()) && !reading::merges_streams(call);
+    if exit_code == 0 && is_quiet && context.evidence.is_empty() {
+        return Vec::new();
+    }
     let (refusals, has_failed) = (context.evidence.refusals(), exit_code != 0);
     let is_unseen_failure = tails.is_none() && has_failed;
     let tails = tails.unwrap_or_default();

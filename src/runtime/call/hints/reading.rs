@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use agentbox_tool::text::shell_word;
+use bstr::ByteSlice;
 
 use super::evidence::OutputTails;
 use crate::runtime::call::preflight::Admitted;
@@ -23,6 +24,13 @@ pub(super) const DENIALS: [&str; 6] = [
 ];
 const MOST_CANDIDATES: usize = 64;
 
+/// Whether a call may have sent its complaints to stdout.
+pub(super) fn merges_streams(call: &Admitted) -> bool {
+    let args = call.request.args.iter().map(|arg| arg.as_encoded_bytes());
+    args.filter(|arg| arg.contains(&b'&'))
+        .any(|arg| arg.contains_str("2>&1") || arg.contains_str("|&"))
+}
+
 /// The files that denials name, and that the call cannot write.
 pub(super) fn denied_files(
     call: &Admitted,
@@ -35,7 +43,7 @@ pub(super) fn denied_files(
     let command = call.request.args.join(" ".as_ref());
     let command = command.to_string_lossy();
     // Test runners complain on stdout. What a call that went well printed there is only text.
-    let is_merged = has_failed || ["2>&1", "|&"].iter().any(|it| command.contains(it));
+    let is_merged = has_failed || merges_streams(call);
     let printed = [tails.stderr.as_str(), if is_merged { &tails.stdout } else { "" }];
     let printed = printed
         .into_iter()
