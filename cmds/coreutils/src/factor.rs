@@ -146,7 +146,7 @@ fn walk<N: Natural>(number: &N, offset: N, stride: u64) -> N {
         let gap =
             if here > mark { here.clone() - mark.clone() } else { mark.clone() - here.clone() };
         product = times(&product, &gap, number);
-        if steps % stride == 0
+        if steps.is_multiple_of(stride)
             && let divisor = product.gcd(number)
             && !divisor.is_one()
         {

@@ -37,7 +37,8 @@ enum Delimiter {
 #[derive(Default)]
 struct Args {
     list: Option<(Unit, OsString)>,
-    delimiter: Option<Delimiter>,
+    byte: Option<Delimiter>,
+    blanks: Option<Delimiter>,
     joint: Option<Vec<u8>>,
     complement: bool,
     only_delimited: bool,
@@ -57,13 +58,13 @@ const OPTIONS: &[Opt<Args>] = &[
     }),
     Opt::value("-d --delimiter", "DELIM", "what parts fields (default tab)", |args, text| {
         match *text.as_bytes() {
-            [] => args.delimit(Delimiter::Byte(0)),
-            [byte] => args.delimit(Delimiter::Byte(byte)),
+            [] => set(&mut args.byte, Delimiter::Byte(0)),
+            [byte] => set(&mut args.byte, Delimiter::Byte(byte)),
             _ => Err(Error::usage("the delimiter must be a single character")),
         }
     }),
     Opt::flag("-w", "each run of blanks parts fields", |args| {
-        args.delimiter = Some(Delimiter::Blanks)
+        args.blanks = Some(Delimiter::Blanks)
     }),
     Opt::optional(
         "--whitespace-delimited",
@@ -72,7 +73,7 @@ const OPTIONS: &[Opt<Args>] = &[
         |args, how| {
             let choices = [("trimmed", Delimiter::InnerBlanks)];
             let choose = |how: OsString| options::choose("--whitespace-delimited", &how, &choices);
-            args.delimit(how.map_or(Ok(Delimiter::Blanks), choose)?)
+            set(&mut args.blanks, how.map_or(Ok(Delimiter::Blanks), choose)?)
         },
     ),
     Opt::value("-O --output-delimiter", "TEXT", "print this between the parts", |args, text| {
@@ -91,16 +92,6 @@ impl Args {
         match self.list.replace((unit, list)) {
             Some(_) => Err(Error::usage("only one list may be specified")),
             None => Ok(()),
-        }
-    }
-
-    fn delimit(&mut self, delimiter: Delimiter) -> Result<()> {
-        let is_byte = |it| matches!(it, Delimiter::Byte(_));
-        match self.delimiter.replace(delimiter) {
-            Some(old) if is_byte(old) != is_byte(delimiter) => {
-                Err(Error::usage("-d and -w are mutually exclusive"))
-            }
-            _ => Ok(()),
         }
     }
 }
@@ -178,8 +169,12 @@ impl Cutter {
     fn new(args: Args) -> Result<Self> {
         let absent = || Error::usage("you must specify a list of bytes, characters, or fields");
         let (unit, list) = args.list.ok_or_else(absent)?;
+        let given = args.byte.or(args.blanks);
         let delimiter = match unit {
-            Unit::Bytes if args.delimiter.is_some() => {
+            _ if args.byte.and(args.blanks).is_some() => {
+                return Err(Error::usage("-d and -w are mutually exclusive"));
+            }
+            Unit::Bytes if given.is_some() => {
                 let why = "an input delimiter may be specified only when operating on fields";
                 return Err(Error::usage(why));
             }
@@ -189,8 +184,8 @@ impl Cutter {
                 return Err(Error::usage(why));
             }
             Unit::Bytes => None,
-            Unit::Fields => args.delimiter.or(Some(Delimiter::Byte(b'\t'))),
-            Unit::Words => args.delimiter.or(Some(Delimiter::Blanks)),
+            Unit::Fields => given.or(Some(Delimiter::Byte(b'\t'))),
+            Unit::Words => given.or(Some(Delimiter::Blanks)),
         };
         let joint = args.joint.unwrap_or_else(|| match (unit, delimiter) {
             (Unit::Bytes, _) => Vec::new(),

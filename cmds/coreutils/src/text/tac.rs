@@ -87,17 +87,17 @@ struct Remainder {
 }
 
 impl Remainder {
-    fn of(input: &Input) -> io::Result<Self> {
+    fn of(mut input: Input) -> io::Result<Self> {
         let (mut file, mut held) = (File::from(input.as_fd().try_clone_to_owned()?), Vec::new());
-        if let Some(unread) = large_remainder(input) {
+        if let Some(unread) = large_remainder(&input) {
             file.seek(SeekFrom::End(0))?;
             return Ok(Self { file, unread, held });
         }
-        if ((&file).take(MOST_HELD).read_to_end(&mut held)? as u64) < MOST_HELD {
+        if ((&mut input).take(MOST_HELD).read_to_end(&mut held)? as u64) < MOST_HELD {
             return Ok(Self { file, unread: 0..0, held });
         }
         let mut spare = tempfile::tempfile()?;
-        let size = io::copy(&mut held.chain(file), &mut spare)?;
+        let size = io::copy(&mut held.chain(input), &mut spare)?;
         Ok(Self { file: spare, unread: 0..size, held: Vec::new() })
     }
 
@@ -126,7 +126,7 @@ fn run(call: &mut Call) -> Result<Exit> {
             rustix::fs::seek(&input, rustix::fs::SeekFrom::Start(start))
                 .map_err(io::Error::from)?;
         }
-        if let Err(error) = reverse(call, &input, &separator, args.before)? {
+        if let Err(error) = reverse(call, input, &separator, args.before)? {
             call.report(Error::io(format!("{}: read error", shell_word(&name)), &error));
         }
     }
@@ -136,7 +136,7 @@ fn run(call: &mut Call) -> Result<Exit> {
 /// The inner error is the input's.
 fn reverse(
     call: &mut Call,
-    input: &Input,
+    input: Input,
     separator: &Separator,
     before: bool,
 ) -> Result<io::Result<()>> {

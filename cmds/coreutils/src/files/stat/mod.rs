@@ -136,7 +136,7 @@ fn tell_of_system(call: &mut Call, args: &Args, name: &OsStr) -> Result<()> {
             b'i' => Hex(counts.f_fsid.rotate_left(32)),
             b'l' => Unsigned(counts.f_namemax),
             b't' => Hex(system.f_type as u64),
-            b'T' => Text(kinds::name(system.f_type as u32).into_bytes().into()),
+            b'T' => Text(kinds::name(system.f_type as u32).into_bytes()),
             b'b' => Signed(counts.f_blocks as i64),
             b'f' => Signed(counts.f_bfree as i64),
             b'a' => Signed(counts.f_bavail as i64),

@@ -50,7 +50,11 @@ impl<'a> Number<'a> {
 
 /// What is no number comes first, then NaN, then the numbers as a `double` holds them.
 pub fn float_rank(text: &[u8]) -> u64 {
-    match float::parse(text) {
+    rank_of(float::parse(text))
+}
+
+fn rank_of(parsed: (f64, usize)) -> u64 {
+    match parsed {
         (_, 0) => 0,
         (number, _) if number.is_nan() => 1,
         (number, _) if number < 0.0 => !number.to_bits(),
@@ -62,8 +66,10 @@ pub fn compare_floats(a: &[u8], b: &[u8]) -> Ordering {
     if a == b {
         return Ordering::Equal;
     }
-    match (float_rank(a), float_rank(b)) {
+    let (of_a, of_b) = (float::parse(a), float::parse(b));
+    match (rank_of(of_a), rank_of(of_b)) {
         (a_rank, b_rank) if a_rank != b_rank || a_rank < 2 => a_rank.cmp(&b_rank),
+        _ if a[..of_a.1] == b[..of_b.1] => Ordering::Equal,
         _ => LongDouble::parse(a).0.rank().cmp(&LongDouble::parse(b).0.rank()),
     }
 }
