@@ -68,19 +68,14 @@ pub fn build(args: &[&str]) -> Result<PathBuf> {
 /// Builds the static binary and copies it to `path`. Only the last link differs from a release
 /// build, so the two share every compiled crate.
 pub fn build_static(path: &Path) -> Result {
-    // The libc crate asks for these by the version of their first ABI, which a static glibc does not record.
-    let version = if cfg!(target_arch = "aarch64") { "2.17" } else { "2.2.5" };
-    // GNU ld takes a function from an archive for an alias only when it is also asked for by name.
-    let aliases = ["cfgetispeed", "cfgetospeed", "cfsetispeed", "cfsetospeed"].map(|name| {
-        format!("-Clink-arg=-Wl,--undefined={name},--defsym=\"{name}@GLIBC_{version}\"={name}")
-    });
-    let mut args = vec![
+    let args = [
         "rustc",
         "--release",
         "--",
         "-Ctarget-feature=+crt-static",
         "-Crelocation-model=static",
+        // The build script does not see these flags, and adds the unwinder a second time.
+        "-Clink-arg=-Wl,--allow-multiple-definition",
     ];
-    args.extend(aliases.iter().map(String::as_str));
     Ok(std::fs::copy(build(&args)?, path).map(drop)?)
 }
