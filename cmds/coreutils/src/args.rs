@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use agentbox_common::size;
+use agentbox_sys::users::User;
 use agentbox_tool::effects::Effects;
 use agentbox_tool::options::{self, Opt, Parser};
 use agentbox_tool::start::gate;
@@ -128,6 +129,16 @@ pub fn limit_field(format: &OsStr, size: usize, most: usize) -> Result<()> {
     if size > most { Err(Error::new(refusal())) } else { Ok(()) }
 }
 
+/// Refuses the first operand past so many.
+pub fn at_most(operands: &[OsString], count: usize) -> Result<()> {
+    operands.get(count).map_or(Ok(()), |extra| Err(extra_operand(extra)))
+}
+
+/// The user that has this name, or else this number.
+pub fn user(word: &OsStr) -> Option<User> {
+    User::named(word.as_bytes()).or_else(|| User::with_id(word.to_str()?.parse().ok()?))
+}
+
 pub fn extra_operand(word: &OsStr) -> Error {
     Error::usage(format!("extra operand {}", quote(word)))
 }
@@ -155,6 +166,11 @@ pub fn listed_names(list: &OsStr, operands: &[OsString]) -> Result<Vec<OsString>
     Ok(names
         .map(|name| OsStr::from_bytes(name.strip_suffix(b"\0").unwrap_or(name)).into())
         .collect())
+}
+
+/// A variable's value, which is empty if it is not set.
+pub fn variable(name: &str) -> Vec<u8> {
+    std::env::var_os(name).unwrap_or_default().into_encoded_bytes()
 }
 
 pub fn is_posixly_correct() -> bool {

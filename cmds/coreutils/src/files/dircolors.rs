@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 
 use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::options::Opt;
@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 
 use super::last_component;
 use super::ls::COLOR_TERMINALS;
-use crate::args;
+use crate::args::{self, variable};
 
 pub const DIRCOLORS: Tool = super::reader("dircolors", run)
     .synopsis("Print the colour settings of ls")
@@ -96,10 +96,6 @@ fn defaults() -> String {
     lines.map(|(keyword, value)| format!("{keyword} {value}\n")).collect()
 }
 
-fn variable(name: &str) -> Vec<u8> {
-    std::env::var_os(name).unwrap_or_default().into_vec()
-}
-
 fn run(call: &mut Call) -> Result<Exit> {
     let (args, operands) = args::parse(call, OPTIONS)?;
     if [args.for_csh.is_some(), args.prints_defaults, args.shows_samples]
@@ -112,9 +108,7 @@ fn run(call: &mut Call) -> Result<Exit> {
             "-p, --print-ls-colors and the choice of a shell exclude each other",
         ));
     }
-    if let Some(extra) = operands.get(usize::from(!args.prints_defaults)) {
-        return Err(args::extra_operand(extra));
-    }
+    args::at_most(&operands, usize::from(!args.prints_defaults))?;
     if args.prints_defaults {
         call.out.write_all(defaults().as_bytes())?;
         return Ok(Exit::SUCCESS);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use agentbox_sys::users::{self, User};
+use agentbox_sys::users;
 use agentbox_tool::options::{Opt, Parser};
 use agentbox_tool::start::Subprocess;
 use agentbox_tool::text::{quote, shell_quote};
@@ -82,10 +82,7 @@ impl Identity {
         let (user, group) = args.userspec.split_once(':').unwrap_or((&args.userspec, ""));
         let mut identity = Self::default();
         if !user.is_empty() {
-            identity = match (
-                User::named(user.as_bytes()).or_else(|| User::with_id(user.parse().ok()?)),
-                user.parse(),
-            ) {
+            identity = match (crate::args::user(user.as_ref()), user.parse()) {
                 (Some(entry), _) => Self {
                     user: Some(entry.id),
                     group: Some(entry.group),

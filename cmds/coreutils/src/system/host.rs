@@ -115,9 +115,7 @@ pub fn canonical_name(host: &str) -> String {
 
 fn hostname(call: &mut Call) -> Result<Exit> {
     let (part, operands) = args::parse(call, HOSTNAME_OPTIONS)?;
-    if let Some(extra) = operands.get(usize::from(part.is_none())) {
-        return Err(args::extra_operand(extra));
-    }
+    args::at_most(&operands, usize::from(part.is_none()))?;
     if let Some(name) = operands.first() {
         let unset = |error| {
             Error::io(format!("cannot set name to {}", quote(name)), &io::Error::from(error))

@@ -212,11 +212,10 @@ fn id(call: &mut Call) -> Result<Exit> {
         true => b"\0",
         false => b"\n",
     };
-    let find = |word: &OsStr| {
-        User::named(word.as_bytes()).or_else(|| User::with_id(word.to_str()?.parse().ok()?))
-    };
     let own = words.is_empty().then(|| Ok(Identity::own()?));
-    for identity in own.into_iter().chain(words.iter().map(|word| Identity::of(find(word), word))) {
+    for identity in
+        own.into_iter().chain(words.iter().map(|word| Identity::of(args::user(word), word)))
+    {
         match identity {
             Ok(it) => {
                 let line = args.describe(call, &names, &it);

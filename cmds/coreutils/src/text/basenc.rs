@@ -84,9 +84,7 @@ fn run(call: &mut Call, base: Option<Base>) -> Result<Exit> {
         base.or(args.base).ok_or_else(|| Error::usage("missing encoding type"))?,
         args.decodes,
     )?;
-    if let Some(extra) = names.get(1) {
-        return Err(args::extra_operand(extra));
-    }
+    args::at_most(&names, 1)?;
     each_input(call, names, |call, _, input| match args.decodes {
         true => decode(call, &codec, &input, args.ignores_garbage),
         false => encode(call, &codec, &input, args.wrap.unwrap_or(76)),

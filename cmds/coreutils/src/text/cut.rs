@@ -11,7 +11,7 @@ use agentbox_tool::options::{self, Opt};
 use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool};
 
-use super::{Failure, each_input};
+use super::{Failure, each_input, is_space_or_tab};
 use crate::args::{self, set};
 
 pub const CUT: Tool = super::reader("cut", run)
@@ -211,8 +211,13 @@ impl Cutter {
             }
             Some(Delimiter::Blanks) => self.cut_fields(out, line, blanks),
             Some(Delimiter::InnerBlanks) => {
-                let end = line.iter().rposition(|byte| !is_blank(byte)).map_or(0, |at| at + 1);
-                self.cut_fields(out, &line[super::skip(&line[..end], 0, is_blank)..end], blanks)
+                let end =
+                    line.iter().rposition(|byte| !is_space_or_tab(byte)).map_or(0, |at| at + 1);
+                self.cut_fields(
+                    out,
+                    &line[super::skip(&line[..end], 0, is_space_or_tab)..end],
+                    blanks,
+                )
             }
         }
     }
@@ -257,14 +262,10 @@ impl Cutter {
     }
 }
 
-fn is_blank(byte: &u8) -> bool {
-    matches!(byte, b' ' | b'\t')
-}
-
 /// The first run of blanks.
 fn blanks(text: &[u8]) -> Option<Range<usize>> {
     let start = memchr::memchr2(b' ', b'\t', text)?;
-    Some(start..super::skip(text, start, is_blank))
+    Some(start..super::skip(text, start, is_space_or_tab))
 }
 
 fn run(call: &mut Call) -> Result<Exit> {

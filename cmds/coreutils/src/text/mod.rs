@@ -102,6 +102,10 @@ fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n')
 }
 
+fn is_space_or_tab(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
 /// The first place from `at` on whose byte is not `skipped`, or else the end.
 fn skip(line: &[u8], at: usize, skipped: impl Fn(&u8) -> bool) -> usize {
     at + line[at..].iter().take_while(|byte| skipped(byte)).count()

@@ -10,7 +10,7 @@ use agentbox_tool::text::quote;
 use agentbox_tool::{Call, Error, Exit, Result, Tool, locale};
 use unicode_width::UnicodeWidthChar;
 
-use super::{Failure, each_input};
+use super::{Failure, each_input, is_space_or_tab};
 use crate::args;
 
 pub const EXPAND: Tool =
@@ -146,10 +146,6 @@ fn run(call: &mut Call) -> Result<Exit> {
     Ok(exit)
 }
 
-fn is_blank(byte: &u8) -> bool {
-    matches!(byte, b' ' | b'\t')
-}
-
 fn spaces(out: &mut impl Write, mut count: u64) -> io::Result<()> {
     while count > 0 {
         let some = count.min(64);
@@ -177,7 +173,7 @@ impl Args {
     }
 
     fn expand(&self, line: &[u8], out: &mut impl Write) -> io::Result<()> {
-        let end = if self.initial { super::skip(line, 0, is_blank) } else { line.len() };
+        let end = if self.initial { super::skip(line, 0, is_space_or_tab) } else { line.len() };
         let (mut start, mut column) = (0, 0);
         for tab in memchr::memchr_iter(b'\t', &line[..end]) {
             out.write_all(&line[start..tab])?;
@@ -193,7 +189,7 @@ impl Args {
         let (mut at, mut column) = (0, 0);
         loop {
             let (start, mut tabs, mut left_over) = (at, 0, 0);
-            while line.get(at).is_some_and(is_blank)
+            while line.get(at).is_some_and(is_space_or_tab)
                 && let Some(stop) = self.stops.after(column)
             {
                 column = if line[at] == b'\t' { stop } else { column + 1 };
@@ -207,7 +203,7 @@ impl Args {
             }
             (0..tabs).try_for_each(|_| out.write_all(b"\t"))?;
             spaces(out, left_over)?;
-            let end = super::skip(line, at, |byte| !is_blank(byte));
+            let end = super::skip(line, at, |byte| !is_space_or_tab(byte));
             if self.initial || end == at {
                 return out.write_all(&line[at..]);
             }

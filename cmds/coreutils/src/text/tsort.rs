@@ -26,9 +26,7 @@ struct Item {
 
 fn run(call: &mut Call) -> Result<Exit> {
     let operands = or_stdin(args::parse(call, OPTIONS)?.1);
-    if let Some(extra) = operands.get(1) {
-        return Err(args::extra_operand(extra));
-    }
+    args::at_most(&operands, 1)?;
     let file = shell_word(&operands[0]);
     let text = input::read(&operands[0]).map_err(|error| Error::io(&file, &error))?;
     let words: Vec<_> = text.split(is_blank).filter(|word| !word.is_empty()).collect();

@@ -1,12 +1,11 @@
 //! The colours of `ls`, and `LS_COLORS`, which sets them.
 
-use std::os::unix::ffi::OsStringExt;
-
 use agentbox_regex::glob::{GlobOptions, Pattern};
 use agentbox_tool::Call;
 use rustix::fs::FileType;
 
 use super::Entry;
+use crate::args::variable;
 
 const DEFAULTS: &str = r"lc=\e[:rc=m:rs=0:di=01;34:ln=01;36:pi=33:so=01;35:bd=01;33:cd=01;33:ex=01;32:do=01;35:su=37;41:sg=30;43:st=37;44:ow=34;42:tw=30;42:cl=\e[K";
 const KEYS: &str = "lc rc ec rs no fi di ln pi so bd cd mi or ex do su sg st ow tw ca mh cl";
@@ -23,7 +22,6 @@ pub struct Palette {
 impl Palette {
     /// `None` where nothing says that colours can be shown, or the variable is wrong.
     pub fn from_environment(call: &mut Call) -> Option<Self> {
-        let variable = |name| std::env::var_os(name).unwrap_or_default().into_vec();
         let (given, terminal) = (variable("LS_COLORS"), variable("TERM"));
         let is_it =
             |name: &str| Pattern::new(name.as_bytes(), GlobOptions::default()).matches(&terminal);

@@ -111,9 +111,7 @@ fn user_names(records: &[Record]) -> Vec<&str> {
 
 fn users(call: &mut Call) -> Result<Exit> {
     let ((), operands) = crate::args::parse(call, &[])?;
-    if let Some(extra) = operands.get(1) {
-        return Err(crate::args::extra_operand(extra));
-    }
+    crate::args::at_most(&operands, 1)?;
     let records = Record::all(operands.first())?;
     let mut names = user_names(&records);
     names.sort_unstable();

@@ -126,9 +126,7 @@ impl Args {
 
 fn run(call: &mut Call) -> Result<Exit> {
     let (args, operands) = args::parse(call, OPTIONS)?;
-    if let Some(extra) = operands.get(2) {
-        return Err(args::extra_operand(extra));
-    }
+    args::at_most(&operands, 2)?;
     // Any two operands are `who am i`.
     let mut records = Record::all(operands.first().filter(|_| operands.len() == 1))?;
     if args.counts {
